@@ -1,0 +1,247 @@
+/* minfer: CPU inference for ONNX models. This header is the API reference.
+ *
+ * Open a model, make a session, bind the inputs, run, read the outputs:
+ *
+ *     minfer_model *model;
+ *     minfer_session *session;
+ *     if (minfer_open("model.onnx", NULL, &model) || minfer_session_new(model, NULL, &session) ||
+ *         minfer_bind(session, "x", MINFER_FLOAT32, dims, 4, pixels, bytes) || minfer_run(session))
+ *         fprintf(stderr, "%s\n", minfer_last_error());
+ *     else
+ *         use(minfer_value_data(minfer_output(session, 0)));
+ *
+ * There is no global set-up. The library never prints, exits or aborts. Every free accepts null,
+ * and every accessor answers a null handle or an index out of range with null or zero. */
+#ifndef MINFER_H
+#define MINFER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define MINFER_API __attribute__((visibility("default")))
+#else
+#define MINFER_API
+#endif
+
+/* "major.minor.patch" of the library that is running. */
+MINFER_API const char *minfer_version(void);
+
+/* ---- Errors ---- */
+
+/* Later releases may add failures; zero is the only success. */
+typedef enum minfer_status {
+    MINFER_OK = 0,
+    MINFER_ERROR_ARGUMENT = 1,    /* the call itself is wrong */
+    MINFER_ERROR_FILE = 2,        /* a file cannot be read */
+    MINFER_ERROR_INVALID = 3,     /* the model is malformed, or the inputs do not fit it */
+    MINFER_ERROR_UNSUPPORTED = 4, /* valid ONNX that minfer cannot run */
+    MINFER_ERROR_MEMORY = 5       /* an allocation failed, or a size is too large */
+} minfer_status;
+
+/* One line on the cause of this thread's last failed call. It may quote names from the model. */
+MINFER_API const char *minfer_last_error(void);
+
+/* ---- Element types ---- */
+
+/* ONNX's numbers. Types narrower than a byte are packed as in ONNX, lowest bits first. */
+typedef enum minfer_dtype {
+    MINFER_UNDEFINED = 0,
+    MINFER_FLOAT32 = 1,
+    MINFER_UINT8 = 2,
+    MINFER_INT8 = 3,
+    MINFER_UINT16 = 4,
+    MINFER_INT16 = 5,
+    MINFER_INT32 = 6,
+    MINFER_INT64 = 7,
+    MINFER_STRING = 8, /* named in errors; no operator takes it */
+    MINFER_BOOL = 9,
+    MINFER_FLOAT16 = 10,
+    MINFER_FLOAT64 = 11,
+    MINFER_UINT32 = 12,
+    MINFER_UINT64 = 13,
+    MINFER_COMPLEX64 = 14,
+    MINFER_COMPLEX128 = 15,
+    MINFER_BFLOAT16 = 16,
+    MINFER_FLOAT8E4M3FN = 17,
+    MINFER_FLOAT8E4M3FNUZ = 18,
+    MINFER_FLOAT8E5M2 = 19,
+    MINFER_FLOAT8E5M2FNUZ = 20,
+    MINFER_UINT4 = 21,
+    MINFER_INT4 = 22,
+    MINFER_FLOAT4E2M1 = 23,
+    MINFER_FLOAT8E8M0 = 24,
+    MINFER_UINT2 = 25,
+    MINFER_INT2 = 26
+} minfer_dtype;
+
+/* "float32", "int64" and so on; "undefined" for a number that is no type. */
+MINFER_API const char *minfer_dtype_name(minfer_dtype dtype);
+/* The width of one element; zero for strings and for a number that is no type. */
+MINFER_API size_t minfer_dtype_bits(minfer_dtype dtype);
+/* Converts `count` elements as ONNX's Cast does. The buffers must not overlap. */
+MINFER_API minfer_status minfer_convert(minfer_dtype from_dtype, const void *from,
+                                        minfer_dtype to_dtype, void *to, size_t count);
+
+/* ---- Options ---- */
+
+typedef struct minfer_options minfer_options;
+
+/* Null when memory runs out. */
+MINFER_API minfer_options *minfer_options_new(void);
+
+/* An unknown key or value is an error, and changes nothing.
+ *
+ *   threads    1 to 1024, or 0 (the default) for the CPUs that affinity and cgroup quota allow.
+ *              Results are bit-identical at any count.
+ *   profile    "1" times each step of each run (see minfer_step_at); "0" is the default.
+ *
+ * These shape the model, so they take effect when it is opened:
+ *
+ *   isa        A ceiling on the instruction set: "auto" (the default), "generic"; on x86 "avx2",
+ *              "avx512", "avx512vnni", "avx512bf16", "amx"; on Arm "neon", "fp16", "dotprod",
+ *              "i8mm", "bf16".
+ *   precision  "f32" (the default); "bf16" or "f16" permit that arithmetic in place of f32.
+ *              minfer_precision tells what the model uses.
+ *   optimize   "1" (the default), "0", or the passes to leave out: "-fuse,-layout".
+ *   keep       The name of a tensor inside the graph, to add to the outputs. May be repeated. */
+MINFER_API minfer_status minfer_options_set(minfer_options *options, const char *key,
+                                            const char *value);
+MINFER_API void minfer_options_free(minfer_options *options);
+
+/* ---- Values ---- */
+
+/* A tensor, or the description of one. */
+typedef struct minfer_value minfer_value;
+
+typedef enum minfer_kind {
+    MINFER_TENSOR = 0,
+    MINFER_SEQUENCE = 1, /* of tensors */
+    MINFER_NONE = 2      /* an optional value that is absent */
+} minfer_kind;
+
+MINFER_API const char *minfer_value_name(const minfer_value *value);
+MINFER_API minfer_kind minfer_value_kind(const minfer_value *value);
+MINFER_API minfer_dtype minfer_value_dtype(const minfer_value *value);
+/* -1 in a description that does not give the rank. */
+MINFER_API int32_t minfer_value_rank(const minfer_value *value);
+/* In a description, a dynamic dimension is -1. */
+MINFER_API const int64_t *minfer_value_dims(const minfer_value *value);
+/* What a description calls a dynamic dimension ("batch"), or null. */
+MINFER_API const char *minfer_value_dim_name(const minfer_value *value, size_t axis);
+/* The elements in row-major order; null in a description. */
+MINFER_API const void *minfer_value_data(const minfer_value *value);
+MINFER_API size_t minfer_value_bytes(const minfer_value *value);
+/* The tensors of a sequence. */
+MINFER_API size_t minfer_value_item_count(const minfer_value *value);
+MINFER_API const minfer_value *minfer_value_item(const minfer_value *value, size_t index);
+
+/* Reads the contents of a ".pb" file into a value that the caller frees. Such a file does not say
+ * whether it holds a tensor, a sequence or an optional, so `like`, the description of the input or
+ * output that it is for, does; null means a tensor. */
+MINFER_API minfer_status minfer_value_parse(const void *bytes, size_t size,
+                                            const minfer_value *like, minfer_value **value);
+MINFER_API void minfer_value_free(minfer_value *value);
+
+/* ---- Models ---- */
+
+/* Immutable, and shared by any number of sessions on any threads. */
+typedef struct minfer_model minfer_model;
+
+/* Null options mean the defaults. The model keeps no hold on the file, the bytes or the options.
+ * External data must lie in the model's folder, so a model in memory cannot have any. */
+MINFER_API minfer_status minfer_open(const char *path, const minfer_options *options,
+                                     minfer_model **model);
+MINFER_API minfer_status minfer_open_memory(const void *bytes, size_t size,
+                                            const minfer_options *options, minfer_model **model);
+MINFER_API void minfer_close(minfer_model *model);
+
+/* Inputs that have an initializer are weights, and are not listed. */
+MINFER_API size_t minfer_input_count(const minfer_model *model);
+MINFER_API size_t minfer_output_count(const minfer_model *model);
+MINFER_API const minfer_value *minfer_input_info(const minfer_model *model, size_t index);
+MINFER_API const minfer_value *minfer_output_info(const minfer_model *model, size_t index);
+
+/* The file's metadata_props; null for a key that it lacks. */
+MINFER_API const char *minfer_metadata(const minfer_model *model, const char *key);
+MINFER_API size_t minfer_metadata_count(const minfer_model *model);
+MINFER_API const char *minfer_metadata_key(const minfer_model *model, size_t index);
+
+/* The operators in the file, most used first, and the number of nodes of each. */
+MINFER_API size_t minfer_operator_count(const minfer_model *model);
+MINFER_API const char *minfer_operator_name(const minfer_model *model, size_t index);
+MINFER_API size_t minfer_operator_uses(const minfer_model *model, size_t index);
+
+/* The version of the standard operator set that the file imports, and what wrote it. */
+MINFER_API int32_t minfer_opset(const minfer_model *model);
+MINFER_API const char *minfer_producer(const minfer_model *model);
+/* The instruction set and the arithmetic that were chosen, as the options name them. */
+MINFER_API const char *minfer_isa(const minfer_model *model);
+MINFER_API const char *minfer_precision(const minfer_model *model);
+/* The memory that the weights take, as packed for the kernels. */
+MINFER_API size_t minfer_weight_bytes(const minfer_model *model);
+
+/* ---- Sessions ---- */
+
+/* Has one caller at a time, and keeps its model alive. */
+typedef struct minfer_session minfer_session;
+
+/* Null options, and keys that were never set, mean those that the model was opened with. */
+MINFER_API minfer_status minfer_session_new(minfer_model *model, const minfer_options *options,
+                                            minfer_session **session);
+MINFER_API void minfer_session_free(minfer_session *session);
+/* The most threads that a run uses. */
+MINFER_API size_t minfer_thread_count(const minfer_session *session);
+
+/* The data is borrowed, needs no padding or special alignment, is never written, stays bound, and
+ * is read anew by each run. Shapes may change from run to run where the model allows. */
+MINFER_API minfer_status minfer_bind(minfer_session *session, const char *name, minfer_dtype dtype,
+                                     const int64_t *dims, size_t rank, const void *data,
+                                     size_t bytes);
+/* The same for a value of any kind, from minfer_value_parse or minfer_output. */
+MINFER_API minfer_status minfer_bind_value(minfer_session *session, const char *name,
+                                           const minfer_value *value);
+
+/* A run at shapes that the session has lately seen allocates nothing. */
+MINFER_API minfer_status minfer_run(minfer_session *session);
+
+/* Holds until the next run, and may be bound as that run's input. Null unless the last run
+ * succeeded. */
+MINFER_API const minfer_value *minfer_output(const minfer_session *session, size_t index);
+
+/* ---- What a run did ---- */
+
+/* The size of the arena that the last run laid its intermediate tensors and scratch out in, and
+ * the most bytes of them that were alive at one step, which no layout can go below. */
+MINFER_API size_t minfer_arena_bytes(const minfer_session *session);
+MINFER_API size_t minfer_live_bytes(const minfer_session *session);
+
+/* One executed operator, with whatever was fused into it. Holds until the next run. */
+typedef struct minfer_step minfer_step;
+
+/* The steps of the last run, in order. There are none unless the option `profile` is set. */
+MINFER_API size_t minfer_step_count(const minfer_session *session);
+MINFER_API const minfer_step *minfer_step_at(const minfer_session *session, size_t index);
+
+/* Texts for people to read; their wording may change. */
+MINFER_API const char *minfer_step_name(const minfer_step *step);     /* the node's */
+MINFER_API const char *minfer_step_operator(const minfer_step *step); /* "Conv" */
+MINFER_API const char *minfer_step_fused(const minfer_step *step);    /* "Add, Relu", or "" */
+MINFER_API const char *minfer_step_kernel(const minfer_step *step);   /* "depthwise", or "" */
+MINFER_API const char *minfer_step_shapes(const minfer_step *step);   /* "1x8 -> 1x4" */
+/* The arithmetic that the operator's definition asks for, and the bytes read and written. */
+MINFER_API double minfer_step_flops(const minfer_step *step);
+MINFER_API double minfer_step_bytes(const minfer_step *step);
+/* Seconds from the start of the run to the step's, and from there to its end. */
+MINFER_API double minfer_step_start(const minfer_step *step);
+MINFER_API double minfer_step_seconds(const minfer_step *step);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,176 @@
+/* Blocks, buffers and pools. */
+#include "core/memory.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#if defined(__SANITIZE_ADDRESS__)
+#define MAPPED_FROM SIZE_MAX /* the sanitizer only watches the heap */
+#else
+/* malloc would keep freed weights resident while their packed copies are made. */
+#define MAPPED_FROM ((size_t)256 << 10)
+#endif
+
+enum {
+    HUGE_PAGE = 2 << 20,
+    SMALLEST_CHUNK = 4096,
+    /* Larger chunks waste more at a pool's end; smaller ones get fewer huge pages. */
+    LARGEST_CHUNK = 32 << 20,
+};
+
+/* Lies in the cache line before each block. */
+typedef struct header {
+    void *start;
+    size_t mapped; /* 0 for a block from the heap */
+} header;
+
+bool (*mf_allocation_hook)(size_t bytes);
+
+static char *map_block(size_t bytes, header *origin) {
+    const size_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
+    char *start =
+        mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    *origin = (header){start, bytes + slack};
+    if (slack == 0)
+        return start;
+    char *aligned = start + (HUGE_PAGE - (uintptr_t)start % HUGE_PAGE) % HUGE_PAGE;
+    madvise(aligned, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return aligned;
+}
+
+void *mf_alloc(size_t bytes) {
+    if (bytes > MF_MAX_BYTES || (mf_allocation_hook && !mf_allocation_hook(bytes)))
+        return NULL;
+    header origin = {0};
+    char *block = NULL;
+    if (bytes >= MAPPED_FROM)
+        block = map_block(MF_CACHE_LINE + bytes, &origin);
+    else if (posix_memalign(&origin.start, MF_CACHE_LINE, MF_CACHE_LINE + bytes) == 0)
+        block = origin.start;
+    if (!block)
+        return NULL;
+    memcpy(block, &origin, sizeof origin);
+    return block + MF_CACHE_LINE;
+}
+
+void *mf_alloc_zeroed(size_t count, size_t size) {
+    const size_t bytes = mf_times(count, size);
+    void *block = mf_alloc(bytes);
+    return block ? memset(block, 0, bytes) : NULL;
+}
+
+void mf_free(void *block) {
+    if (!block)
+        return;
+    header origin;
+    memcpy(&origin, (char *)block - MF_CACHE_LINE, sizeof origin);
+    if (origin.mapped)
+        munmap(origin.start, origin.mapped);
+    else
+        free(origin.start);
+}
+
+minfer_status mf_buffer_reserve(mf_buffer *buffer, size_t bytes, size_t keep) {
+    if (buffer->data && bytes <= buffer->capacity)
+        return MINFER_OK;
+    /* Growing by half keeps a buffer that creeps up, like a decoder's cache, from moving often. */
+    const size_t capacity = mf_max(bytes, buffer->capacity + buffer->capacity / 2);
+    void *data = mf_alloc(capacity);
+    if (!data)
+        return MF_FAIL(MINFER_ERROR_MEMORY, "out of memory: %zu bytes are needed", bytes);
+    if (buffer->data)
+        memcpy(data, buffer->data, keep);
+    mf_free(buffer->data);
+    *buffer = (mf_buffer){data, capacity};
+    return MINFER_OK;
+}
+
+void mf_buffer_release(mf_buffer *buffer) {
+    mf_free(buffer->data);
+    *buffer = (mf_buffer){0};
+}
+
+typedef struct mf_chunk {
+    struct mf_chunk *next;
+    size_t capacity;
+    alignas(MF_CACHE_LINE) char bytes[];
+} mf_chunk;
+
+/* Moves on to a chunk with room for `bytes`: the next one, kept by a reset, or a new one. */
+static bool advance(mf_pool *pool, size_t bytes) {
+    mf_chunk **link = pool->current ? &pool->current->next : &pool->first;
+    if (!*link || (*link)->capacity < bytes) {
+        const size_t usual = mf_min(mf_max(pool->total, SMALLEST_CHUNK), LARGEST_CHUNK);
+        const size_t capacity = mf_max(bytes, usual);
+        mf_chunk *chunk = mf_alloc(sizeof *chunk + capacity);
+        if (!chunk)
+            return false;
+        chunk->next = *link;
+        chunk->capacity = capacity;
+        *link = chunk;
+    }
+    pool->current = *link;
+    return true;
+}
+
+static void *take(mf_pool *pool, size_t bytes, size_t alignment) {
+    if (bytes > MF_MAX_BYTES)
+        return NULL;
+    size_t offset = (pool->used + alignment - 1) & ~(alignment - 1);
+    if (!pool->current || offset + bytes > pool->current->capacity) {
+        if (!advance(pool, bytes))
+            return NULL;
+        offset = 0;
+    }
+    pool->used = offset + bytes;
+    pool->total += bytes;
+    return pool->current->bytes + offset;
+}
+
+void *mf_pool_alloc(mf_pool *pool, size_t count, size_t size) {
+    const size_t bytes = mf_times(count, size);
+    void *object = take(pool, bytes, alignof(max_align_t));
+    return object ? memset(object, 0, bytes) : NULL;
+}
+
+void *mf_pool_block(mf_pool *pool, size_t bytes) {
+    return take(pool, bytes, MF_CACHE_LINE);
+}
+
+void *mf_pool_copy(mf_pool *pool, const void *items, size_t count, size_t size) {
+    const size_t bytes = mf_times(count, size);
+    void *copy = take(pool, bytes, alignof(max_align_t));
+    return copy && bytes > 0 ? memcpy(copy, items, bytes) : copy;
+}
+
+char *mf_pool_print(mf_pool *pool, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *text = length < 0 ? NULL : take(pool, (size_t)length + 1, 1);
+    if (!text)
+        return NULL;
+    va_start(arguments, format);
+    vsnprintf(text, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void mf_pool_reset(mf_pool *pool) {
+    *pool = (mf_pool){.first = pool->first};
+}
+
+void mf_pool_release(mf_pool *pool) {
+    for (mf_chunk *chunk = pool->first, *next; chunk; chunk = next) {
+        next = chunk->next;
+        mf_free(chunk);
+    }
+    *pool = (mf_pool){0};
+}

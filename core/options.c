@@ -1,0 +1,139 @@
+/* Options: from text keys and values to settings. */
+#include "core/options.h"
+
+#include "core/team.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const option_names[] = {"threads",   "profile",  "isa",
+                                           "precision", "optimize", "keep"};
+static const char *const isa_names[] = {"generic",    "avx2", "avx512", "avx512vnni",
+                                        "avx512bf16", "amx",  "neon",   "fp16",
+                                        "dotprod",    "i8mm", "bf16",   "auto"};
+static const char *const precision_names[] = {"f32", "bf16", "f16"};
+static const char *const pass_names[] = {"fold", "patterns", "affine", "layout", "fuse", "pack"};
+/* Off and on, in turn. */
+static const char *const switch_names[] = {"0", "1", "false", "true", "off", "on"};
+
+_Static_assert(MF_COUNT_OF(option_names) == MF_OPTION_COUNT, "a name for each option");
+_Static_assert(MF_COUNT_OF(isa_names) == MF_ISA_AUTO + 1, "a name for each instruction set");
+_Static_assert(MF_COUNT_OF(pass_names) == MF_PASS_COUNT, "a name for each pass");
+
+typedef struct choices {
+    const char *what;
+    const char *const *names;
+    size_t count;
+} choices;
+
+#define CHOICES(what, names) ((choices){what, names, MF_COUNT_OF(names)})
+
+static minfer_status choose(choices among, const char *word, size_t length, size_t *index) {
+    for (*index = 0; *index < among.count; ++*index)
+        if (strlen(among.names[*index]) == length && !memcmp(among.names[*index], word, length))
+            return MINFER_OK;
+    mf_error_set("%s", among.names[among.count - 1]);
+    for (size_t i = among.count - 1; i-- > 0;)
+        mf_error_prefix("%s, ", among.names[i]);
+    mf_error_prefix("unknown %s '%.*s'; the choices are ", among.what, (int)mf_min(length, 80),
+                    word);
+    return MINFER_ERROR_ARGUMENT;
+}
+
+static minfer_status parse_threads(const char *value, size_t *threads) {
+    char *end;
+    const long count = strtol(value, &end, 10);
+    if (end == value || *end != '\0' || count < 0 || count > MF_MAX_THREADS)
+        return MF_MISUSE("threads must be a number from 0 to %d, not '%s'", MF_MAX_THREADS, value);
+    *threads = (size_t)count;
+    return MINFER_OK;
+}
+
+static minfer_status parse_passes(const char *value, unsigned *skipped) {
+    size_t index;
+    if (value[0] != '-') {
+        MF_TRY(choose(CHOICES("optimize value", switch_names), value, strlen(value), &index));
+        *skipped = index % 2 == 1 ? 0 : (1U << MF_PASS_COUNT) - 1;
+        return MINFER_OK;
+    }
+    for (*skipped = 0; *value != '\0'; value += strspn(value, ", ")) {
+        value += *value == '-';
+        const size_t length = strcspn(value, ",");
+        MF_TRY(choose(CHOICES("pass", pass_names), value, length, &index));
+        *skipped |= 1U << index;
+        value += length;
+    }
+    return MINFER_OK;
+}
+
+static minfer_status keep(minfer_options *options, const char *name) {
+    const size_t used = options->kept_bytes, bytes = strlen(name) + 1;
+    MF_TRY(mf_buffer_reserve(&options->kept, used + bytes, used));
+    memcpy((char *)options->kept.data + used, name, bytes);
+    options->kept_bytes += bytes;
+    return MINFER_OK;
+}
+
+minfer_status minfer_options_set(minfer_options *options, const char *key, const char *value) {
+    if (!options || !key || !value)
+        return MF_MISUSE("minfer_options_set needs options, a key and a value");
+    mf_settings settings = options->settings;
+    const size_t length = strlen(value);
+    size_t option, index;
+    MF_TRY(choose(CHOICES("option", option_names), key, strlen(key), &option));
+    switch (option) {
+    case MF_OPTION_THREADS: MF_TRY(parse_threads(value, &settings.threads)); break;
+    case MF_OPTION_OPTIMIZE: MF_TRY(parse_passes(value, &settings.skipped_passes)); break;
+    case MF_OPTION_PROFILE:
+        MF_TRY(choose(CHOICES("profile value", switch_names), value, length, &index));
+        settings.profile = index % 2 == 1;
+        break;
+    case MF_OPTION_ISA:
+        MF_TRY(choose(CHOICES("isa", isa_names), value, length, &index));
+        settings.isa = (mf_isa)index;
+        break;
+    case MF_OPTION_PRECISION:
+        MF_TRY(choose(CHOICES("precision", precision_names), value, length, &index));
+        settings.precision = (mf_precision)index;
+        break;
+    default: MF_TRY(keep(options, value));
+    }
+    options->settings = settings;
+    options->given[option] = true;
+    return MINFER_OK;
+}
+
+minfer_options *minfer_options_new(void) {
+    minfer_options *options = mf_alloc_zeroed(1, sizeof *options);
+    if (options)
+        options->settings = mf_settings_of(NULL);
+    else
+        mf_error_set("out of memory");
+    return options;
+}
+
+void minfer_options_free(minfer_options *options) {
+    if (options)
+        mf_buffer_release(&options->kept);
+    mf_free(options);
+}
+
+mf_settings mf_settings_of(const minfer_options *options) {
+    return options ? options->settings : (mf_settings){.isa = MF_ISA_AUTO};
+}
+
+const char *mf_isa_name(mf_isa isa) {
+    return isa_names[isa];
+}
+
+const char *mf_precision_name(mf_precision precision) {
+    return precision_names[precision];
+}
+
+const char *mf_pass_name(mf_pass pass) {
+    return pass_names[pass];
+}
+
+const char *minfer_version(void) {
+    return MF_VERSION;
+}

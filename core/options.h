@@ -1,0 +1,73 @@
+/* The parsed form of minfer_options. */
+#ifndef MF_CORE_OPTIONS_H
+#define MF_CORE_OPTIONS_H
+
+#include "core/memory.h"
+
+/* Each level of a family permits the ones before it. */
+typedef enum mf_isa {
+    MF_ISA_GENERIC,
+    MF_ISA_AVX2,
+    MF_ISA_AVX512,
+    MF_ISA_AVX512_VNNI,
+    MF_ISA_AVX512_BF16,
+    MF_ISA_AMX,
+    MF_ISA_NEON,
+    MF_ISA_NEON_FP16,
+    MF_ISA_NEON_DOTPROD,
+    MF_ISA_NEON_I8MM,
+    MF_ISA_NEON_BF16,
+    MF_ISA_AUTO,
+} mf_isa;
+
+typedef enum mf_precision {
+    MF_PRECISION_F32,
+    MF_PRECISION_BF16,
+    MF_PRECISION_F16,
+} mf_precision;
+
+/* The passes that can be switched off. */
+typedef enum mf_pass {
+    MF_PASS_FOLD,
+    MF_PASS_PATTERNS,
+    MF_PASS_AFFINE,
+    MF_PASS_LAYOUT,
+    MF_PASS_FUSE,
+    MF_PASS_PACK,
+    MF_PASS_COUNT,
+} mf_pass;
+
+typedef enum mf_option {
+    MF_OPTION_THREADS,
+    MF_OPTION_PROFILE,
+    MF_OPTION_ISA,
+    MF_OPTION_PRECISION,
+    MF_OPTION_OPTIMIZE,
+    MF_OPTION_KEEP,
+    MF_OPTION_COUNT,
+} mf_option;
+
+/* The options that are plain values. */
+typedef struct mf_settings {
+    size_t threads; /* 0 for the default */
+    bool profile;
+    mf_isa isa;
+    mf_precision precision;
+    unsigned skipped_passes; /* a bit for each mf_pass */
+} mf_settings;
+
+struct minfer_options {
+    mf_settings settings;
+    bool given[MF_OPTION_COUNT];
+    mf_buffer kept; /* the names given to `keep`, one after another with their terminators */
+    size_t kept_bytes;
+};
+
+/* The defaults for null. */
+mf_settings mf_settings_of(const minfer_options *options);
+
+const char *mf_isa_name(mf_isa isa);
+const char *mf_precision_name(mf_precision precision);
+const char *mf_pass_name(mf_pass pass);
+
+#endif

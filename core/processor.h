@@ -1,0 +1,69 @@
+/* The two things that threads need from the processor: its floating-point mode and a spin hint. */
+#ifndef MF_CORE_PROCESSOR_H
+#define MF_CORE_PROCESSOR_H
+
+#include <stdint.h>
+
+typedef uint64_t mf_float_state;
+
+#if defined(__x86_64__)
+
+#include <xmmintrin.h>
+
+/* Flush to zero, denormals are zero, round to nearest, and every exception masked. */
+enum {
+    MF_MXCSR = 0x9fc0
+};
+
+static inline mf_float_state mf_flush_denormals(void) {
+    const mf_float_state saved = _mm_getcsr();
+    _mm_setcsr(MF_MXCSR);
+    return saved;
+}
+
+static inline void mf_restore_float_state(mf_float_state saved) {
+    _mm_setcsr((unsigned)saved);
+}
+
+static inline void mf_spin_pause(void) {
+    _mm_pause();
+}
+
+#elif defined(__aarch64__)
+
+/* Flush to zero, round to nearest, and no traps. */
+enum {
+    MF_FPCR = 1 << 24
+};
+
+static inline void mf_restore_float_state(mf_float_state saved) {
+    __asm__ volatile("msr fpcr, %0" : : "r"(saved) : "memory");
+}
+
+static inline mf_float_state mf_flush_denormals(void) {
+    mf_float_state saved;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(saved));
+    mf_restore_float_state(MF_FPCR);
+    return saved;
+}
+
+static inline void mf_spin_pause(void) {
+    __asm__ volatile("yield");
+}
+
+#else
+
+static inline mf_float_state mf_flush_denormals(void) {
+    return 0;
+}
+
+static inline void mf_restore_float_state(mf_float_state saved) {
+    (void)saved;
+}
+
+static inline void mf_spin_pause(void) {
+}
+
+#endif
+
+#endif

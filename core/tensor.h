@@ -1,0 +1,66 @@
+/* Tensors: a type, a shape, and row-major data that someone else owns. */
+#ifndef MF_CORE_TENSOR_H
+#define MF_CORE_TENSOR_H
+
+#include "core/dtype.h"
+#include "core/memory.h"
+
+enum {
+    MF_MAX_RANK = 10
+};
+
+/* Before planning, a rank or a dimension may be unknown. */
+enum {
+    MF_UNKNOWN = -1
+};
+
+/* A sequence is a tensor too: of rank 1, with the data of its dims[0] items one after another, so
+ * the planner lays it out like any other. An optional is the value itself, or MINFER_NONE with no
+ * data. */
+typedef struct mf_tensor {
+    minfer_dtype dtype;
+    minfer_kind kind;
+    int rank;
+    int64_t dims[MF_MAX_RANK];
+    const struct mf_tensor *items; /* a sequence's shapes; their `data` is not used */
+    void *data;                    /* aligned for the element type */
+} mf_tensor;
+
+/* The product of dims[begin] up to, but not including, dims[end]. */
+static inline size_t mf_span(const mf_tensor *tensor, int begin, int end) {
+    size_t count = 1;
+    for (int axis = begin; axis < end; axis++)
+        count *= (size_t)tensor->dims[axis];
+    return count;
+}
+
+/* Elements and bytes, over all items for a sequence. The shape must have passed the check. */
+size_t mf_count(const mf_tensor *tensor);
+size_t mf_bytes(const mf_tensor *tensor);
+
+/* Fails on a negative dimension, and where the other dimensions than zeros come to more than
+ * MF_MAX_BYTES. After it, no product of dimensions overflows. */
+minfer_status mf_check_shape(const mf_tensor *tensor);
+bool mf_shape_is_known(const mf_tensor *tensor);
+
+/* Kind, rank, dims and items; not the type or the data. */
+bool mf_same_shape(const mf_tensor *a, const mf_tensor *b);
+void mf_copy_shape(mf_tensor *to, const mf_tensor *from);
+/* Gives a sequence its own copy of its items' shapes. */
+minfer_status mf_own_items(mf_tensor *tensor, mf_pool *pool);
+
+/* Item `index` of a sequence, with its data. */
+mf_tensor mf_item(const mf_tensor *sequence, size_t index);
+
+/* One element, converted. For shapes, axes and other parameters, not for bulk data. */
+int64_t mf_read_int(const mf_tensor *tensor, size_t index);
+double mf_read_float(const mf_tensor *tensor, size_t index);
+
+/* "1x3x?x?" or "scalar", for messages: printf("%s", mf_shape_text(tensor).text). */
+typedef struct mf_shape_string {
+    char text[MF_MAX_RANK * 21 + 1];
+} mf_shape_string;
+
+mf_shape_string mf_shape_text(const mf_tensor *tensor);
+
+#endif
