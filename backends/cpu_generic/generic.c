@@ -1,0 +1,9 @@
+/* The portable kernels, which every table starts from. */
+#include "backends/cpu_generic/vec.h"
+
+#include "backends/vector/all.h"
+
+void mf_install_generic(mf_kernels *kernels) {
+    install_vector_kernels(kernels);
+    kernels->isa = MF_ISA_GENERIC;
+}

@@ -1,0 +1,10 @@
+/* The AVX2 kernels. */
+#include "backends/cpu_x86/avx2/vec.h"
+
+#include "backends/cpu_x86/x86.h"
+#include "backends/vector/all.h"
+
+void mf_install_avx2(mf_kernels *kernels) {
+    install_vector_kernels(kernels);
+    kernels->isa = MF_ISA_AVX2;
+}

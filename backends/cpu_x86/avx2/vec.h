@@ -1,0 +1,135 @@
+/* Vectors of eight floats, for AVX2 with FMA and F16C. cpu_generic/vec.h has the contract. */
+#ifndef MF_BACKENDS_CPU_X86_AVX2_VEC_H
+#define MF_BACKENDS_CPU_X86_AVX2_VEC_H
+
+#include "backends/inline.h"
+
+#include <immintrin.h>
+#include <stdint.h>
+#include <string.h>
+
+enum {
+    VEC_LANES = 8,
+    VEC_REGISTERS = 16
+};
+
+typedef __m256 vec;
+typedef __m256 vec_condition;
+
+MF_INLINE vec vec_set(float x) {
+    return _mm256_set1_ps(x);
+}
+
+MF_INLINE vec vec_zero(void) {
+    return _mm256_setzero_ps();
+}
+
+MF_INLINE vec vec_load(const void *from) {
+    return _mm256_loadu_ps(from);
+}
+
+MF_INLINE void vec_store(void *to, vec v) {
+    _mm256_storeu_ps(to, v);
+}
+
+MF_INLINE vec vec_load_part(const void *from, size_t count) {
+    static const int32_t window[2 * VEC_LANES] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    return _mm256_maskload_ps(from, _mm256_loadu_si256((const void *)&window[VEC_LANES - count]));
+}
+
+/* In pieces, because a masked store takes over a dozen cycles on AMD's cores. */
+MF_INLINE void vec_store_part(void *to, vec v, size_t count) {
+    char *cursor = to;
+    __m128 rest = _mm256_castps256_ps128(v);
+    if (count & 4) {
+        memcpy(cursor, &rest, 16);
+        rest = _mm256_extractf128_ps(v, 1);
+        cursor += 16;
+    }
+    if (count & 2) {
+        memcpy(cursor, &rest, 8);
+        rest = _mm_movehl_ps(rest, rest);
+        cursor += 8;
+    }
+    if (count & 1)
+        memcpy(cursor, &rest, 4);
+}
+
+MF_INLINE vec vec_add(vec a, vec b) {
+    return _mm256_add_ps(a, b);
+}
+
+MF_INLINE vec vec_sub(vec a, vec b) {
+    return _mm256_sub_ps(a, b);
+}
+
+MF_INLINE vec vec_mul(vec a, vec b) {
+    return _mm256_mul_ps(a, b);
+}
+
+MF_INLINE vec vec_div(vec a, vec b) {
+    return _mm256_div_ps(a, b);
+}
+
+MF_INLINE vec vec_fma(vec a, vec b, vec c) {
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+MF_INLINE vec vec_sqrt(vec v) {
+    return _mm256_sqrt_ps(v);
+}
+
+MF_INLINE vec_condition vec_less(vec a, vec b) {
+    return _mm256_cmp_ps(a, b, _CMP_LT_OQ);
+}
+
+MF_INLINE vec_condition vec_equal(vec a, vec b) {
+    return _mm256_cmp_ps(a, b, _CMP_EQ_OQ);
+}
+
+MF_INLINE vec vec_select(vec_condition condition, vec if_true, vec if_false) {
+    return _mm256_blendv_ps(if_false, if_true, condition);
+}
+
+MF_INLINE vec vec_min(vec a, vec b) {
+    return _mm256_min_ps(a, b);
+}
+
+MF_INLINE vec vec_max(vec a, vec b) {
+    return _mm256_max_ps(a, b);
+}
+
+MF_INLINE float vec_sum(vec v) {
+    __m128 sum = _mm_add_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
+    sum = _mm_add_ps(sum, _mm_movehl_ps(sum, sum));
+    return _mm_cvtss_f32(_mm_add_ss(sum, _mm_movehdup_ps(sum)));
+}
+
+MF_INLINE float vec_largest(vec v) {
+    __m128 most = _mm_max_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
+    most = _mm_max_ps(most, _mm_movehl_ps(most, most));
+    return _mm_cvtss_f32(_mm_max_ss(most, _mm_movehdup_ps(most)));
+}
+
+MF_INLINE void vec_transpose(vec rows[VEC_LANES]) {
+    vec pairs[VEC_LANES], quads[VEC_LANES];
+    MF_UNROLL
+    for (int i = 0; i < VEC_LANES; i += 2) {
+        pairs[i] = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+        pairs[i + 1] = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+    }
+    MF_UNROLL
+    for (int i = 0; i < VEC_LANES; i += 4) {
+        quads[i] = _mm256_shuffle_ps(pairs[i], pairs[i + 2], 0x44);
+        quads[i + 1] = _mm256_shuffle_ps(pairs[i], pairs[i + 2], 0xee);
+        quads[i + 2] = _mm256_shuffle_ps(pairs[i + 1], pairs[i + 3], 0x44);
+        quads[i + 3] = _mm256_shuffle_ps(pairs[i + 1], pairs[i + 3], 0xee);
+    }
+    MF_UNROLL
+    for (int i = 0; i < 4; i++) {
+        rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+    }
+}
+
+#endif

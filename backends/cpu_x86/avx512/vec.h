@@ -1,0 +1,126 @@
+/* Vectors of sixteen floats, for AVX-512 F, BW, DQ and VL. cpu_generic/vec.h has the contract. */
+#ifndef MF_BACKENDS_CPU_X86_AVX512_VEC_H
+#define MF_BACKENDS_CPU_X86_AVX512_VEC_H
+
+#include "backends/inline.h"
+
+#include <immintrin.h>
+#include <stdint.h>
+
+enum {
+    VEC_LANES = 16,
+    VEC_REGISTERS = 32
+};
+
+typedef __m512 vec;
+typedef __mmask16 vec_condition;
+
+MF_INLINE __mmask16 first_lanes(size_t count) {
+    return (__mmask16)((1U << count) - 1);
+}
+
+MF_INLINE vec vec_set(float x) {
+    return _mm512_set1_ps(x);
+}
+
+MF_INLINE vec vec_zero(void) {
+    return _mm512_setzero_ps();
+}
+
+MF_INLINE vec vec_load(const void *from) {
+    return _mm512_loadu_ps(from);
+}
+
+MF_INLINE void vec_store(void *to, vec v) {
+    _mm512_storeu_ps(to, v);
+}
+
+MF_INLINE vec vec_load_part(const void *from, size_t count) {
+    return _mm512_maskz_loadu_ps(first_lanes(count), from);
+}
+
+MF_INLINE void vec_store_part(void *to, vec v, size_t count) {
+    _mm512_mask_storeu_ps(to, first_lanes(count), v);
+}
+
+MF_INLINE vec vec_add(vec a, vec b) {
+    return _mm512_add_ps(a, b);
+}
+
+MF_INLINE vec vec_sub(vec a, vec b) {
+    return _mm512_sub_ps(a, b);
+}
+
+MF_INLINE vec vec_mul(vec a, vec b) {
+    return _mm512_mul_ps(a, b);
+}
+
+MF_INLINE vec vec_div(vec a, vec b) {
+    return _mm512_div_ps(a, b);
+}
+
+MF_INLINE vec vec_fma(vec a, vec b, vec c) {
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+MF_INLINE vec vec_sqrt(vec v) {
+    return _mm512_sqrt_ps(v);
+}
+
+MF_INLINE vec_condition vec_less(vec a, vec b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
+}
+
+MF_INLINE vec_condition vec_equal(vec a, vec b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ);
+}
+
+MF_INLINE vec vec_select(vec_condition condition, vec if_true, vec if_false) {
+    return _mm512_mask_blend_ps(condition, if_false, if_true);
+}
+
+MF_INLINE vec vec_min(vec a, vec b) {
+    return _mm512_min_ps(a, b);
+}
+
+MF_INLINE vec vec_max(vec a, vec b) {
+    return _mm512_max_ps(a, b);
+}
+
+MF_INLINE float vec_sum(vec v) {
+    return _mm512_reduce_add_ps(v);
+}
+
+MF_INLINE float vec_largest(vec v) {
+    return _mm512_reduce_max_ps(v);
+}
+
+MF_INLINE void vec_transpose(vec rows[VEC_LANES]) {
+    vec pairs[VEC_LANES], quads[VEC_LANES];
+    MF_UNROLL
+    for (int i = 0; i < VEC_LANES; i += 2) {
+        pairs[i] = _mm512_unpacklo_ps(rows[i], rows[i + 1]);
+        pairs[i + 1] = _mm512_unpackhi_ps(rows[i], rows[i + 1]);
+    }
+    MF_UNROLL
+    for (int i = 0; i < VEC_LANES; i += 4) {
+        quads[i] = _mm512_shuffle_ps(pairs[i], pairs[i + 2], 0x44);
+        quads[i + 1] = _mm512_shuffle_ps(pairs[i], pairs[i + 2], 0xee);
+        quads[i + 2] = _mm512_shuffle_ps(pairs[i + 1], pairs[i + 3], 0x44);
+        quads[i + 3] = _mm512_shuffle_ps(pairs[i + 1], pairs[i + 3], 0xee);
+    }
+    /* What is left is a 4x4 transposition of 128-bit quarters. */
+    MF_UNROLL
+    for (int i = 0; i < 4; i++) {
+        const vec top_even = _mm512_shuffle_f32x4(quads[i], quads[i + 4], 0x88);
+        const vec top_odd = _mm512_shuffle_f32x4(quads[i], quads[i + 4], 0xdd);
+        const vec bottom_even = _mm512_shuffle_f32x4(quads[i + 8], quads[i + 12], 0x88);
+        const vec bottom_odd = _mm512_shuffle_f32x4(quads[i + 8], quads[i + 12], 0xdd);
+        rows[i] = _mm512_shuffle_f32x4(top_even, bottom_even, 0x88);
+        rows[i + 4] = _mm512_shuffle_f32x4(top_odd, bottom_odd, 0x88);
+        rows[i + 8] = _mm512_shuffle_f32x4(top_even, bottom_even, 0xdd);
+        rows[i + 12] = _mm512_shuffle_f32x4(top_odd, bottom_odd, 0xdd);
+    }
+}
+
+#endif

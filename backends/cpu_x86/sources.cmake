@@ -1,0 +1,13 @@
+# The x86 backend. Only the file of a level is compiled with that level's instructions.
+function(minfer_x86_level name)
+  set(source ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name}.c)
+  target_sources(minfer_objects PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+
+set(avx2 -mavx2 -mfma -mf16c)
+set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+
+minfer_x86_level(select)
+minfer_x86_level(avx2 ${avx2})
+minfer_x86_level(avx512 ${avx512})

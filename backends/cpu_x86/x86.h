@@ -1,0 +1,10 @@
+/* The x86 levels. Each is compiled with its own flags, so only call one that the CPU supports. */
+#ifndef MF_BACKENDS_CPU_X86_X86_H
+#define MF_BACKENDS_CPU_X86_X86_H
+
+#include "backends/kernels.h"
+
+void mf_install_avx2(mf_kernels *kernels);
+void mf_install_avx512(mf_kernels *kernels);
+
+#endif

@@ -1,0 +1,36 @@
+/* The kernel table: everything that has a version for each instruction set.
+ *
+ * No kernel reads or writes outside the buffers that it is given, or needs them aligned. A result
+ * does not depend on where in a call its element falls, so callers may split work anywhere. */
+#ifndef MF_BACKENDS_KERNELS_H
+#define MF_BACKENDS_KERNELS_H
+
+#include "backends/depthwise.h"
+#include "backends/elementwise.h"
+#include "backends/movement.h"
+#include "backends/pooling.h"
+#include "backends/rows.h"
+#include "backends/tile.h"
+#include "backends/winograd.h"
+#include "core/options.h"
+
+typedef struct mf_kernels {
+    mf_isa isa; /* the highest level that was installed */
+    mf_gemm_kernels gemm;
+    mf_depthwise_kernels depthwise;
+    mf_winograd_kernels winograd;
+    mf_pooling_kernels pooling;
+    mf_elementwise_kernels elementwise;
+    mf_row_kernels rows;
+    mf_movement_kernels movement;
+} mf_kernels;
+
+/* Fills the table with the portable kernels, then overlays each level up to `ceiling` that the CPU
+ * and the operating system support. A ceiling of another CPU family is an error. */
+minfer_status mf_select_kernels(mf_isa ceiling, mf_kernels *kernels);
+
+void mf_install_generic(mf_kernels *kernels);
+void mf_install_x86(mf_isa ceiling, mf_kernels *kernels);
+void mf_install_arm(mf_isa ceiling, mf_kernels *kernels);
+
+#endif

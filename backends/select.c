@@ -1,0 +1,27 @@
+/* Chooses the kernels for this CPU. */
+#include "backends/kernels.h"
+
+#include <string.h>
+
+typedef struct family {
+    mf_isa lowest, highest;
+    void (*install)(mf_isa ceiling, mf_kernels *kernels);
+} family;
+
+#if defined(__x86_64__)
+static const family native = {MF_ISA_AVX2, MF_ISA_AMX, mf_install_x86};
+#else
+static const family native = {MF_ISA_GENERIC, MF_ISA_GENERIC, NULL};
+#endif
+
+minfer_status mf_select_kernels(mf_isa ceiling, mf_kernels *kernels) {
+    if (ceiling == MF_ISA_AUTO)
+        ceiling = native.highest;
+    if (ceiling != MF_ISA_GENERIC && (ceiling < native.lowest || ceiling > native.highest))
+        return MF_MISUSE("isa '%s' belongs to another family of CPUs", mf_isa_name(ceiling));
+    memset(kernels, 0, sizeof *kernels);
+    mf_install_generic(kernels);
+    if (ceiling != MF_ISA_GENERIC)
+        native.install(ceiling, kernels);
+    return MINFER_OK;
+}

@@ -1,0 +1,140 @@
+/* Building and editing graphs. */
+#include "graph/module.h"
+
+mf_graph *mf_graph_new(mf_module *module, const mf_node *owner) {
+    mf_graph *graph = MF_POOL_NEW(&module->pool, mf_graph, 1);
+    if (graph)
+        *graph = (mf_graph){.module = module, .owner = owner};
+    return graph;
+}
+
+mf_value *mf_value_new(mf_module *module, const char *name) {
+    mf_value *value = MF_POOL_NEW(&module->pool, mf_value, 1);
+    if (value)
+        *value = (mf_value){.name = name, .tensor.rank = MF_UNKNOWN};
+    return value;
+}
+
+static size_t slots(mf_arity arity, size_t count) {
+    return arity.most == MF_VARIADIC ? count : mf_max(arity.most, count);
+}
+
+mf_node *mf_node_new(mf_graph *graph, mf_node *before, const char *name, const mf_op *op,
+                     size_t in_count, size_t out_count) {
+    mf_pool *pool = &graph->module->pool;
+    mf_node *node = MF_POOL_NEW(pool, mf_node, 1);
+    /* One more input, which the fusion pass may make a residual. */
+    mf_value **in = MF_POOL_NEW(pool, mf_value *, slots(op->inputs, in_count) + 1);
+    mf_value **out = MF_POOL_NEW(pool, mf_value *, slots(op->outputs, out_count));
+    if (!node || !in || !out)
+        return NULL;
+    *node = (mf_node){
+        .name = name,
+        .operation = {.op = op, .opset = MF_LATEST_OPSET},
+        .in = in,
+        .out = out,
+        .in_count = in_count,
+        .out_count = out_count,
+        .graph = graph,
+        .previous = before ? before->previous : graph->last,
+        .next = before,
+    };
+    *(node->previous ? &node->previous->next : &graph->first) = node;
+    *(before ? &before->previous : &graph->last) = node;
+    return node;
+}
+
+static void replace(mf_module *module, mf_value **slot, mf_value *value) {
+    mf_value *old = *slot;
+    *slot = value;
+    if (value)
+        value->readers++;
+    if (old && --old->readers == 0 && old->storage)
+        mf_release_constant(module, old);
+}
+
+void mf_set_input(mf_node *node, size_t index, mf_value *value) {
+    replace(node->graph->module, &node->in[index], value);
+    if (value)
+        node->in_count = mf_max(node->in_count, index + 1);
+}
+
+void mf_set_output(mf_graph *graph, size_t index, mf_value *value) {
+    replace(graph->module, &graph->out[index], value);
+}
+
+void mf_set_result(mf_node *node, size_t index, mf_value *value) {
+    node->out[index] = value;
+    if (value)
+        value->producer = node;
+}
+
+static void empty_graph(mf_graph *graph) {
+    for (size_t i = 0; i < graph->out_count; i++)
+        mf_set_output(graph, i, NULL);
+    while (graph->last)
+        mf_node_remove(graph->last);
+}
+
+void mf_node_remove(mf_node *node) {
+    for (size_t i = 0; i < node->in_count; i++)
+        mf_set_input(node, i, NULL);
+    for (size_t i = 0; i < node->body_count; i++)
+        empty_graph(node->bodies[i]);
+    *(node->previous ? &node->previous->next : &node->graph->first) = node->next;
+    *(node->next ? &node->next->previous : &node->graph->last) = node->previous;
+}
+
+size_t mf_explicit_inputs(const mf_node *node) {
+    size_t count = node->in_count;
+    for (size_t i = 0; i < node->body_count; i++)
+        count -= node->bodies[i]->capture_count;
+    return count;
+}
+
+static minfer_status check_arity(const char *what, mf_arity arity, mf_value *const *values,
+                                 size_t count) {
+    for (size_t i = 0; i < arity.least; i++)
+        MF_REQUIRE(i < count && values[i], "%s %zu is missing", what, i);
+    for (size_t i = arity.most; i < count; i++)
+        MF_REQUIRE(!values[i], "there are %zu %ss, and should be at most %zu", count, what,
+                   arity.most);
+    return MINFER_OK;
+}
+
+/* Variadic lists have no optional members, except those of control flow. */
+static mf_arity required(const mf_node *node, mf_arity arity, size_t count) {
+    if (arity.most == MF_VARIADIC && node->body_count == 0)
+        arity.least = mf_max(arity.least, count);
+    return arity;
+}
+
+minfer_status mf_node_parse(mf_node *node) {
+    mf_operation *operation = &node->operation;
+    const mf_op *op = operation->op;
+    mf_parser parser = {.operation = operation,
+                        .opset = operation->opset,
+                        .in_count = mf_explicit_inputs(node),
+                        .out_count = node->out_count,
+                        .pool = &node->graph->module->pool};
+    const mf_arity inputs = required(node, op->inputs, parser.in_count);
+    MF_TRY(check_arity("input", inputs, node->in, parser.in_count));
+    MF_TRY(check_arity("output", op->outputs, node->out, node->out_count));
+    operation->layout = op->layout;
+    operation->shape_inputs = op->shape_inputs;
+    operation->params = mf_pool_alloc(parser.pool, 1, op->params_size);
+    MF_ALLOCATED(operation->params);
+    if (op->parse)
+        MF_TRY(op->parse(&parser, operation->params));
+    return parser.status;
+}
+
+minfer_status mf_at_node(const mf_node *node, minfer_status status) {
+    if (status == MINFER_OK)
+        return status;
+    mf_error_prefix("%s (%s, opset %d): ", node->name, node->operation.op->name,
+                    node->operation.opset);
+    for (const mf_node *owner = node->graph->owner; owner; owner = owner->graph->owner)
+        mf_error_prefix("%s > ", owner->name);
+    return status;
+}

@@ -1,0 +1,90 @@
+/* The tensor graph that the loader builds and the passes rewrite.
+ *
+ * Nodes form a list in which every value is produced before it is read. A value knows its producer
+ * and how many read it, which is all that passes need: they match backwards from a pattern's last
+ * node and put the replacement there. Everything lives in the module's pool. */
+#ifndef MF_GRAPH_GRAPH_H
+#define MF_GRAPH_GRAPH_H
+
+#include "ops/expand.h"
+
+typedef struct mf_module mf_module;
+typedef struct mf_graph mf_graph;
+typedef struct mf_node mf_node;
+
+struct mf_value {
+    const char *name;
+    /* The type, what is known of the shape, and a constant's data. That data may lie unaligned in
+     * a mapped file until mf_settle. */
+    mf_tensor tensor;
+    struct mf_storage *storage; /* set for constants and for nothing else */
+    mf_node *producer;          /* null for constants and graph inputs */
+    size_t readers;             /* node inputs and graph outputs */
+    mf_value *twin;             /* a pass's note: the same numbers in another form */
+
+    /* Set by mf_seal, for the planner. */
+    size_t id;
+    size_t last_read; /* the position of the last reader; SIZE_MAX for a graph output */
+    bool decides_shape;
+};
+
+struct mf_node {
+    const char *name;
+    mf_operation operation;
+    /* Null where absent; change inputs only through mf_set_input. As in a step, both lists can be
+     * indexed up to the descriptor's maximum. */
+    mf_value **in, **out;
+    size_t in_count, out_count;
+    /* Subgraphs, in the order of op->bodies. The outer values that they read are the last of the
+     * node's inputs: those of the first body, then those of the second. */
+    mf_graph **bodies;
+    size_t body_count;
+    mf_graph *graph;
+    mf_node *previous, *next;
+};
+
+struct mf_graph {
+    mf_module *module;
+    const mf_node *owner; /* null for the main graph */
+    mf_node *first, *last;
+    mf_value **in, **out; /* change outputs only through mf_set_output */
+    size_t in_count, out_count;
+    size_t capture_count; /* how many of the inputs, the last ones, are outer values */
+
+    /* Set by mf_seal. */
+    size_t node_count, value_count;
+};
+
+/* The loop's body may remove the node or add nodes before it. */
+#define MF_EACH_NODE(node, graph)                                                                  \
+    for (mf_node *node = (graph)->first, *after_; node && (after_ = node->next, true);             \
+         node = after_)
+
+/* These give null when memory runs out. Names must outlive the module, or lie in its pool. */
+mf_graph *mf_graph_new(mf_module *module, const mf_node *owner);
+/* Of undefined type and unknown rank. */
+mf_value *mf_value_new(mf_module *module, const char *name);
+/* Goes in front of `before`, or last if that is null. Its inputs and outputs start absent. */
+mf_node *mf_node_new(mf_graph *graph, mf_node *before, const char *name, const mf_op *op,
+                     size_t in_count, size_t out_count);
+
+/* A constant's data is released when it loses its last reader. */
+void mf_set_input(mf_node *node, size_t index, mf_value *value);
+void mf_set_output(mf_graph *graph, size_t index, mf_value *value);
+/* Makes the node the value's producer. */
+void mf_set_result(mf_node *node, size_t index, mf_value *value);
+/* Unlinks the node and lets go of its inputs. */
+void mf_node_remove(mf_node *node);
+
+/* Checks the counts of inputs and outputs, and runs the parse hook. The node must have its opset,
+ * attributes, inputs, outputs and bodies. */
+minfer_status mf_node_parse(mf_node *node);
+
+/* The inputs that the file lists, without the outer values that the bodies read. */
+size_t mf_explicit_inputs(const mf_node *node);
+
+/* Passes a status on. A failure's message gains the node's place in front:
+ * "decoder/Loop_3 > MatMul_17 (MatMul, opset 13): ". Call it once, for the innermost node. */
+minfer_status mf_at_node(const mf_node *node, minfer_status status);
+
+#endif

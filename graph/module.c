@@ -1,0 +1,125 @@
+/* The memory behind constants: mapped files and counted blocks. */
+#include "graph/module.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef struct mf_mapping {
+    struct mf_mapping *next;
+    char *bytes;
+    size_t size;
+} mf_mapping;
+
+/* Several constants share one when they are views of each other. */
+typedef struct mf_storage {
+    struct mf_storage *next;
+    void *block; /* null if the data is borrowed */
+    size_t bytes, users;
+} mf_storage;
+
+minfer_status mf_map_file(mf_module *module, int file, size_t size, const void **bytes) {
+    mf_mapping *mapping = MF_POOL_NEW(&module->pool, mf_mapping, 1);
+    MF_ALLOCATED(mapping);
+    void *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (start == MAP_FAILED)
+        return MF_FAIL(MINFER_ERROR_FILE, "the file cannot be mapped: %s", strerror(errno));
+    *mapping = (mf_mapping){module->mappings, start, size};
+    module->mappings = mapping;
+    *bytes = start;
+    return MINFER_OK;
+}
+
+void mf_unmap_files(mf_module *module) {
+    for (; module->mappings; module->mappings = module->mappings->next)
+        munmap(module->mappings->bytes, module->mappings->size);
+}
+
+/* Mapped pages count as the process's memory until they are dropped. Whoever still needs one just
+ * faults it in again. */
+static void drop_pages(const mf_module *module, const void *data, size_t bytes) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    for (const mf_mapping *mapping = module->mappings; mapping; mapping = mapping->next) {
+        const size_t offset = (uintptr_t)data - (uintptr_t)mapping->bytes;
+        if (offset < mapping->size) {
+            madvise(mapping->bytes + offset / page * page, offset % page + bytes, MADV_DONTNEED);
+            return;
+        }
+    }
+}
+
+static minfer_status attach(mf_module *module, mf_value *value, void *block, const void *data) {
+    mf_storage *storage = MF_POOL_NEW(&module->pool, mf_storage, 1);
+    if (!storage) {
+        mf_free(block);
+        return MF_NO_MEMORY();
+    }
+    *storage = (mf_storage){module->storages, block, mf_bytes(&value->tensor), 1};
+    module->storages = storage;
+    value->storage = storage;
+    value->producer = NULL;
+    value->tensor.data = (void *)data;
+    return MINFER_OK;
+}
+
+minfer_status mf_allocate_constant(mf_module *module, mf_value *value) {
+    void *block = mf_alloc(mf_bytes(&value->tensor));
+    if (!block)
+        return MF_FAIL(MINFER_ERROR_MEMORY, "out of memory for '%s', of shape %s", value->name,
+                       mf_shape_text(&value->tensor).text);
+    return attach(module, value, block, block);
+}
+
+minfer_status mf_borrow_constant(mf_module *module, mf_value *value, const void *data) {
+    return attach(module, value, NULL, data);
+}
+
+void mf_share_constant(mf_value *value, const mf_value *source, size_t offset) {
+    value->storage = source->storage;
+    value->storage->users++;
+    value->producer = NULL;
+    value->tensor.data = (char *)source->tensor.data + offset;
+}
+
+minfer_status mf_settle(mf_module *module, mf_value *value) {
+    if (!value->storage || value->storage->block)
+        return MINFER_OK;
+    enum {
+        PIECE = 4 << 20
+    }; /* copied and dropped in turn, so a table is never held twice */
+    const char *from = value->tensor.data;
+    const size_t bytes = mf_bytes(&value->tensor);
+    MF_TRY(mf_allocate_constant(module, value));
+    for (size_t done = 0; done < bytes; done += PIECE) {
+        memcpy((char *)value->tensor.data + done, from + done, mf_min(PIECE, bytes - done));
+        drop_pages(module, from + done, mf_min(PIECE, bytes - done));
+    }
+    return MINFER_OK;
+}
+
+void mf_release_constant(mf_module *module, mf_value *value) {
+    mf_storage *storage = value->storage;
+    if (!storage->block) {
+        drop_pages(module, value->tensor.data, mf_bytes(&value->tensor));
+    } else if (--storage->users == 0) {
+        mf_free(storage->block);
+        storage->block = NULL;
+    }
+    value->storage = NULL;
+    value->tensor.data = NULL;
+}
+
+size_t mf_constant_bytes(const mf_module *module) {
+    size_t bytes = 0;
+    for (const mf_storage *storage = module->storages; storage; storage = storage->next)
+        bytes += storage->block ? storage->bytes : 0;
+    return bytes;
+}
+
+void mf_module_release(mf_module *module) {
+    for (mf_storage *storage = module->storages; storage; storage = storage->next)
+        mf_free(storage->block);
+    mf_unmap_files(module);
+    mf_pool_release(&module->pool);
+}

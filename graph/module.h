@@ -1,0 +1,57 @@
+/* A loaded ONNX file: its graph, what it says about itself, and the memory behind its constants. */
+#ifndef MF_GRAPH_MODULE_H
+#define MF_GRAPH_MODULE_H
+
+#include "graph/graph.h"
+#include "graph/value.h"
+
+typedef struct mf_property {
+    const char *key, *value;
+} mf_property;
+
+typedef struct mf_operator_use {
+    const char *name;
+    size_t nodes;
+} mf_operator_use;
+
+/* Starts zeroed. */
+struct mf_module {
+    mf_pool pool;
+    mf_graph *graph;
+    /* The declarations of the main graph's inputs and outputs, one for each. */
+    minfer_value *inputs, *outputs;
+
+    int opset;
+    const char *producer;
+    mf_property *metadata;
+    size_t metadata_count;
+    mf_operator_use *operators; /* most used first */
+    size_t operator_count;
+
+    struct mf_storage *storages;
+    struct mf_mapping *mappings;
+};
+
+void mf_module_release(mf_module *module);
+
+/* Maps an open file of `size` bytes, more than none, until mf_unmap_files. */
+minfer_status mf_map_file(mf_module *module, int file, size_t size, const void **bytes);
+/* No constant may still lie in them. */
+void mf_unmap_files(mf_module *module);
+
+/* Makes the value a constant of the type and shape that it has, with data for the caller to fill.
+ */
+minfer_status mf_allocate_constant(mf_module *module, mf_value *value);
+/* The same over bytes in a mapped file, or in the buffer that is being opened. */
+minfer_status mf_borrow_constant(mf_module *module, mf_value *value, const void *data);
+/* The same over another constant's data, from `offset` on. */
+void mf_share_constant(mf_value *value, const mf_value *source, size_t offset);
+/* Gives a borrowed constant an aligned copy of its own. */
+minfer_status mf_settle(mf_module *module, mf_value *value);
+/* Lets go of the data of a constant that has no readers. */
+void mf_release_constant(mf_module *module, mf_value *value);
+
+/* The memory that constants hold. */
+size_t mf_constant_bytes(const mf_module *module);
+
+#endif

@@ -1,0 +1,90 @@
+/* Typed access to attributes. */
+#include "ops/op.h"
+
+#include <string.h>
+
+const mf_attribute *mf_find_attribute(mf_attributes attributes, const char *name) {
+    for (size_t i = 0; i < attributes.count; i++)
+        if (strcmp(attributes.items[i].name, name) == 0)
+            return &attributes.items[i];
+    return NULL;
+}
+
+bool mf_has_attribute(const mf_parser *parser, const char *name) {
+    return mf_find_attribute(parser->operation->attributes, name) != NULL;
+}
+
+void mf_need_attribute(mf_parser *parser, const char *name) {
+    if (!mf_has_attribute(parser, name))
+        parser->status = MF_INVALID("the attribute '%s' is missing", name);
+}
+
+/* The attribute if it is there and of that kind; otherwise one whose value is all zeros. */
+static const mf_attribute *find(mf_parser *parser, const char *name, mf_attribute_kind kind) {
+    static const char *const kinds[] = {
+        "an integer",       "a float",           "a string", "a list of integers",
+        "a list of floats", "a list of strings", "a tensor"};
+    static const mf_attribute absent = {.ints = {NULL, 0}};
+    const mf_attribute *attribute = mf_find_attribute(parser->operation->attributes, name);
+    if (attribute && attribute->kind == kind)
+        return attribute;
+    if (attribute)
+        parser->status = MF_INVALID("the attribute '%s' is %s, and should be %s", name,
+                                    kinds[attribute->kind], kinds[kind]);
+    return &absent;
+}
+
+int64_t mf_attribute_int(mf_parser *parser, const char *name, int64_t absent) {
+    const mf_attribute *attribute = find(parser, name, MF_ATTRIBUTE_INT);
+    return attribute->name ? attribute->integer : absent;
+}
+
+bool mf_attribute_flag(mf_parser *parser, const char *name, bool absent) {
+    return mf_attribute_int(parser, name, absent) != 0;
+}
+
+float mf_attribute_float(mf_parser *parser, const char *name, float absent) {
+    const mf_attribute *attribute = find(parser, name, MF_ATTRIBUTE_FLOAT);
+    return attribute->name ? attribute->real : absent;
+}
+
+const char *mf_attribute_string(mf_parser *parser, const char *name, const char *absent) {
+    const mf_attribute *attribute = find(parser, name, MF_ATTRIBUTE_STRING);
+    return attribute->name ? attribute->string : absent;
+}
+
+minfer_dtype mf_attribute_dtype(mf_parser *parser, const char *name, minfer_dtype absent) {
+    const int64_t number = mf_attribute_int(parser, name, absent);
+    if (number == absent || mf_dtype_in(number, MF_ANY_TYPE))
+        return (minfer_dtype)number;
+    parser->status = number == MINFER_STRING
+                         ? MF_UNSUPPORTED("string tensors are not supported")
+                         : MF_INVALID("the attribute '%s' is %" PRId64 ", which is no element type",
+                                      name, number);
+    return absent;
+}
+
+int mf_attribute_choice(mf_parser *parser, const char *name, const char *const *choices) {
+    const char *value = mf_attribute_string(parser, name, choices[0]);
+    for (int i = 0; choices[i]; i++)
+        if (strcmp(value, choices[i]) == 0)
+            return i;
+    parser->status = MF_INVALID("the attribute '%s' has the unknown value '%s'", name, value);
+    return 0;
+}
+
+mf_ints mf_attribute_ints(mf_parser *parser, const char *name) {
+    return find(parser, name, MF_ATTRIBUTE_INTS)->ints;
+}
+
+mf_floats mf_attribute_floats(mf_parser *parser, const char *name) {
+    return find(parser, name, MF_ATTRIBUTE_FLOATS)->floats;
+}
+
+mf_strings mf_attribute_strings(mf_parser *parser, const char *name) {
+    return find(parser, name, MF_ATTRIBUTE_STRINGS)->strings;
+}
+
+const mf_tensor *mf_attribute_tensor(mf_parser *parser, const char *name) {
+    return find(parser, name, MF_ATTRIBUTE_TENSOR)->tensor;
+}

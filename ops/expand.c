@@ -1,0 +1,24 @@
+/* Shorthands for expand hooks. */
+#include "ops/expand.h"
+
+#include "core/convert.h"
+
+mf_value *mf_emit(mf_expander *expander, const mf_op *op, mf_values in, mf_attributes attributes) {
+    mf_value *result = NULL;
+    expander->node(expander, op, in, attributes, &result, 1);
+    return result;
+}
+
+mf_value *mf_emit_scalar(mf_expander *expander, minfer_dtype dtype, double value) {
+    double element[2]; /* room for any type */
+    mf_convert(MINFER_FLOAT64, &value, dtype, element, 1);
+    return expander->constant(expander, &(mf_tensor){.dtype = dtype, .data = element});
+}
+
+mf_value *mf_emit_ints(mf_expander *expander, mf_ints list) {
+    const mf_tensor tensor = {.dtype = MINFER_INT64,
+                              .rank = 1,
+                              .dims = {(int64_t)list.count},
+                              .data = (void *)list.values};
+    return expander->constant(expander, &tensor);
+}

@@ -1,0 +1,54 @@
+/* How a composite operator spells itself out in others:
+ *
+ *     mf_value *scores = mf_emit(e, &mf_op_softmax, MF_INPUTS(e->in[0]), MF_WITH(MF_INT("axis",
+ * 1))); e->out[0] = mf_emit(e, &mf_op_log, MF_INPUTS(scores), MF_PLAIN);
+ *
+ * New nodes have the latest opset's meaning. After a failure the calls do nothing and give null,
+ * and the expansion fails as a whole, so hooks need not check each call. */
+#ifndef MF_OPS_EXPAND_H
+#define MF_OPS_EXPAND_H
+
+#include "ops/op.h"
+
+typedef struct mf_value mf_value;
+
+typedef struct mf_values {
+    mf_value *const *items; /* null for an absent one */
+    size_t count;
+} mf_values;
+
+typedef struct mf_expander {
+    const mf_operation *operation;
+    mf_value *const *in; /* indexed like a step's */
+    mf_value **out;      /* for the hook to fill; it may skip those that are not `wanted` */
+    const bool *wanted;
+    size_t in_count, out_count;
+
+    /* Adds a node, and gives its `out_count` outputs. It copies the attributes and their lists. */
+    void (*node)(struct mf_expander *expander, const mf_op *op, mf_values in,
+                 mf_attributes attributes, mf_value **out, size_t out_count);
+    /* Adds a copy of the tensor. */
+    mf_value *(*constant)(struct mf_expander *expander, const mf_tensor *tensor);
+    /* The value's type; its shape may be unknown. */
+    const mf_tensor *(*describe)(const mf_value *value);
+} mf_expander;
+
+#define MF_LIST_OF(type, ...)                                                                      \
+    { (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}) / sizeof(type) }
+#define MF_INPUTS(...) ((mf_values)MF_LIST_OF(mf_value *, __VA_ARGS__))
+#define MF_WITH(...) ((mf_attributes)MF_LIST_OF(mf_attribute, __VA_ARGS__))
+#define MF_PLAIN ((mf_attributes){0})
+#define MF_INT_LIST(...) ((mf_ints)MF_LIST_OF(int64_t, __VA_ARGS__))
+
+#define MF_INT(name, value) ((mf_attribute){name, MF_ATTRIBUTE_INT, .integer = (value)})
+#define MF_FLOAT(name, value) ((mf_attribute){name, MF_ATTRIBUTE_FLOAT, .real = (value)})
+#define MF_STRING(name, value) ((mf_attribute){name, MF_ATTRIBUTE_STRING, .string = (value)})
+#define MF_INTS(name, list) ((mf_attribute){name, MF_ATTRIBUTE_INTS, .ints = (list)})
+
+/* A node with one output. */
+mf_value *mf_emit(mf_expander *expander, const mf_op *op, mf_values in, mf_attributes attributes);
+/* A constant scalar of this type, and a constant list of int64. */
+mf_value *mf_emit_scalar(mf_expander *expander, minfer_dtype dtype, double value);
+mf_value *mf_emit_ints(mf_expander *expander, mf_ints list);
+
+#endif

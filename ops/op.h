@@ -1,0 +1,207 @@
+/* What an operator is: one descriptor and a few hooks. Operators never see the graph.
+ *
+ *   when loading    parse, types, then expand or pack
+ *   for each shape  infer, plan
+ *   for each run    run, or drive
+ *
+ * A hook that fails states the cause; its caller adds the node's name. */
+#ifndef MF_OPS_OP_H
+#define MF_OPS_OP_H
+
+#include "backends/kernels.h"
+#include "core/team.h"
+#include "ops/attributes.h"
+
+#include <inttypes.h>
+
+enum {
+    MF_LATEST_OPSET = 27
+};
+
+typedef enum mf_domain {
+    MF_DOMAIN_ONNX,
+    MF_DOMAIN_MICROSOFT,
+    MF_DOMAIN_INTERNAL, /* made by passes; no file can name one */
+} mf_domain;
+
+enum mf_op_flags {
+    /* Output 0 is input 0's data under another shape, so the operator needs no run hook. */
+    MF_OP_VIEW = 1 << 0,
+    /* Output 0 may be given the memory of an input of the same shape and element size. */
+    MF_OP_IN_PLACE = 1 << 1,
+    /* Reads its inputs' shapes and never their data, so it is evaluated while planning. */
+    MF_OP_SHAPES_ONLY = 1 << 2,
+    /* Gives another result at each run, so it is never evaluated ahead. */
+    MF_OP_RANDOM = 1 << 3,
+    /* Inputs may be sequences or absent optionals. For other operators that is an error. */
+    MF_OP_ANY_KIND = 1 << 4,
+    /* Applies operation->activation and operation->residual (ops/engines/epilogue.h). */
+    MF_OP_EPILOGUE = 1 << 5,
+    /* Inputs that are not absent must all have one element type. */
+    MF_OP_ONE_TYPE = 1 << 6,
+    /* Output 0 has the rank of input 0. This tells passes a rank where shapes are dynamic. */
+    MF_OP_KEEPS_RANK = 1 << 7,
+    /* Has a run hook for inputs whose outputs are all empty, to check them. Others are not run. */
+    MF_OP_RUNS_EMPTY = 1 << 8,
+};
+
+/* How an operator takes to tensors whose channels (ONNX's axis 1) have been moved to the end. */
+typedef enum mf_layout {
+    MF_LAYOUT_FIXED,     /* needs ONNX's order */
+    MF_LAYOUT_BROADCAST, /* elementwise over all inputs, so it works in any order */
+    /* Honours operation->channels_last_in and _out, which are then equal, for input 0 and every
+     * output. All of those have one rank; other inputs keep their meaning in ONNX's order. */
+    MF_LAYOUT_FOLLOWS,
+    MF_LAYOUT_FOLLOWS_ALL, /* the same, for every input */
+    /* Honours the two flags separately, and is fastest with both set. */
+    MF_LAYOUT_PREFERS,
+} mf_layout;
+
+/* One use of an operator: the part of a node that hooks may see. */
+typedef struct mf_operation {
+    const struct mf_op *op;
+    int opset;
+    mf_attributes attributes;
+    void *params; /* op->params_size bytes, zeroed before the parse hook */
+
+    /* The descriptor's, unless the parse hook knows better for this node. */
+    mf_layout layout;
+    uint32_t shape_inputs;
+
+    /* Set by passes. */
+    bool channels_last_in, channels_last_out;
+    size_t residual; /* the input that is added to the result, or 0 for none */
+    mf_activation activation;
+} mf_operation;
+
+/* An operation at concrete shapes.
+ *
+ * An absent input or output is null. Unless the operator is variadic, `in` and `out` can be indexed
+ * up to the descriptor's maximum. Tensors move between runs, so only the run hook may take their
+ * `data`, except that infer and plan may read the inputs in `shape_inputs`. */
+typedef struct mf_step {
+    const mf_operation *operation;
+    const void *params;
+    const mf_kernels *kernels;
+    mf_tensor **in, **out;
+    size_t in_count, out_count;
+    void *plan;    /* op->plan_size bytes, zeroed before infer, for infer and plan to fill */
+    mf_pool *pool; /* for whatever else must last as long as the plan */
+
+    /* The most workers that will run the step. Results must not depend on it. The plan hook may
+     * lower it to 1; the planner does so itself when `flops` and the tensors are small. */
+    size_t threads;
+
+    /* What the plan hook may set. */
+    size_t worker_bytes; /* the size of each worker->scratch */
+    size_t shared_bytes; /* the size of `shared` */
+    double flops;        /* arithmetic, where it outweighs reading and writing the tensors once */
+    const char *kernel;  /* the method that was chosen, for the profile */
+    bool view;           /* at these shapes output 0 is a run of input 0's bytes: nothing to do */
+    size_t view_offset;  /* where that run starts */
+    bool joins;          /* output 0 is the inputs' bytes end to end; run skips those in place */
+
+    void *shared; /* scratch that all workers see; like theirs, it is aligned and uninitialised */
+} mf_step;
+
+/* What a pack hook works on. Constant inputs have `data`, which may be unaligned; the others have
+ * their type and whatever is known of their shape. */
+typedef struct mf_packer {
+    const mf_operation *operation;
+    const mf_kernels *kernels;
+    mf_precision precision;
+    mf_tensor **in;
+    size_t in_count;
+    mf_pool *weights; /* for the packed form, which the hook records in its parameters */
+    mf_team *team;
+    uint32_t consumed; /* the hook sets bit i if input i can go; later hooks see null there */
+} mf_packer;
+
+typedef struct mf_arity {
+    size_t least, most; /* the first `least` must be present */
+} mf_arity;
+
+#define MF_VARIADIC SIZE_MAX
+#define MF_INPUT(index) ((uint32_t)1 << (index))
+
+struct mf_driver;
+struct mf_expander;
+
+typedef struct mf_op {
+    const char *name;
+    mf_domain domain;
+    int since; /* the opset that introduced it; hooks follow each later one's meaning */
+    mf_arity inputs, outputs;
+    unsigned flags;
+    mf_layout layout;
+    /* The inputs whose values decide the outputs' shapes. If such a value is only known at run
+     * time, the plan stops before this node and goes on when the value is there. */
+    uint32_t shape_inputs;
+    /* The types of input 0 that are allowed; zero for any. */
+    mf_dtypes accepts;
+    /* The floating types that the hooks handle; zero for any. Inputs of the other MF_FLOATS are
+     * cast to float32 first, and the results are cast back. */
+    mf_dtypes computes;
+    size_t params_size, plan_size;
+    const void *variant; /* tells siblings that share hooks apart */
+
+    minfer_status (*parse)(mf_parser *parser, void *params);
+    /* Checks the inputs' types and changes those of the outputs, which start as input 0's. Shapes
+     * are not known yet. */
+    minfer_status (*types)(const mf_step *step);
+    /* Checks the inputs' shapes and sets the outputs'. */
+    minfer_status (*infer)(mf_step *step);
+    minfer_status (*plan)(mf_step *step);
+    /* Every worker calls it and takes its part. It must not allocate. */
+    minfer_status (*run)(const mf_step *step, mf_worker *worker);
+
+    /* Rearranges constant inputs, once. The other hooks must also work if it is never called. */
+    minfer_status (*pack)(mf_packer *packer, void *params);
+    /* Says whether the node is a function of input 0 that an epilogue can apply. Of the other
+     * inputs, constants have `data`. */
+    bool (*as_activation)(const mf_step *step, mf_activation *activation);
+    /* In place of infer, plan and run: spells the operator out in others (ops/expand.h). */
+    minfer_status (*expand)(struct mf_expander *expander, const void *params);
+    /* In place of infer, plan and run: control flow over subgraphs (ops/driver.h). */
+    minfer_status (*drive)(struct mf_driver *driver, const void *params);
+    /* The attributes that hold those subgraphs, in order, ending with null. */
+    const char *const *bodies;
+} mf_op;
+
+/* ---- Helpers for hooks ---- */
+
+/* Infer hook: output 0 has input 0's shape. */
+minfer_status mf_infer_like_input(mf_step *step);
+/* Types hooks: every output is bool, or int64. */
+minfer_status mf_types_bool(const mf_step *step);
+minfer_status mf_types_int64(const mf_step *step);
+
+/* Fails unless input `index` is absent or has one of these types. */
+minfer_status mf_check_type(const mf_step *step, size_t index, mf_dtypes allowed);
+/* Fails unless input `index` is absent or has input `like`'s type. */
+minfer_status mf_check_same_type(const mf_step *step, size_t index, size_t like);
+/* Fails unless input `index` is absent or has a rank from `least` to `most`. */
+minfer_status mf_check_rank(const mf_step *step, size_t index, int least, int most);
+/* Fails if a result of this rank would pass MF_MAX_RANK. */
+minfer_status mf_check_result_rank(size_t rank);
+
+/* Checks an ONNX axis, which may count from the end, and gives where it lies in input 0. */
+minfer_status mf_resolve_axis(const mf_step *step, int64_t axis, int rank, int *resolved);
+
+/* Where ONNX's `axis` lies in a tensor of this rank that may have its channels last. */
+static inline int mf_stored_axis(bool channels_last, int axis, int rank) {
+    if (!channels_last || axis == 0)
+        return axis;
+    return axis == 1 ? rank - 1 : axis - 1;
+}
+
+/* A short list of integers, such as axes, a shape or pads. */
+typedef struct mf_int_list {
+    int64_t values[2 * MF_MAX_RANK];
+    size_t count;
+} mf_int_list;
+
+/* Reads input `index` if it is present, and otherwise `attribute`, where older opsets had it. */
+minfer_status mf_read_list(const mf_step *step, size_t index, mf_ints attribute, mf_int_list *list);
+
+#endif
