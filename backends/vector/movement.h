@@ -1,34 +1,191 @@
-/* Transposition, over vec.h. */
+/* Transposition, strided copies and picking by index, over vec.h. */
+#include <string.h>
 
+enum {
+    VEC_BYTES = 4 * VEC_LANES,
+    /* From this size on, memcpy makes up for its call. */
+    LONG_UNIT = 1024,
+    /* Transposing this many rows together writes whole cache lines. */
+    LINE_ROWS = MF_CACHE_LINE / 4
+};
+
+/* ---- Transposition ---- */
+
+/* Transposes rows x columns elements. It reads `loaded` lanes of each row and writes `stored` lanes
+ * of each column, which may be more than it needs where the caller owns that memory. */
 MF_INLINE void transpose_square(const char *in, size_t in_stride, char *out, size_t out_stride,
-                                size_t rows, size_t columns) {
+                                size_t rows, size_t columns, size_t loaded, size_t stored) {
     vec square[VEC_LANES];
     MF_UNROLL
     for (size_t i = 0; i < VEC_LANES; i++)
-        square[i] = i < rows ? vec_load_some(in + 4 * i * in_stride, columns) : vec_zero();
+        square[i] = i < rows ? vec_load_some(in + 4 * i * in_stride, loaded) : vec_zero();
     vec_transpose(square);
     MF_UNROLL
     for (size_t i = 0; i < VEC_LANES; i++)
         if (i < columns)
-            vec_store_some(out + 4 * i * out_stride, square[i], rows);
+            vec_store_some(out + 4 * i * out_stride, square[i], stored);
 }
 
-static void transpose32(const void *in, size_t in_stride, void *out, size_t out_stride, size_t rows,
-                        size_t columns) {
-    for (size_t row = 0; row < rows; row += VEC_LANES) {
-        const size_t height = mf_min(rows - row, VEC_LANES);
+/* Fewer rows than lanes, into a dense output, as when an image's channels go last. Each whole
+ * vector that is stored spills into the place of the next. Gives the columns that it has done. */
+MF_INLINE size_t interleave(const char *in, size_t in_stride, char *out, size_t rows,
+                            size_t columns) {
+    size_t column = 0;
+    for (; (column + VEC_LANES - 1) * rows + VEC_LANES <= columns * rows; column += VEC_LANES)
+        transpose_square(in + 4 * column, in_stride, out + 4 * column * rows, rows, rows, VEC_LANES,
+                         VEC_LANES, VEC_LANES);
+    return column;
+}
+
+/* Four elements, for the shuffles that every instruction set has. */
+typedef uint32_t quad __attribute__((vector_size(16), aligned(1), may_alias));
+
+static size_t interleave_pair(const char *in, size_t in_stride, char *out, size_t columns) {
+    size_t column = 0;
+    for (; column + 4 <= columns; column += 4) {
+        const quad a = *(const quad *)(in + 4 * column);
+        const quad b = *(const quad *)(in + 4 * (in_stride + column));
+        *(quad *)(out + 8 * column) = (quad){a[0], b[0], a[1], b[1]};
+        *(quad *)(out + 8 * column + 16) = (quad){a[2], b[2], a[3], b[3]};
+    }
+    return column;
+}
+
+static void transpose_squares(const char *in, size_t in_stride, char *out, size_t out_stride,
+                              size_t rows, size_t columns) {
+    for (size_t band = 0; band < rows; band += LINE_ROWS) {
+        const size_t band_end = mf_min(band + LINE_ROWS, rows);
         for (size_t column = 0; column < columns; column += VEC_LANES) {
             const size_t width = mf_min(columns - column, VEC_LANES);
-            const char *from = (const char *)in + 4 * (row * in_stride + column);
-            char *to = (char *)out + 4 * (column * out_stride + row);
-            if (height == VEC_LANES && width == VEC_LANES)
-                transpose_square(from, in_stride, to, out_stride, VEC_LANES, VEC_LANES);
-            else
-                transpose_square(from, in_stride, to, out_stride, height, width);
+            for (size_t row = band; row < band_end; row += VEC_LANES) {
+                const size_t height = mf_min(rows - row, VEC_LANES);
+                const char *from = in + 4 * (row * in_stride + column);
+                char *to = out + 4 * (column * out_stride + row);
+                if (height == VEC_LANES && width == VEC_LANES)
+                    transpose_square(from, in_stride, to, out_stride, VEC_LANES, VEC_LANES,
+                                     VEC_LANES, VEC_LANES);
+                else
+                    transpose_square(from, in_stride, to, out_stride, height, width, width, height);
+            }
         }
     }
 }
 
+static void transpose32(const void *in, size_t in_stride, void *out, size_t out_stride, size_t rows,
+                        size_t columns) {
+    size_t done = 0;
+    if (out_stride == rows && rows > 1 && rows < VEC_LANES)
+        done = rows == 2   ? interleave_pair(in, in_stride, out, columns)
+               : rows == 3 ? interleave(in, in_stride, out, 3, columns)
+                           : interleave(in, in_stride, out, rows, columns);
+    transpose_squares((const char *)in + 4 * done, in_stride, (char *)out + 4 * done * out_stride,
+                      out_stride, rows, columns - done);
+}
+
+/* ---- Units of any size ---- */
+
+/* Copies a unit in pieces of a constant size, the last of which may overlap the one before. A piece
+ * of zero stands for memcpy. */
+MF_INLINE void move_unit(const char *in, char *out, size_t unit, size_t piece) {
+    if (piece == 0) {
+        memcpy(out, in, unit);
+    } else if (piece == VEC_BYTES) {
+        for (size_t at = 0; at + piece < unit; at += piece)
+            vec_store(out + at, vec_load(in + at));
+        vec_store(out + unit - piece, vec_load(in + unit - piece));
+    } else {
+        for (size_t at = 0; at + piece < unit; at += piece)
+            memcpy(out + at, in + at, piece);
+        memcpy(out + unit - piece, in + unit - piece, piece);
+    }
+}
+
+/* Calls `body` with the arguments, the unit and the piece that suits it, as constants. */
+#define BY_UNIT(body, unit, ...)                                                                   \
+    ((unit) == 4           ? body(__VA_ARGS__, 4, 4)                                               \
+     : (unit) == 8         ? body(__VA_ARGS__, 8, 8)                                               \
+     : (unit) == 2         ? body(__VA_ARGS__, 2, 2)                                               \
+     : (unit) == 1         ? body(__VA_ARGS__, 1, 1)                                               \
+     : (unit) >= LONG_UNIT ? body(__VA_ARGS__, unit, 0)                                            \
+     : (unit) >= VEC_BYTES ? body(__VA_ARGS__, unit, VEC_BYTES)                                    \
+     : (unit) >= 16        ? body(__VA_ARGS__, unit, 16)                                           \
+     : (unit) >= 8         ? body(__VA_ARGS__, unit, 8)                                            \
+                           : body(__VA_ARGS__, unit, 2))
+
+MF_INLINE void copy_grid(const char *in, char *out, mf_copy_axis rows, mf_copy_axis columns,
+                         size_t unit, size_t piece) {
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)rows.count; row++) {
+        const char *from = in + row * rows.in;
+        char *to = out + row * rows.out;
+        for (ptrdiff_t column = 0; column < (ptrdiff_t)columns.count; column++)
+            move_unit(from + column * columns.in, to + column * columns.out, unit, piece);
+    }
+}
+
+/* Repeats a unit of one, two or four bytes over at least a vector's bytes. */
+static void repeat_unit(const char *in, char *out, size_t unit, size_t bytes) {
+    uint16_t half;
+    uint32_t word;
+    if (unit == 4) {
+        memcpy(&word, in, 4);
+    } else if (unit == 2) {
+        memcpy(&half, in, 2);
+        word = half * 0x10001U;
+    } else {
+        word = (uint8_t)*in * 0x1010101U;
+    }
+    float bits;
+    memcpy(&bits, &word, 4);
+    const vec pattern = vec_set(bits);
+    for (size_t at = 0; at + VEC_BYTES < bytes; at += VEC_BYTES)
+        vec_store(out + at, pattern);
+    vec_store(out + bytes - VEC_BYTES, pattern);
+}
+
+/* Every other element of four bytes. The second load ends at the last element that it needs. */
+static void copy_alternate(const char *in, char *out, size_t count) {
+    size_t i = 0;
+    for (; i + 4 <= count; i += 4) {
+        const quad a = *(const quad *)(in + 8 * i), b = *(const quad *)(in + 8 * i + 12);
+        *(quad *)(out + 4 * i) = (quad){a[0], a[2], b[1], b[3]};
+    }
+    for (; i < count; i++)
+        memcpy(out + 4 * i, in + 8 * i, 4);
+}
+
+static void copy_units(const void *in, void *out, size_t unit, const mf_copy_axis *rows,
+                       const mf_copy_axis *columns) {
+    const size_t bytes = columns->count * unit;
+    const bool dense = columns->out == (ptrdiff_t)unit && bytes >= VEC_BYTES;
+    const bool repeats = dense && columns->in == 0 && unit <= 4 && unit != 3;
+    const bool alternates = dense && columns->in == 8 && unit == 4;
+    if (!repeats && !alternates) {
+        BY_UNIT(copy_grid, unit, in, out, *rows, *columns);
+        return;
+    }
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)rows->count; row++) {
+        const char *from = (const char *)in + row * rows->in;
+        char *to = (char *)out + row * rows->out;
+        if (repeats)
+            repeat_unit(from, to, unit, bytes);
+        else
+            copy_alternate(from, to, columns->count);
+    }
+}
+
+MF_INLINE void pick_each(const char *in, const size_t *indices, char *out, size_t count,
+                         size_t unit, size_t piece) {
+    for (size_t i = 0; i < count; i++)
+        move_unit(in + indices[i] * unit, out + i * unit, unit, piece);
+}
+
+static void pick_units(const void *in, const size_t *indices, void *out, size_t unit,
+                       size_t count) {
+    BY_UNIT(pick_each, unit, in, indices, out, count);
+}
+
 static void install_movement(mf_kernels *kernels) {
     kernels->movement.transpose32 = transpose32;
+    kernels->movement.copy = copy_units;
+    kernels->movement.pick = pick_units;
 }

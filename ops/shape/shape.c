@@ -1,0 +1,70 @@
+/* Shape and Size. Shape answers in ONNX's order even if its input has its channels last. */
+#include "ops/registry.h"
+
+typedef struct shape_params {
+    int64_t start, end;
+} shape_params;
+
+static minfer_status parse(mf_parser *parser, void *params) {
+    *(shape_params *)params = (shape_params){mf_attribute_int(parser, "start", 0),
+                                             mf_attribute_int(parser, "end", INT64_MAX)};
+    return MINFER_OK;
+}
+
+static int bound(int64_t axis, int rank) {
+    return (int)mf_clamp(axis < 0 ? axis + rank : axis, 0, rank);
+}
+
+static minfer_status infer_shape(mf_step *step) {
+    const shape_params *params = step->params;
+    const int rank = step->in[0]->rank;
+    step->out[0]->rank = 1;
+    step->out[0]->dims[0] =
+        mf_clamp(bound(params->end, rank) - bound(params->start, rank), 0, rank);
+    return MINFER_OK;
+}
+
+static minfer_status run_shape(const mf_step *step, mf_worker *worker) {
+    const shape_params *params = step->params;
+    const mf_tensor *in = step->in[0];
+    const int start = bound(params->start, in->rank);
+    int64_t *out = step->out[0]->data;
+    for (int i = 0; worker->index == 0 && i < step->out[0]->dims[0]; i++)
+        out[i] = in->dims[mf_stored_axis(step->operation->channels_last_in, start + i, in->rank)];
+    return MINFER_OK;
+}
+
+static minfer_status infer_size(mf_step *step) {
+    step->out[0]->rank = 0;
+    return MINFER_OK;
+}
+
+static minfer_status run_size(const mf_step *step, mf_worker *worker) {
+    if (worker->index == 0)
+        *(int64_t *)step->out[0]->data = (int64_t)mf_count(step->in[0]);
+    return MINFER_OK;
+}
+
+const mf_op mf_op_shape = {
+    .name = "Shape",
+    .since = 1,
+    .inputs = {1, 1},
+    .outputs = {1, 1},
+    .flags = MF_OP_SHAPES_ONLY,
+    .params_size = sizeof(shape_params),
+    .parse = parse,
+    .types = mf_types_int64,
+    .infer = infer_shape,
+    .run = run_shape,
+};
+
+const mf_op mf_op_size = {
+    .name = "Size",
+    .since = 1,
+    .inputs = {1, 1},
+    .outputs = {1, 1},
+    .flags = MF_OP_SHAPES_ONLY,
+    .types = mf_types_int64,
+    .infer = infer_size,
+    .run = run_size,
+};
