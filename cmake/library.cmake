@@ -14,14 +14,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
 endif()
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
-if(EXISTS ${PROJECT_SOURCE_DIR}/graph/onnx/onnx.proto)
 add_custom_command(
   OUTPUT ${generated}/onnx.pb-c.c ${generated}/onnx.pb-c.h
   COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
   COMMAND ${PROTOC_C} --c_out=${generated} --proto_path=${PROJECT_SOURCE_DIR}/graph/onnx onnx.proto
   DEPENDS graph/onnx/onnx.proto)
 target_sources(minfer_objects PRIVATE ${generated}/onnx.pb-c.c)
-endif()
 
 target_compile_definitions(minfer_objects PRIVATE MF_VERSION="${PROJECT_VERSION}")
 target_include_directories(minfer_objects PUBLIC ${PROJECT_SOURCE_DIR} core/include)

@@ -1,0 +1,137 @@
+/* Maps the model's file, and the external data that lies in its folder. */
+#include "graph/onnx/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static minfer_status system_failure(void) {
+    return MF_FAIL(MINFER_ERROR_FILE, "%s", strerror(errno));
+}
+
+static minfer_status map_open_file(mf_module *module, int file, mf_extent *bytes) {
+    struct stat facts;
+    if (fstat(file, &facts) != 0)
+        return system_failure();
+    if (!S_ISREG(facts.st_mode))
+        return MF_FAIL(MINFER_ERROR_FILE, "it is %s",
+                       S_ISDIR(facts.st_mode) ? "a folder, not a file" : "not a regular file");
+    const void *data = "";
+    if (facts.st_size > 0)
+        MF_TRY(mf_map_file(module, file, (size_t)facts.st_size, &data));
+    *bytes = (mf_extent){data, (size_t)facts.st_size};
+    return MINFER_OK;
+}
+
+minfer_status mf_map_path(mf_module *module, const char *path, mf_extent *bytes) {
+    /* Opening a pipe would wait for a writer. */
+    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return system_failure();
+    const minfer_status status = map_open_file(module, file, bytes);
+    close(file);
+    return status;
+}
+
+/* The length of a path's folder, with its last slash. */
+static int folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+static minfer_status resolve_folders(mf_folder *folder, char *resolved) {
+    mf_pool *pool = folder->files.pool;
+    const char *path = folder->model_path;
+    const char *named = mf_pool_print(pool, "%.*s.", folder_length(path), path);
+    MF_ALLOCATED(named);
+    if (!realpath(named, resolved))
+        return system_failure();
+    folder->named = mf_pool_print(pool, "%s%s", resolved, resolved[1] != '\0' ? "/" : "");
+    if (!realpath(path, resolved))
+        return system_failure();
+    folder->real = mf_pool_print(pool, "%.*s", folder_length(resolved), resolved);
+    return folder->named && folder->real ? MINFER_OK : MF_NO_MEMORY();
+}
+
+static bool climbs_out(const char *location) {
+    for (const char *part = location; *part != '\0'; part += strspn(part, "/")) {
+        const size_t length = strcspn(part, "/");
+        if (length == 2 && strncmp(part, "..", 2) == 0)
+            return true;
+        part += length;
+    }
+    return location[0] == '/';
+}
+
+static bool lies_in(const char *path, const char *folder) {
+    return strncmp(path, folder, strlen(folder)) == 0;
+}
+
+/* In a Hugging Face cache, the model and its data are both links into one folder of blobs. */
+static minfer_status map_location(mf_folder *folder, const char *location, mf_extent *bytes) {
+    char resolved[PATH_MAX];
+    MF_REQUIRE(!climbs_out(location), "the path leaves the model's folder");
+    if (!folder->real)
+        MF_TRY(resolve_folders(folder, resolved));
+    const char *path = mf_pool_print(folder->files.pool, "%s%s", folder->named, location);
+    MF_ALLOCATED(path);
+    if (!realpath(path, resolved))
+        return MF_FAIL(MINFER_ERROR_FILE, "%s; it belongs beside the model", strerror(errno));
+    MF_REQUIRE(lies_in(resolved, folder->named) || lies_in(resolved, folder->real),
+               "a symbolic link leaves the model's folder");
+    return mf_map_path(folder->module, resolved, bytes);
+}
+
+static const char *entry(const MfOnnx__Tensor *tensor, const char *key) {
+    for (size_t i = 0; i < tensor->n_external_data; i++)
+        if (strcmp(tensor->external_data[i]->key, key) == 0)
+            return tensor->external_data[i]->value;
+    return "";
+}
+
+/* Zero if it is absent. */
+static minfer_status read_size(const MfOnnx__Tensor *tensor, const char *key, size_t *size) {
+    const char *text = entry(tensor, key);
+    *size = strtoull(text, NULL, 10);
+    MF_REQUIRE(text[strspn(text, "0123456789")] == '\0' && *size <= MF_MAX_BYTES,
+               "the %s '%s' is not a size", key, text);
+    return MINFER_OK;
+}
+
+static minfer_status find_in(mf_folder *folder, const char *location, const MfOnnx__Tensor *tensor,
+                             size_t size, const void **data) {
+    if (!folder)
+        return MF_UNSUPPORTED("only a model that is opened by its path can have external data");
+    mf_extent *file = mf_names_get(&folder->files, location);
+    if (!file) {
+        file = MF_POOL_NEW(folder->files.pool, mf_extent, 1);
+        MF_ALLOCATED(file);
+        MF_TRY(map_location(folder, location, file));
+        MF_TRY(mf_names_put(&folder->files, location, file));
+    }
+    size_t offset, length;
+    MF_TRY(read_size(tensor, "offset", &offset));
+    MF_TRY(read_size(tensor, "length", &length));
+    MF_REQUIRE(length == 0 || length == size, "%zu bytes are needed but the length is given as %zu",
+               size, length);
+    const size_t start = mf_min(offset, file->size);
+    MF_REQUIRE(size <= file->size - start,
+               "%zu bytes are needed but %zu are present from offset %zu; the file is truncated",
+               size, file->size - start, offset);
+    *data = file->data + start;
+    return MINFER_OK;
+}
+
+minfer_status mf_find_external(mf_folder *folder, const MfOnnx__Tensor *tensor, size_t size,
+                               const void **data) {
+    const char *location = entry(tensor, "location");
+    MF_REQUIRE(location[0] != '\0', "its data is external, but has no location");
+    const minfer_status status = find_in(folder, location, tensor, size, data);
+    if (status != MINFER_OK)
+        mf_error_prefix("external data '%s': ", location);
+    return status;
+}

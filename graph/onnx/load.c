@@ -1,0 +1,77 @@
+/* The stages of a load, and what a model says about itself. */
+#include "graph/onnx/load.h"
+
+#include "graph/onnx/loader.h"
+
+enum {
+    FIRST_IR_WITH_IMPORTS = 3
+};
+
+static minfer_status unpack_model(mf_extent bytes, mf_pool *pool, const MfOnnx__Model **model) {
+    MF_REQUIRE(bytes.size > 0, "the file is empty");
+    ProtobufCMessage *tree;
+    MF_TRY(mf_unpack(&mf_onnx__model__descriptor, "an ONNX model", bytes, pool, &tree));
+    *model = (const MfOnnx__Model *)tree;
+    MF_REQUIRE((*model)->graph, "the file is not an ONNX model, or is incomplete: it has no graph");
+    return MINFER_OK;
+}
+
+static minfer_status read_properties(mf_module *module, const MfOnnx__Model *model) {
+    mf_pool *pool = &module->pool;
+    const char *name = model->producer_name, *version = model->producer_version;
+    module->producer = mf_pool_print(pool, "%s%s%s", name, *name && *version ? " " : "", version);
+    module->metadata = MF_POOL_NEW(pool, mf_property, model->n_metadata_props);
+    MF_ALLOCATED(module->producer);
+    MF_ALLOCATED(module->metadata);
+    for (size_t i = 0; i < model->n_metadata_props; i++) {
+        const mf_property property = {mf_pool_print(pool, "%s", model->metadata_props[i]->key),
+                                      mf_pool_print(pool, "%s", model->metadata_props[i]->value)};
+        if (!property.key || !property.value)
+            return MF_NO_MEMORY();
+        module->metadata[module->metadata_count++] = property;
+    }
+    return MINFER_OK;
+}
+
+static minfer_status read_model(mf_loader *loader, mf_extent bytes, const minfer_options *options) {
+    const MfOnnx__Model *model;
+    const minfer_status status = unpack_model(bytes, loader->scratch, &model);
+    if (status != MINFER_OK) {
+        const char *advice = status == MINFER_ERROR_INVALID ? mf_recognise_format(bytes) : NULL;
+        return advice ? MF_INVALID("the file is %s", advice) : status;
+    }
+    const mf_opsets implied = {.standard = model->ir_version < FIRST_IR_WITH_IMPORTS};
+    const mf_opsets opsets = mf_read_imports(model->opset_import, model->n_opset_import, implied);
+    loader->module->opset = (int)mf_clamp(opsets.standard, 0, INT32_MAX);
+    MF_TRY(read_properties(loader->module, model));
+    MF_TRY(mf_survey(loader, model));
+    return mf_build_main(loader, model->graph, opsets, options);
+}
+
+static minfer_status load(mf_module *module, mf_extent bytes, const char *path,
+                          const minfer_options *options) {
+    mf_pool scratch = {0};
+    mf_folder folder = {.module = module, .model_path = path, .files = {.pool = &scratch}};
+    mf_loader loader = {.module = module,
+                        .folder = path ? &folder : NULL,
+                        .scratch = &scratch,
+                        .functions = {.pool = &scratch}};
+    const minfer_status status = read_model(&loader, bytes, options);
+    mf_pool_release(&scratch);
+    return status;
+}
+
+minfer_status mf_load_file(mf_module *module, const char *path, const minfer_options *options) {
+    mf_extent bytes;
+    const minfer_status status = mf_map_path(module, path, &bytes);
+    if (status != MINFER_OK) {
+        mf_error_prefix("cannot read '%s': ", path);
+        return status;
+    }
+    return load(module, bytes, path, options);
+}
+
+minfer_status mf_load_memory(mf_module *module, const void *bytes, size_t size,
+                             const minfer_options *options) {
+    return load(module, (mf_extent){bytes, size}, NULL, options);
+}

@@ -1,0 +1,97 @@
+/* minfer_value_parse: the tensors, sequences and optionals of ".pb" files. */
+#include "graph/onnx/tensor.h"
+
+static minfer_status set_name(minfer_value *value, const char *name, mf_pool *pool) {
+    value->name = mf_pool_print(pool, "%s", name);
+    return value->name ? MINFER_OK : MF_NO_MEMORY();
+}
+
+static minfer_status from_tensor(const MfOnnx__Tensor *proto, mf_pool *pool, minfer_value *value) {
+    mf_tensor *tensor = &value->tensor;
+    MF_TRY(mf_read_tensor(NULL, proto, pool, tensor));
+    if (mf_dtype_is_packed(tensor->dtype)) {
+        void *packed = mf_pool_block(pool, mf_packed_bytes(tensor->dtype, mf_count(tensor)));
+        MF_ALLOCATED(packed);
+        mf_pack_bits(tensor->dtype, tensor->data, packed, mf_count(tensor));
+        tensor->data = packed;
+    }
+    return set_name(value, proto->name, pool);
+}
+
+static minfer_status from_sequence(const MfOnnx__Sequence *proto, mf_pool *pool,
+                                   minfer_value *value) {
+    if (proto->n_sparse_tensor_values > 0 || proto->n_sequence_values > 0 ||
+        proto->n_map_values > 0 || proto->n_optional_values > 0)
+        return MF_UNSUPPORTED("only sequences of dense tensors are supported");
+    const size_t count = proto->n_tensor_values;
+    minfer_value *items = MF_POOL_NEW(pool, minfer_value, count);
+    mf_tensor *shapes = MF_POOL_NEW(pool, mf_tensor, count);
+    MF_ALLOCATED(items);
+    MF_ALLOCATED(shapes);
+    for (size_t i = 0; i < count; i++) {
+        MF_TRY(from_tensor(proto->tensor_values[i], pool, &items[i]));
+        shapes[i] = items[i].tensor;
+        MF_REQUIRE(shapes[i].dtype == shapes[0].dtype, "the sequence mixes %s and %s",
+                   minfer_dtype_name(shapes[0].dtype), minfer_dtype_name(shapes[i].dtype));
+    }
+    value->items = items;
+    value->tensor = (mf_tensor){.dtype = count > 0 ? shapes[0].dtype : value->tensor.dtype,
+                                .kind = MINFER_SEQUENCE,
+                                .rank = 1,
+                                .dims = {(int64_t)count},
+                                .items = shapes};
+    return set_name(value, proto->name, pool);
+}
+
+static minfer_status from_optional(const MfOnnx__Optional *proto, mf_pool *pool,
+                                   minfer_value *value) {
+    if (proto->sparse_tensor_value || proto->map_value || proto->optional_value)
+        return MF_UNSUPPORTED("only optional tensors and sequences are supported");
+    if (proto->tensor_value)
+        MF_TRY(from_tensor(proto->tensor_value, pool, value));
+    else if (proto->sequence_value)
+        MF_TRY(from_sequence(proto->sequence_value, pool, value));
+    else
+        value->tensor.kind = MINFER_NONE;
+    return set_name(value, proto->name, pool);
+}
+
+static minfer_status parse(mf_extent bytes, const minfer_value *like, mf_pool *scratch,
+                           mf_pool *pool, minfer_value *value) {
+    ProtobufCMessage *tree;
+    /* A sequence with no items and an absent optional do not say what they would hold. */
+    value->tensor.dtype = minfer_value_dtype(like);
+    if (like && like->optional) {
+        MF_TRY(
+            mf_unpack(&mf_onnx__optional__descriptor, "an ONNX optional", bytes, scratch, &tree));
+        return from_optional((const MfOnnx__Optional *)tree, pool, value);
+    }
+    if (minfer_value_kind(like) == MINFER_SEQUENCE) {
+        MF_TRY(
+            mf_unpack(&mf_onnx__sequence__descriptor, "an ONNX sequence", bytes, scratch, &tree));
+        return from_sequence((const MfOnnx__Sequence *)tree, pool, value);
+    }
+    MF_REQUIRE(bytes.size > 0, "the file is empty");
+    MF_TRY(mf_unpack(&mf_onnx__tensor__descriptor, "an ONNX tensor", bytes, scratch, &tree));
+    return from_tensor((const MfOnnx__Tensor *)tree, pool, value);
+}
+
+minfer_status minfer_value_parse(const void *bytes, size_t size, const minfer_value *like,
+                                 minfer_value **value) {
+    if (value)
+        *value = NULL;
+    if (!value || (!bytes && size > 0))
+        return MF_MISUSE("minfer_value_parse needs bytes and a place for the value");
+    mf_pool pool = {0}, scratch = {0};
+    minfer_value *parsed = MF_POOL_NEW(&pool, minfer_value, 1);
+    MF_ALLOCATED(parsed);
+    const minfer_status status = parse((mf_extent){bytes, size}, like, &scratch, &pool, parsed);
+    mf_pool_release(&scratch);
+    if (status != MINFER_OK) {
+        mf_pool_release(&pool);
+        return status;
+    }
+    parsed->pool = pool;
+    *value = parsed;
+    return MINFER_OK;
+}

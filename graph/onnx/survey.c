@@ -1,0 +1,176 @@
+/* A first walk over the nodes that the model can reach, so that one message names all that is
+ * unsupported. */
+#include "graph/onnx/loader.h"
+
+#include "ops/registry.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct survey {
+    mf_loader *loader;
+    mf_names standard, microsoft; /* of mf_operator_use */
+    mf_buffer uses;               /* pointers to the same */
+    mf_names unsupported;
+    size_t listed;
+    char list[MF_ERROR_CAPACITY * 3 / 4]; /* the rest is for what callers put in front */
+} survey;
+
+bool mf_is_standard(const char *domain) {
+    return domain[0] == '\0' || strcmp(domain, "ai.onnx") == 0;
+}
+
+bool mf_is_constant(const MfOnnx__Node *node) {
+    return strcmp(node->op_type, "Constant") == 0 && mf_is_standard(node->domain);
+}
+
+mf_opsets mf_read_imports(MfOnnx__Import *const *imports, size_t count, mf_opsets inherited) {
+    mf_opsets own = {0};
+    for (size_t i = 0; i < count; i++) {
+        const int64_t version = imports[i]->version;
+        if (mf_is_standard(imports[i]->domain) && version > own.standard)
+            own.standard = version;
+        else if (strcmp(imports[i]->domain, "com.microsoft") == 0 && version > own.microsoft)
+            own.microsoft = version;
+    }
+    return (mf_opsets){own.standard > 0 ? own.standard : inherited.standard,
+                       own.microsoft > 0 ? own.microsoft : inherited.microsoft};
+}
+
+static const char *domain_name(const char *domain) {
+    return mf_is_standard(domain) ? "ai.onnx" : domain;
+}
+
+static char *function_key(mf_pool *pool, const char *domain, const char *name,
+                          const char *overload) {
+    return mf_pool_print(pool, "%s\n%s\n%s", domain_name(domain), name, overload);
+}
+
+minfer_status mf_find_function(mf_loader *loader, const MfOnnx__Node *node,
+                               mf_function **function) {
+    const char *key = function_key(loader->scratch, node->domain, node->op_type, node->overload);
+    MF_ALLOCATED(key);
+    *function = mf_names_get(&loader->functions, key);
+    return MINFER_OK;
+}
+
+static minfer_status index_function(mf_loader *loader, const MfOnnx__Function *proto) {
+    mf_function *function = MF_POOL_NEW(loader->scratch, mf_function, 1);
+    const char *key = function_key(loader->scratch, proto->domain, proto->name, proto->overload);
+    MF_ALLOCATED(function);
+    MF_ALLOCATED(key);
+    function->proto = proto;
+    return mf_names_put(&loader->functions, key, function);
+}
+
+static minfer_status count_use(survey *walk, const MfOnnx__Node *node) {
+    const bool standard = mf_is_standard(node->domain);
+    mf_names *table = standard ? &walk->standard : &walk->microsoft;
+    mf_operator_use *use = mf_names_get(table, node->op_type);
+    if (!use) {
+        mf_module *module = walk->loader->module;
+        const size_t used = module->operator_count * sizeof(mf_operator_use *);
+        MF_TRY(mf_buffer_reserve(&walk->uses, used + sizeof(mf_operator_use *), used));
+        use = MF_POOL_NEW(walk->loader->scratch, mf_operator_use, 1);
+        MF_ALLOCATED(use);
+        use->name =
+            mf_pool_print(&module->pool, "%s%s", standard ? "" : "com.microsoft.", node->op_type);
+        MF_ALLOCATED(use->name);
+        MF_TRY(mf_names_put(table, node->op_type, use));
+        ((mf_operator_use **)walk->uses.data)[module->operator_count++] = use;
+    }
+    use->nodes++;
+    return MINFER_OK;
+}
+
+static minfer_status note_unsupported(survey *walk, const MfOnnx__Node *node) {
+    char *name = mf_pool_print(walk->loader->scratch, "%.100s (%.100s)", node->op_type,
+                               domain_name(node->domain));
+    MF_ALLOCATED(name);
+    if (mf_names_get(&walk->unsupported, name))
+        return MINFER_OK;
+    const size_t used = strlen(walk->list);
+    if (used + strlen(", ") + strlen(name) < sizeof walk->list)
+        snprintf(walk->list + used, sizeof walk->list - used, "%s%s", walk->listed++ ? ", " : "",
+                 name);
+    return mf_names_put(&walk->unsupported, name, name);
+}
+
+static minfer_status visit_nodes(survey *walk, MfOnnx__Node *const *nodes, size_t count);
+
+static minfer_status visit_deeper(survey *walk, MfOnnx__Node *const *nodes, size_t count) {
+    MF_TRY(mf_descend(walk->loader));
+    MF_TRY(visit_nodes(walk, nodes, count));
+    walk->loader->depth--;
+    return MINFER_OK;
+}
+
+static minfer_status visit_attributes(survey *walk, MfOnnx__Attribute *const *list, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (list[i]->g)
+            MF_TRY(visit_deeper(walk, list[i]->g->node, list[i]->g->n_node));
+    return MINFER_OK;
+}
+
+static minfer_status visit_call(survey *walk, const MfOnnx__Node *node) {
+    mf_function *function;
+    MF_TRY(mf_find_function(walk->loader, node, &function));
+    if (!function)
+        return note_unsupported(walk, node);
+    if (function->surveyed)
+        return MINFER_OK;
+    const MfOnnx__Function *proto = function->proto;
+    MF_REQUIRE(!function->entered, "the function '%s' calls itself", proto->name);
+    function->entered = true;
+    MF_TRY(visit_attributes(walk, proto->attribute_proto, proto->n_attribute_proto));
+    MF_TRY(visit_deeper(walk, proto->node, proto->n_node));
+    function->surveyed = true;
+    return MINFER_OK;
+}
+
+static minfer_status visit_nodes(survey *walk, MfOnnx__Node *const *nodes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const MfOnnx__Node *node = nodes[i];
+        const bool known = mf_is_constant(node) || mf_find_op(node->domain, node->op_type);
+        MF_TRY(known ? count_use(walk, node) : visit_call(walk, node));
+        MF_TRY(visit_attributes(walk, node->attribute, node->n_attribute));
+    }
+    return MINFER_OK;
+}
+
+static int most_used_first(const void *left, const void *right) {
+    const mf_operator_use *a = left, *b = right;
+    if (a->nodes != b->nodes)
+        return a->nodes > b->nodes ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+static minfer_status conclude(const survey *walk) {
+    const size_t count = walk->unsupported.count;
+    if (count > walk->listed)
+        return MF_UNSUPPORTED("unsupported operators: %s and %zu more", walk->list,
+                              count - walk->listed);
+    if (count > 0)
+        return MF_UNSUPPORTED("unsupported operator%s: %s", count > 1 ? "s" : "", walk->list);
+    mf_module *module = walk->loader->module;
+    module->operators = MF_POOL_NEW(&module->pool, mf_operator_use, module->operator_count);
+    MF_ALLOCATED(module->operators);
+    mf_operator_use *const *uses = walk->uses.data;
+    for (size_t i = 0; uses && i < module->operator_count; i++)
+        module->operators[i] = *uses[i];
+    qsort(module->operators, module->operator_count, sizeof(mf_operator_use), most_used_first);
+    return MINFER_OK;
+}
+
+minfer_status mf_survey(mf_loader *loader, const MfOnnx__Model *model) {
+    for (size_t i = 0; i < model->n_functions; i++)
+        MF_TRY(index_function(loader, model->functions[i]));
+    const mf_names empty = {.pool = loader->scratch};
+    survey walk = {.loader = loader, .standard = empty, .microsoft = empty, .unsupported = empty};
+    minfer_status status = visit_nodes(&walk, model->graph->node, model->graph->n_node);
+    if (status == MINFER_OK)
+        status = conclude(&walk);
+    mf_buffer_release(&walk.uses);
+    return status;
+}
