@@ -14,7 +14,7 @@ endif()
 include(cmake/compiler.cmake)
 include(cmake/library.cmake)
 
-if(MINFER_TOOLS AND EXISTS ${PROJECT_SOURCE_DIR}/tools/CMakeLists.txt)
+if(MINFER_TOOLS)
   add_subdirectory(tools)
 endif()
 if(MINFER_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)

@@ -1,0 +1,177 @@
+/* `minfer bench MODEL`: latency, load time and memory on generated inputs. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "commands.h"
+#include "files.h"
+#include "inputs.h"
+#include "profile.h"
+#include "report.h"
+#include "timing.h"
+
+/* Without --runs, timing lasts this long, within these counts. */
+static const double timing_seconds = 2;
+/* Long enough for the caches and the clock rate to settle. */
+static const double warm_up_seconds = 0.1;
+enum {
+    FEWEST_RUNS = 5,
+    MOST_RUNS = 10000,
+    /* Enough for each step's median to be steady. */
+    MOST_PROFILED_RUNS = 25
+};
+
+typedef struct latency {
+    double load, first_run; /* seconds */
+    double *runs;           /* sorted */
+    size_t run_count, peak_bytes;
+} latency;
+
+/* getrusage would count the memory of the process that started this one. */
+static size_t peak_memory(void) {
+    FILE *status = fopen("/proc/self/status", "r");
+    if (!status)
+        return 0;
+    size_t kilobytes = 0;
+    for (char line[256]; kilobytes == 0 && fgets(line, sizeof line, status);)
+        if (strncmp(line, "VmHWM:", 6) == 0)
+            kilobytes = strtoull(line + 6, NULL, 10);
+    fclose(status);
+    return kilobytes * 1024;
+}
+
+static bool timed_run(minfer_session *session, double *seconds) {
+    double start = now();
+    minfer_status status = minfer_run(session);
+    *seconds = now() - start;
+    return succeeded(status);
+}
+
+/* `runs` is zero to let the time decide. */
+static bool measure_latency(minfer_session *session, size_t runs, latency *result) {
+    if (!timed_run(session, &result->first_run))
+        return false;
+    for (double end = now() + warm_up_seconds - result->first_run; now() < end;)
+        if (!succeeded(minfer_run(session)))
+            return false;
+    size_t least = runs ? runs : FEWEST_RUNS, most = runs ? runs : MOST_RUNS;
+    result->runs = allocate(most, sizeof(double));
+    double end = now() + timing_seconds;
+    while (result->run_count < least || (result->run_count < most && now() < end))
+        if (!timed_run(session, &result->runs[result->run_count++]))
+            return false;
+    result->peak_bytes = peak_memory();
+    sort_numbers(result->runs, result->run_count);
+    return true;
+}
+
+static double milliseconds(const latency *measured, double fraction) {
+    return 1e3 * percentile(measured->runs, measured->run_count, fraction);
+}
+
+static void print_latency(const char *path, const open_model *opened, const input_set *inputs,
+                          const latency *measured) {
+    char *shapes = inputs_text(inputs);
+    size_t threads = minfer_thread_count(opened->session);
+    print(STYLE_BOLD, "%s", path);
+    print_line("  %s; %s, %s, %zu thread%s", shapes, minfer_isa(opened->model),
+               minfer_precision(opened->model), threads, plural(threads));
+    free(shapes);
+    print_line("  median       %.3f ms over %zu run%s", milliseconds(measured, 0.5),
+               measured->run_count, plural(measured->run_count));
+    print_line("  p90          %.3f ms", milliseconds(measured, 0.9));
+    print_line("  p99          %.3f ms", milliseconds(measured, 0.99));
+    print_line("  fastest      %.3f ms", milliseconds(measured, 0));
+    print_line("  load         %.3f ms", measured->load * 1e3);
+    print_line("  first run    %.3f ms", measured->first_run * 1e3);
+    print_line("  peak memory  %s", with_unit((double)measured->peak_bytes, "B").text);
+}
+
+static cJSON *latency_json(const char *path, const open_model *opened, const input_set *inputs,
+                           const latency *measured) {
+    cJSON *object = cJSON_CreateObject();
+    json_add_text(object, "model", path);
+    cJSON_AddItemToObject(object, "shapes", inputs_json(inputs));
+    json_add_text(object, "isa", minfer_isa(opened->model));
+    json_add_text(object, "precision", minfer_precision(opened->model));
+    json_add_count(object, "threads", minfer_thread_count(opened->session));
+    json_add_count(object, "runs", measured->run_count);
+    json_add_number(object, "median_ms", milliseconds(measured, 0.5));
+    json_add_number(object, "p90_ms", milliseconds(measured, 0.9));
+    json_add_number(object, "p99_ms", milliseconds(measured, 0.99));
+    json_add_number(object, "min_ms", milliseconds(measured, 0));
+    json_add_number(object, "load_ms", measured->load * 1e3);
+    json_add_number(object, "first_run_ms", measured->first_run * 1e3);
+    json_add_count(object, "peak_memory_bytes", measured->peak_bytes);
+    return object;
+}
+
+/* Steps are timed in a session of their own, so that the clock does not add to the latency. */
+static bool report(const arguments *call, open_model *opened, const input_set *inputs,
+                   const latency *measured) {
+    const char *path = call->operands[0], *trace = flag_text(call, "trace");
+    size_t runs =
+        measured->run_count < MOST_PROFILED_RUNS ? measured->run_count : MOST_PROFILED_RUNS;
+    bool profiling = has_flag(call, "profile");
+    profile steps = {0};
+    bool ok = (!profiling && !trace) ||
+              (model_start_profiling(opened) && inputs_bind(inputs, opened->session) &&
+               profile_measure(opened->session, profiling ? runs : 1, &steps) &&
+               (!trace || trace_save(trace, opened->session)));
+    if (ok && has_flag(call, "json")) {
+        cJSON *object = latency_json(path, opened, inputs, measured);
+        if (profiling)
+            profile_add_json(object, &steps);
+        json_print(object);
+    } else if (ok) {
+        print_latency(path, opened, inputs, measured);
+        if (profiling)
+            profile_print(&steps);
+    }
+    profile_free(&steps);
+    return ok;
+}
+
+static int bench(const arguments *call) {
+    const char *path = model_operand(call), *trace = flag_text(call, "trace");
+    size_t runs = flag_count(call, "runs", 1, 100000000, 0);
+    if (trace && is_same_file(trace, path))
+        wrong_call("--trace would overwrite the model");
+
+    open_model opened;
+    input_set inputs = {0};
+    double start = now();
+    bool ok = model_open(path, call, &opened);
+    latency measured = {.load = now() - start};
+    ok = ok && inputs_read(opened.model, call, &inputs) && inputs_generate(&inputs);
+    if (ok && inputs_are_assumed(&inputs)) {
+        char *shapes = inputs_text(&inputs);
+        note("assumed %s; set dynamic sizes with --shape", shapes);
+        free(shapes);
+    }
+    ok = ok && inputs_bind(&inputs, opened.session) &&
+         measure_latency(opened.session, runs, &measured) &&
+         report(call, &opened, &inputs, &measured);
+    free(measured.runs);
+    model_close(&opened);
+    inputs_free(&inputs);
+    return exit_status(ok);
+}
+
+static const flag bench_flags[] = {
+    {"runs", "N", "timed runs (default: as many as fit in 2 seconds)"},
+    {"profile", NULL, "time each step, then total by operator"},
+    {"trace", "FILE", "write one run as a Chrome trace, for ui.perfetto.dev"},
+    {0},
+};
+
+const command bench_command = {
+    .name = "bench",
+    .usage = "minfer bench MODEL",
+    .summary = "measure latency, load time and memory; profile",
+    .description = "Measures a model's latency, load time and peak memory on generated inputs.",
+    .examples = "  minfer bench model.onnx --threads 1\n"
+                "  minfer bench bert.onnx --shape input_ids=1x256 --profile\n"
+                "  minfer bench model.onnx --runs 100 --trace trace.json --json\n",
+    .flags = {bench_flags, generated_input_flags, model_flags},
+    .run = bench,
+};

@@ -1,0 +1,283 @@
+/* A model's inputs, read from files or generated. */
+#include "inputs.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "files.h"
+#include "npy.h"
+#include "report.h"
+
+const flag generated_input_flags[] = {
+    {"shape", "NAME=DIMS", "an input's shape, as in x=1x3x224x224; may be repeated"},
+    {"input", "NAME=FILE", "an input's values, from .npy or .pb; may be repeated"},
+    {0},
+};
+
+/* The sizes assumed for dynamic dimensions that are not a batch. */
+enum {
+    USUAL_IMAGE_SIDE = 224,
+    USUAL_LENGTH = 128
+};
+
+static const char *name_of(const input *item) {
+    return minfer_value_name(item->info);
+}
+
+/* Splits NAME=VALUE, where either may hold "=" itself. A lone input needs no name. */
+static bool split_assignment(const input_set *set, const char *flag_name, const char *text,
+                             input **item, const char **value) {
+    *item = NULL;
+    for (size_t i = 0; i < set->count; i++) {
+        size_t length = strlen(name_of(&set->items[i]));
+        if (strncmp(text, name_of(&set->items[i]), length) == 0 && text[length] == '=' &&
+            (!*item || text + length >= *value)) {
+            *item = &set->items[i];
+            *value = text + length + 1;
+        }
+    }
+    if (!*item && set->count == 1 && (!strchr(text, '=') || is_file(text))) {
+        *item = &set->items[0];
+        *value = text;
+    }
+    if (*item)
+        return true;
+    if (!strchr(text, '='))
+        wrong_call("--%s takes NAME=..., since the model has %zu inputs", flag_name, set->count);
+    char *names = format_text("%s", set->count ? "" : "none");
+    for (size_t i = 0; i < set->count; i++)
+        append_text(&names, "%s'%s'", i ? ", " : "", name_of(&set->items[i]));
+    record_failure("--%s: the model has no input '%.*s'; it has %s", flag_name,
+                   (int)strcspn(text, "="), text, names);
+    free(names);
+    return false;
+}
+
+static bool same_numbers(const tensor *one, const tensor *other) {
+    for (size_t first = 0; first < one->count; first += 256) {
+        double these[256], those[256];
+        size_t count = one->count - first < 256 ? one->count - first : 256;
+        if (!read_numbers(one, first, count, these) || !read_numbers(other, first, count, those))
+            return false;
+        for (size_t i = 0; i < count; i++)
+            if (these[i] != those[i])
+                return false;
+    }
+    return true;
+}
+
+/* NumPy makes float64 and int64 unless told otherwise, and lacks some of ONNX's types. So a float
+ * may become another float, and an integer another that holds it. */
+static bool adapt_dtype(input *item) {
+    tensor *read = &item->elements;
+    minfer_dtype from = read->dtype, to = minfer_value_dtype(item->info);
+    if (from == to ||
+        !((is_floating(from) && is_floating(to)) || (is_integer(from) && is_integer(to))))
+        return true;
+    tensor converted = *read;
+    converted.owned = NULL;
+    if (!tensor_convert(&converted, to))
+        return false;
+    bool fits = is_floating(to) || same_numbers(read, &converted);
+    tensor_free(read);
+    *read = converted;
+    if (!fits)
+        return FAIL("its values do not fit the %s input '%s'", minfer_dtype_name(to),
+                    name_of(item));
+    if (from != npy_dtype(to))
+        note("%s: converted from %s to %s", item->path, minfer_dtype_name(from),
+             minfer_dtype_name(to));
+    return true;
+}
+
+static bool parse_input(input *item, const char *bytes, size_t size) {
+    if (is_npy(bytes, size))
+        return npy_parse(bytes, size, &item->elements) && adapt_dtype(item);
+    if (strncmp(bytes, "PK\3\4", 4) == 0)
+        return FAIL("this is a zip archive, such as .npz; save each array with numpy.save");
+    if (minfer_value_parse(bytes, size, item->info, &item->parsed) != MINFER_OK)
+        return FAIL("neither a .npy file nor an ONNX tensor (%s)", minfer_last_error());
+    item->elements = tensor_of(item->parsed);
+    return true;
+}
+
+static bool read_input(input *item, const char *path) {
+    if (item->path)
+        wrong_call("--input gives '%s' twice", name_of(item));
+    item->path = path;
+    item->shaped = true;
+    char *bytes;
+    size_t size;
+    if (!read_file(path, &bytes, &size))
+        return false;
+    bool ok = parse_input(item, bytes, size);
+    free(bytes);
+    return ok || FAIL_IN(path);
+}
+
+static bool shape_input(input *item, const char *text) {
+    tensor given = {.dtype = minfer_value_dtype(item->info)};
+    if (!parse_sizes(text, given.dims, MAX_RANK, &given.rank))
+        wrong_call("--shape takes sizes as in 1x3x224x224, not '%s'", text);
+    if (item->path)
+        return (given.rank == item->elements.rank &&
+                memcmp(given.dims, item->elements.dims, sizeof given.dims) == 0) ||
+               FAIL("%s does not have the shape %s that --shape gives", item->path, text);
+
+    tensor declared = tensor_of(item->info);
+    bool fits = minfer_value_rank(item->info) < 0 || declared.rank == given.rank;
+    for (size_t axis = 0; fits && axis < declared.rank; axis++)
+        fits = declared.dims[axis] < 0 || declared.dims[axis] == given.dims[axis];
+    if (!fits) {
+        char *type = type_text(item->info);
+        record_failure("--shape: input '%s' is %s, so its shape cannot be %s", name_of(item), type,
+                       text);
+        free(type);
+        return false;
+    }
+    item->elements = given;
+    item->shaped = true;
+    return true;
+}
+
+bool inputs_read(const minfer_model *model, const arguments *call, input_set *set) {
+    set->count = minfer_input_count(model);
+    set->items = allocate(set->count, sizeof *set->items);
+    for (size_t i = 0; i < set->count; i++)
+        set->items[i].info = minfer_input_info(model, i);
+
+    input *item;
+    const char *text, *value = NULL;
+    for (size_t i = 0; (text = flag_at(call, "input", i)); i++)
+        if (!split_assignment(set, "input", text, &item, &value) || !read_input(item, value))
+            return false;
+    for (size_t i = 0; (text = flag_at(call, "shape", i)); i++)
+        if (!split_assignment(set, "shape", text, &item, &value) || !shape_input(item, value))
+            return false;
+    return true;
+}
+
+/* The size that a dimension of this name has in an input that is already shaped, or -1. */
+static int64_t size_by_name(const input_set *set, const char *name) {
+    for (const input *item = set->items; name && item < set->items + set->count; item++) {
+        for (size_t axis = 0; item->shaped && axis < item->elements.rank; axis++) {
+            const char *other = minfer_value_dim_name(item->info, axis);
+            if (other && strcmp(other, name) == 0)
+                return item->elements.dims[axis];
+        }
+    }
+    return -1;
+}
+
+static int64_t usual_size(const tensor *declared, size_t axis, const char *name) {
+    if (axis == 0 || (name && strcasestr(name, "batch")))
+        return 1;
+    if (declared->rank != 4)
+        return USUAL_LENGTH;
+    bool channels_last = declared->dims[3] == 1 || declared->dims[3] == 3;
+    return axis == 1 && !channels_last ? 3 : USUAL_IMAGE_SIDE;
+}
+
+static bool assume_shape(const input_set *set, input *item) {
+    if (minfer_value_rank(item->info) < 0)
+        return FAIL("the model does not give its shape; pass --shape");
+    tensor *shaped = &item->elements;
+    *shaped = tensor_of(item->info);
+    for (size_t axis = 0; axis < shaped->rank; axis++) {
+        const char *name = minfer_value_dim_name(item->info, axis);
+        if (shaped->dims[axis] < 0)
+            shaped->dims[axis] = size_by_name(set, name);
+        if (shaped->dims[axis] < 0) {
+            shaped->dims[axis] = usual_size(shaped, axis, name);
+            item->assumed = true;
+        }
+    }
+    item->shaped = true;
+    return true;
+}
+
+/* Floats lie in [0, 1) and bytes are any. Other integers are 1, which suits masks, token numbers
+ * and lengths alike. */
+static bool fill(tensor *filled) {
+    minfer_dtype dtype = filled->dtype;
+    filled->dtype = MINFER_FLOAT32;
+    if (!tensor_allocate(filled))
+        return false;
+    float *values = filled->owned;
+    unsigned short state[3] = {1, 2, 3};
+    double range = dtype == MINFER_UINT8 ? 256 : 1;
+    bool random = is_floating(dtype) || dtype == MINFER_UINT8;
+    for (size_t i = 0; i < filled->count; i++)
+        values[i] = random ? (float)(erand48(state) * range) : 1;
+    return dtype == MINFER_FLOAT32 || tensor_convert(filled, dtype);
+}
+
+bool inputs_generate(input_set *set) {
+    for (input *item = set->items; item < set->items + set->count; item++) {
+        if (item->path)
+            continue;
+        if (minfer_value_kind(item->info) != MINFER_TENSOR)
+            return FAIL("input '%s' is not a tensor; pass it with --input", name_of(item));
+        if ((!item->shaped && !assume_shape(set, item)) || !fill(&item->elements))
+            return FAIL("input '%s': %s", name_of(item), failure());
+    }
+    return true;
+}
+
+bool inputs_bind(const input_set *set, minfer_session *session) {
+    char *missing = NULL;
+    bool ok = true;
+    for (const input *item = set->items; ok && item < set->items + set->count; item++) {
+        if (item->parsed) {
+            ok = succeeded(minfer_bind_value(session, name_of(item), item->parsed));
+        } else if (item->elements.data) {
+            ok = tensor_bind(&item->elements, session, name_of(item));
+        } else {
+            char *type = type_text(item->info);
+            append_text(&missing, "%s'%s' (%s)", missing ? ", " : "", name_of(item), type);
+            free(type);
+        }
+        if (!ok && item->path)
+            ok = FAIL_IN(item->path);
+    }
+    ok = ok && (!missing || FAIL("missing --input NAME=FILE for %s", missing));
+    free(missing);
+    return ok;
+}
+
+void inputs_free(input_set *set) {
+    for (size_t i = 0; i < set->count; i++) {
+        tensor_free(&set->items[i].elements);
+        minfer_value_free(set->items[i].parsed);
+    }
+    free(set->items);
+}
+
+char *inputs_text(const input_set *set) {
+    char *text = format_text("%s", set->count ? "" : "no inputs");
+    for (size_t i = 0; i < set->count; i++) {
+        const tensor *shaped = &set->items[i].elements;
+        append_text(&text, "%s%s", i ? ", " : "", name_of(&set->items[i]));
+        for (size_t axis = 0; axis < shaped->rank; axis++)
+            append_text(&text, "%c%" PRId64, axis ? 'x' : '=', shaped->dims[axis]);
+    }
+    return text;
+}
+
+bool inputs_are_assumed(const input_set *set) {
+    for (size_t i = 0; i < set->count; i++)
+        if (set->items[i].assumed)
+            return true;
+    return false;
+}
+
+cJSON *inputs_json(const input_set *set) {
+    cJSON *object = cJSON_CreateObject();
+    for (const input *item = set->items; item < set->items + set->count; item++) {
+        cJSON *shape = cJSON_AddArrayToObject(object, name_of(item));
+        for (size_t axis = 0; axis < item->elements.rank; axis++)
+            cJSON_AddItemToArray(shape, cJSON_CreateNumber((double)item->elements.dims[axis]));
+    }
+    return object;
+}

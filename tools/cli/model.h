@@ -1,0 +1,25 @@
+/* A model and a session, opened as the flags say. */
+#ifndef CLI_MODEL_H
+#define CLI_MODEL_H
+
+#include <minfer.h>
+
+#include "arguments.h"
+
+/* --threads, --isa, --precision and --optimize. */
+extern const flag model_flags[];
+
+typedef struct open_model {
+    minfer_model *model;
+    minfer_session *session;
+} open_model;
+
+/* The options that the flags give, for the caller to free. A wrong value exits. */
+minfer_options *model_options(const arguments *call);
+/* `opened` is to be closed whether or not this succeeds. */
+bool model_open(const char *path, const arguments *call, open_model *opened);
+void model_close(open_model *opened);
+/* Replaces the session with one that times its steps. Inputs must be bound again. */
+bool model_start_profiling(open_model *opened);
+
+#endif

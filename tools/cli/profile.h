@@ -1,0 +1,34 @@
+/* Where a run's time goes: the table of `bench --profile`, and the trace of `bench --trace`. */
+#ifndef CLI_PROFILE_H
+#define CLI_PROFILE_H
+
+#include <stdbool.h>
+
+#include <minfer.h>
+
+#include "json.h"
+
+/* A step, or all the steps of one operator. */
+typedef struct profile_row {
+    const minfer_step *step; /* the first of them */
+    size_t count;
+    double seconds, flops, bytes;
+} profile_row;
+
+/* It borrows the session's steps, so it holds until the session's next run. */
+typedef struct profile {
+    profile_row *steps, *operators; /* in running order; slowest first */
+    size_t step_count, operator_count;
+    double seconds;
+} profile;
+
+/* Takes each step's median over `runs` runs of a profiling session. */
+bool profile_measure(minfer_session *session, size_t runs, profile *result);
+void profile_print(const profile *measured);
+void profile_add_json(cJSON *object, const profile *measured);
+void profile_free(profile *measured);
+
+/* Writes the session's last run in Chrome's trace format, which Perfetto opens. */
+bool trace_save(const char *path, const minfer_session *session);
+
+#endif

@@ -1,0 +1,52 @@
+/* Tensors as the command line holds, converts and describes them. */
+#ifndef CLI_TENSOR_H
+#define CLI_TENSOR_H
+
+#include <stdbool.h>
+
+#include <minfer.h>
+
+#include "json.h"
+
+enum {
+    MAX_RANK = 32
+};
+
+typedef struct tensor {
+    minfer_dtype dtype;
+    size_t rank;
+    int64_t dims[MAX_RANK];
+    size_t count, bytes;
+    const void *data;
+    void *owned; /* the data, unless it is borrowed */
+} tensor;
+
+/* Borrows a value's elements. */
+tensor tensor_of(const minfer_value *value);
+/* Sets `count` and `bytes` from the type and the dimensions, unless they overflow. */
+bool tensor_measure(tensor *shaped);
+/* The same, then allocates zeroed elements. */
+bool tensor_allocate(tensor *shaped);
+/* Replaces the elements with owned ones of another type. */
+bool tensor_convert(tensor *changed, minfer_dtype dtype);
+bool tensor_bind(const tensor *input, minfer_session *session, const char *name);
+void tensor_free(tensor *freed);
+
+bool is_floating(minfer_dtype dtype);
+bool is_integer(minfer_dtype dtype); /* booleans are not */
+/* Reads `count` elements from `first`, which is a multiple of 8 so that it starts a byte. A complex
+ * tensor reads as twice as many real numbers. */
+bool read_numbers(const tensor *source, size_t first, size_t count, double *numbers);
+size_t number_count(const tensor *source);
+
+/* "[1, 3, 224, 224]". The caller frees these texts. */
+char *dims_text(const int64_t *dims, size_t rank);
+/* "float32 [batch, 3, 224, 224]", or "sequence of 3 float32". */
+char *type_text(const minfer_value *value);
+/* Adds "name", "type" and "shape". */
+void add_type_json(cJSON *object, const minfer_value *value);
+/* The type with the range, the mean and the first elements: on a line, or into an object. */
+void print_summary(const minfer_value *value);
+void add_summary_json(cJSON *object, const minfer_value *value);
+
+#endif
