@@ -1,0 +1,102 @@
+/* The two ways in which gathers and scatters name their places. */
+#include "ops/engines/indices.h"
+
+#include "ops/engines/strided.h"
+
+minfer_status mf_types_indexed(const mf_step *step) {
+    MF_TRY(mf_check_type(step, 1, MF_INDICES));
+    return mf_check_same_type(step, 2, 0);
+}
+
+static minfer_status find_elements(const mf_places *places, const mf_step *step, mf_range range,
+                                   size_t *offsets) {
+    const mf_tensor indices = *step->in[1];
+    const int last = indices.rank - 1;
+    const int64_t size = step->in[0]->dims[places->axis];
+    ptrdiff_t strides[MF_MAX_RANK];
+    mf_dense_strides(indices.rank, step->in[0]->dims, strides);
+    const size_t index_stride = (size_t)strides[places->axis];
+    strides[places->axis] = 0;
+
+    size_t coordinates[MF_MAX_RANK], base = 0, rest = range.begin;
+    for (int axis = last; axis >= 0; axis--) {
+        coordinates[axis] = rest % (size_t)indices.dims[axis];
+        rest /= (size_t)indices.dims[axis];
+        base += coordinates[axis] * (size_t)strides[axis];
+    }
+    const size_t count = range.end - range.begin, stride = (size_t)strides[last];
+    for (size_t done = 0; done < count;) {
+        const size_t run = mf_min(count - done, (size_t)indices.dims[last] - coordinates[last]);
+        for (const size_t end = done + run; done < end; done++, base += stride) {
+            size_t index;
+            MF_TRY(mf_resolve_index(mf_index_at(&indices, range.begin + done), size, &index));
+            offsets[done] = base + index * index_stride;
+        }
+        coordinates[last] += run;
+        for (int axis = last; axis > 0 && coordinates[axis] == (size_t)indices.dims[axis]; axis--) {
+            base += (size_t)strides[axis - 1] - coordinates[axis] * (size_t)strides[axis];
+            coordinates[axis] = 0;
+            coordinates[axis - 1]++;
+        }
+    }
+    return MINFER_OK;
+}
+
+minfer_status mf_element_places(const mf_tensor *data, const mf_tensor *indices, int axis,
+                                mf_places *places) {
+    bool fits = indices->rank == data->rank;
+    for (int other = 0; fits && other < data->rank; other++)
+        fits = other == axis || indices->dims[other] <= data->dims[other];
+    MF_REQUIRE(fits, "indices of the shape %s do not fit data of the shape %s",
+               mf_shape_text(indices).text, mf_shape_text(data).text);
+    *places = (mf_places){axis, mf_count(indices), 1, find_elements};
+    return MINFER_OK;
+}
+
+static minfer_status find_tuples(const mf_places *places, const mf_step *step, mf_range range,
+                                 size_t *offsets) {
+    const mf_tensor *indices = step->in[1];
+    const int64_t *sizes = step->in[0]->dims + places->axis;
+    const size_t depth = (size_t)indices->dims[indices->rank - 1];
+    const size_t batch_size = mf_span(indices, places->axis, indices->rank - 1);
+    size_t batch = range.begin / batch_size, next_batch = (batch + 1) * batch_size;
+    for (size_t tuple = range.begin; tuple < range.end; tuple++) {
+        if (tuple == next_batch) {
+            batch++;
+            next_batch += batch_size;
+        }
+        size_t offset = batch;
+        for (size_t i = 0; i < depth; i++) {
+            size_t index;
+            MF_TRY(mf_resolve_index(mf_index_at(indices, tuple * depth + i), sizes[i], &index));
+            offset = offset * (size_t)sizes[i] + index;
+        }
+        offsets[tuple - range.begin] = offset;
+    }
+    return MINFER_OK;
+}
+
+minfer_status mf_tuple_places(const mf_tensor *data, const mf_tensor *indices, int64_t batch_axes,
+                              mf_places *places, mf_tensor *shape) {
+    const int last = indices->rank - 1;
+    bool fits =
+        batch_axes >= 0 && batch_axes <= last && indices->dims[last] <= data->rank - batch_axes;
+    for (int axis = 0; fits && axis < batch_axes; axis++)
+        fits = indices->dims[axis] == data->dims[axis];
+    MF_REQUIRE(fits,
+               "indices of the shape %s do not fit data of the shape %s with %" PRId64
+               " batch dimensions",
+               mf_shape_text(indices).text, mf_shape_text(data).text, batch_axes);
+
+    const int kept = (int)(batch_axes + indices->dims[last]);
+    MF_TRY(mf_check_result_rank((size_t)(last + data->rank - kept)));
+    mf_copy_shape(shape, indices);
+    shape->rank = last;
+    for (int axis = kept; axis < data->rank; axis++)
+        shape->dims[shape->rank++] = data->dims[axis];
+    *places = (mf_places){.axis = (int)batch_axes,
+                          .count = mf_span(indices, 0, last),
+                          .width = mf_span(data, kept, data->rank),
+                          .find = find_tuples};
+    return MINFER_OK;
+}

@@ -1,0 +1,46 @@
+/* Indices that come from data: checked, and turned into offsets a block at a time. */
+#ifndef MF_OPS_ENGINES_INDICES_H
+#define MF_OPS_ENGINES_INDICES_H
+
+#include "ops/op.h"
+
+enum {
+    MF_INDEX_BLOCK = 512 /* offsets that a caller keeps on its stack */
+};
+
+/* Element `position` of a tensor of int32 or int64. */
+static inline int64_t mf_index_at(const mf_tensor *indices, size_t position) {
+    return indices->dtype == MINFER_INT64 ? ((const int64_t *)indices->data)[position]
+                                          : ((const int32_t *)indices->data)[position];
+}
+
+/* Checks an index into an axis of `size`, which may count from the end. */
+static inline minfer_status mf_resolve_index(int64_t index, int64_t size, size_t *resolved) {
+    *resolved = (size_t)(index < 0 ? index + size : index);
+    MF_REQUIRE(*resolved < (size_t)size,
+               "index %" PRId64 " is out of range for a dimension of %" PRId64, index, size);
+    return MINFER_OK;
+}
+
+/* Types hook: input 1 holds indices, and input 2, if there is one, has input 0's type. */
+minfer_status mf_types_indexed(const mf_step *step);
+
+/* How the indices in a step's input 1 name places in its input 0, which are runs of `width`
+ * elements. */
+typedef struct mf_places {
+    int axis;
+    size_t count, width;
+    /* Gives the offsets of a range of places, in units of the width. */
+    minfer_status (*find)(const struct mf_places *places, const mf_step *step, mf_range range,
+                          size_t *offsets);
+} mf_places;
+
+/* Each index replaces its own coordinate along `axis`, as in GatherElements. */
+minfer_status mf_element_places(const mf_tensor *data, const mf_tensor *indices, int axis,
+                                mf_places *places);
+/* Each row of indices holds the coordinates that follow `batch_axes` shared ones, as in GatherND.
+ * `shape` receives the shape of all the places together. */
+minfer_status mf_tuple_places(const mf_tensor *data, const mf_tensor *indices, int64_t batch_axes,
+                              mf_places *places, mf_tensor *shape);
+
+#endif

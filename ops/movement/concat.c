@@ -1,0 +1,65 @@
+/* Concat: joins tensors along an axis. */
+#include "ops/engines/parts.h"
+#include "ops/registry.h"
+
+static minfer_status parse(mf_parser *parser, void *params) {
+    mf_need_attribute(parser, "axis");
+    *(int64_t *)params = mf_attribute_int(parser, "axis", 0);
+    return MINFER_OK;
+}
+
+static minfer_status types(const mf_step *step) {
+    for (size_t i = 0; i < step->in_count; i++)
+        MF_REQUIRE(step->in[i], "input %zu is missing", i);
+    return MINFER_OK;
+}
+
+static minfer_status infer(mf_step *step) {
+    mf_tensor *out = step->out[0];
+    mf_copy_shape(out, step->in[0]);
+    int axis;
+    MF_TRY(mf_resolve_axis(step, *(const int64_t *)step->params, out->rank, &axis));
+    for (size_t i = 1; i < step->in_count; i++) {
+        const mf_tensor *in = step->in[i];
+        bool fits = in->rank == out->rank;
+        for (int other = 0; fits && other < out->rank; other++)
+            fits = other == axis || in->dims[other] == out->dims[other];
+        MF_REQUIRE(fits, "cannot join %s and %s along axis %d", mf_shape_text(step->in[0]).text,
+                   mf_shape_text(in).text, axis);
+        /* A sum that is too large stays so, for the planner to refuse. */
+        out->dims[axis] = (int64_t)mf_times((size_t)(out->dims[axis] + in->dims[axis]), 1);
+    }
+    *(int *)step->plan = axis;
+    return MINFER_OK;
+}
+
+static minfer_status plan(mf_step *step) {
+    step->joins = mf_span(step->out[0], 0, *(const int *)step->plan) == 1;
+    return MINFER_OK;
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const mf_parts job = {.whole = step->out[0],
+                          .axis = *(const int *)step->plan,
+                          .parts = step->in,
+                          .count = step->in_count,
+                          .joins = true};
+    mf_copy_parts(&job, step->kernels, worker);
+    return MINFER_OK;
+}
+
+const mf_op mf_op_concat = {
+    .name = "Concat",
+    .since = 1,
+    .inputs = {1, MF_VARIADIC},
+    .outputs = {1, 1},
+    .flags = MF_OP_ONE_TYPE | MF_OP_KEEPS_RANK,
+    .layout = MF_LAYOUT_FOLLOWS_ALL,
+    .params_size = sizeof(int64_t),
+    .plan_size = sizeof(int),
+    .parse = parse,
+    .types = types,
+    .infer = infer,
+    .plan = plan,
+    .run = run,
+};
