@@ -1,0 +1,33 @@
+# One program for each layer, test_ops for one, from every test_*.c below the layer's folder. Each
+# file is one ctest entry, named like "ops/test_conv". Other C files there are the layer's helpers.
+find_path(CHECK_INCLUDE_DIR check.h REQUIRED)
+find_library(CHECK_LIBRARY NAMES check_pic check REQUIRED)
+find_library(SUBUNIT_LIBRARY subunit) # Debian's Check is built with it
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support SYSTEM PUBLIC ${CHECK_INCLUDE_DIR})
+target_link_libraries(test_support PUBLIC
+  minfer_objects ${CHECK_LIBRARY} $<$<BOOL:${SUBUNIT_LIBRARY}>:${SUBUNIT_LIBRARY}> m)
+target_link_options(test_support PUBLIC LINKER:--gc-sections)
+set_property(SOURCE support/files.c PROPERTY COMPILE_DEFINITIONS MINFER_DATA="${MINFER_DATA}")
+
+foreach(layer core backends ops graph)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${layer}/*.c)
+  if(NOT files)
+    continue()
+  endif()
+  add_executable(test_${layer} ${files})
+  target_link_libraries(test_${layer} PRIVATE test_support minfer_objects)
+  list(FILTER files INCLUDE REGEX "/test_[^/]*$")
+  list(TRANSFORM files REPLACE "\\.c$" "")
+  foreach(suite ${files})
+    # Naming the target lets ctest put CMAKE_CROSSCOMPILING_EMULATOR in front.
+    add_test(NAME ${suite} COMMAND test_${layer} ${suite})
+    set_tests_properties(${suite} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77)
+  endforeach()
+endforeach()
+
+if(MINFER_TOOLS AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tools/CMakeLists.txt)
+  add_subdirectory(tools)
+endif()

@@ -1,0 +1,54 @@
+/* What the files behind model.h share. Tests do not include this. */
+#ifndef TESTS_SUPPORT_MODEL_PARTS_H
+#define TESTS_SUPPORT_MODEL_PARTS_H
+
+#include "tests/support/model.h"
+
+/* Something that an attribute can name with `$`. */
+typedef struct part {
+    struct part *next;
+    const char *name;
+    test_model *subgraph;
+    message tensor, type;
+
+    /* For an input. */
+    const char *declared_shape;
+    mf_tensor fed;
+} part;
+
+typedef struct setting {
+    struct setting *next;
+    const char *key, *value;
+} setting;
+
+/* One opening of the file. */
+typedef struct opening {
+    minfer_model *model;
+    minfer_session *session;
+} opening;
+
+struct test_model {
+    test_model *parent;
+    bool is_function;
+    message header; /* the model's fields, besides its graph and functions */
+    message graph;
+    part *parts;
+    test_model *functions, *next_function;
+
+    setting *settings; /* in the order given */
+    opening *current;  /* null until it is needed, and after a change */
+    bool has_run;
+    double rtol, atol;
+};
+
+/* Looks in the graphs around the model too, and fails if there is none. */
+part *find_part(const test_model *model, const char *name);
+
+/* Fails on any dimension that is not a number. */
+mf_tensor parse_shape(minfer_dtype dtype, const char *shape);
+/* As the API takes them, in a guarded buffer. */
+void *make_elements(const mf_tensor *tensor, test_data data);
+double *make_numbers(const mf_tensor *tensor, test_data data);
+size_t public_bytes(const mf_tensor *tensor);
+
+#endif
