@@ -1,9 +1,59 @@
-/* The contract of the pooling kernels. */
+/* The contract of the kernels that fold many values into one, for pools and reductions. */
 #ifndef MF_BACKENDS_POOLING_H
 #define MF_BACKENDS_POOLING_H
 
+#include <math.h>
+#include <stddef.h>
+
+/* A NaN among the values makes each of them NaN. */
+typedef enum mf_fold {
+    MF_FOLD_SUM,
+    MF_FOLD_ABS_SUM,
+    MF_FOLD_SQUARE_SUM,
+    MF_FOLD_PRODUCT,
+    MF_FOLD_MAX,
+    MF_FOLD_MIN,
+    MF_FOLD_LOG_SUM_EXP,
+    MF_FOLD_COUNT,
+} mf_fold;
+
+/* The fold of no values. */
+static inline float mf_fold_identity(mf_fold fold) {
+    switch (fold) {
+    case MF_FOLD_PRODUCT: return 1;
+    case MF_FOLD_MIN: return INFINITY;
+    case MF_FOLD_MAX:
+    case MF_FOLD_LOG_SUM_EXP: return -INFINITY;
+    default: return 0;
+    }
+}
+
+/* For each of the `repeats` and each column under `width`:
+ *
+ *     out[repeat x width + column] = scale x the fold, over the rows in order, of
+ *         in[repeat x repeat_stride + row x row_stride + column]
+ *
+ * Strides count elements. There may be no rows. In a channels-last pool the columns are channels,
+ * the rows are taps and the repeats are output pixels. */
+typedef struct mf_columns {
+    const void *in;
+    void *out;
+    size_t width;
+    size_t rows, row_stride;
+    size_t repeats, repeat_stride;
+    float scale;
+} mf_columns;
+
+typedef void mf_columns_kernel(const mf_columns *columns);
+/* out[row] = the fold of `count` values from in[row x count], in an order that depends on `count`
+ * alone. */
+typedef void mf_rows_kernel(const float *in, float *out, size_t rows, size_t count);
+
 typedef struct mf_pooling_kernels {
-    int unused;
+    mf_columns_kernel *columns[MF_FOLD_COUNT];
+    mf_rows_kernel *rows[MF_FOLD_COUNT];
+    /* MF_FOLD_MAX over bytes, with no scale. */
+    mf_columns_kernel *max_uint8, *max_int8;
 } mf_pooling_kernels;
 
 #endif

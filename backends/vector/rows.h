@@ -1,5 +1,253 @@
-/* The rows kernels, over vec.h. */
+/* Softmax and the norms, over vec.h. */
+#include "backends/vector/math.h"
+#include "backends/vector/pooling.h"
+
+/* ---- Softmax ---- */
+
+static float softmax_largest(const float *in, size_t count) {
+    return row_largest(in, count);
+}
+
+static float softmax_exponentials(const float *in, float *out, size_t count, float shift,
+                                  float scale) {
+    const vec shifts = vec_set(shift), scales = vec_set(scale);
+    vec sum = vec_zero();
+    size_t at = 0;
+    for (; at + VEC_LANES <= count; at += VEC_LANES) {
+        const vec power = vec_exp(vec_mul(vec_sub(vec_load(in + at), shifts), scales));
+        vec_store(out + at, power);
+        sum = vec_add(sum, power);
+    }
+    if (at < count) {
+        const vec tail = vec_load_part(in + at, count - at);
+        const vec power = vec_exp(vec_mul(vec_sub(tail, shifts), scales));
+        vec_store_part(out + at, power, count - at);
+        sum = vec_add(sum, first_lanes(power, count - at, vec_zero()));
+    }
+    return vec_sum(sum);
+}
+
+MF_INLINE void map_row(const float *in, float *out, size_t count, vec center, vec scale, vec bias) {
+    size_t at = 0;
+    for (; at + VEC_LANES <= count; at += VEC_LANES)
+        vec_store(out + at, vec_fma(vec_sub(vec_load(in + at), center), scale, bias));
+    if (at < count) {
+        const vec tail = vec_load_part(in + at, count - at);
+        vec_store_part(out + at, vec_fma(vec_sub(tail, center), scale, bias), count - at);
+    }
+}
+
+static void softmax_row(const float *in, float *out, size_t count, float scale) {
+    const float sum = softmax_exponentials(in, out, count, softmax_largest(in, count), scale);
+    map_row(out, out, count, vec_zero(), vec_set(1 / sum), vec_zero());
+}
+
+static void log_softmax_row(const float *in, float *out, size_t count) {
+    const vec largest = vec_set(softmax_largest(in, count));
+    const fold_state start = {vec_zero(), largest};
+    const float sum = vec_sum(fold_along(MF_FOLD_LOG_SUM_EXP, start, in, count).value);
+    map_row(in, out, count, largest, vec_set(1), vec_set(-logf(sum)));
+}
+
+MF_INLINE void softmax_strip(const float *in, float *out, size_t count, size_t stride, size_t lanes,
+                             bool logarithm) {
+    const size_t end = count * stride;
+    vec largest = vec_load_some(in, lanes), sum = vec_zero();
+    for (size_t at = stride; at < end; at += stride)
+        largest = vec_max(largest, vec_load_some(in + at, lanes));
+    for (size_t at = 0; at < end; at += stride) {
+        const vec shifted = vec_sub(vec_load_some(in + at, lanes), largest);
+        const vec power = vec_exp(shifted);
+        vec_store_some(out + at, logarithm ? shifted : power, lanes);
+        sum = vec_add(sum, power);
+    }
+    const vec scale = logarithm ? vec_set(1) : vec_div(vec_set(1), sum);
+    const vec bias = logarithm ? vec_sub(vec_zero(), vec_log(sum)) : vec_zero();
+    for (size_t at = 0; at < end; at += stride)
+        vec_store_some(out + at, vec_fma(vec_load_some(out + at, lanes), scale, bias), lanes);
+}
+
+static void softmax_columns(const float *in, float *out, size_t count, size_t stride, size_t width,
+                            bool logarithm) {
+    size_t at = 0;
+    for (; at + VEC_LANES <= width; at += VEC_LANES)
+        softmax_strip(in + at, out + at, count, stride, VEC_LANES, logarithm);
+    if (at < width)
+        softmax_strip(in + at, out + at, count, stride, width - at, logarithm);
+}
+
+/* ---- Moments ----
+ *
+ * A first pass guesses the mean. The second sums the distances from that guess and their squares,
+ * which are small numbers, and so corrects it. */
+
+typedef struct distance_sums {
+    vec plain, squared;
+} distance_sums;
+
+MF_INLINE distance_sums add_distance(distance_sums sums, vec distance) {
+    return (distance_sums){vec_add(sums.plain, distance),
+                           vec_fma(distance, distance, sums.squared)};
+}
+
+MF_INLINE distance_sums join_distances(distance_sums a, distance_sums b) {
+    return (distance_sums){vec_add(a.plain, b.plain), vec_add(a.squared, b.squared)};
+}
+
+MF_INLINE mf_moments correct_guess(float guess, float plain, float squared, double reciprocal) {
+    const double error = plain * reciprocal, squares = squared - error * plain;
+    return (mf_moments){guess + error, squares < 0 ? 0 : squares};
+}
+
+static mf_moments row_moments(const float *in, size_t count) {
+    const double reciprocal = 1 / (double)count;
+    const float guess = fold_row(MF_FOLD_SUM, in, count) * (float)reciprocal;
+    const vec center = vec_set(guess);
+    const size_t strip = (size_t)FOLD_CHAINS * VEC_LANES;
+    distance_sums sums = {vec_zero(), vec_zero()}, chains[FOLD_CHAINS] = {sums, sums, sums, sums};
+    size_t at = 0;
+    for (; at + strip <= count; at += strip) {
+        MF_UNROLL
+        for (size_t i = 0; i < FOLD_CHAINS; i++)
+            chains[i] = add_distance(chains[i], vec_sub(vec_load(in + at + i * VEC_LANES), center));
+    }
+    sums =
+        join_distances(join_distances(chains[0], chains[1]), join_distances(chains[2], chains[3]));
+    for (; at + VEC_LANES <= count; at += VEC_LANES)
+        sums = add_distance(sums, vec_sub(vec_load(in + at), center));
+    if (at < count) {
+        const vec tail = vec_sub(vec_load_part(in + at, count - at), center);
+        sums = add_distance(sums, first_lanes(tail, count - at, vec_zero()));
+    }
+    return correct_guess(guess, vec_sum(sums.plain), vec_sum(sums.squared), reciprocal);
+}
+
+MF_INLINE void strip_moments(const float *in, size_t pixels, size_t channels, mf_moments *out,
+                             size_t vectors, size_t lanes) {
+    const double reciprocal = 1 / (double)pixels;
+    const mf_columns job = {.rows = pixels, .row_stride = channels, .scale = (float)reciprocal};
+    float guesses[FOLD_CHAINS * VEC_LANES], plain[MF_COUNT_OF(guesses)],
+        squared[MF_COUNT_OF(guesses)];
+    fold_strip(MF_FOLD_SUM, &job, in, guesses, vectors, lanes);
+
+    distance_sums sums[FOLD_CHAINS];
+    vec centers[FOLD_CHAINS];
+    MF_UNROLL
+    for (size_t i = 0; i < vectors; i++) {
+        sums[i] = (distance_sums){vec_zero(), vec_zero()};
+        centers[i] = vec_load_some(guesses + i * VEC_LANES, lanes);
+    }
+    for (size_t pixel = 0; pixel < pixels; pixel++) {
+        MF_UNROLL
+        for (size_t i = 0; i < vectors; i++) {
+            const vec x = vec_load_some(in + pixel * channels + i * VEC_LANES, lanes);
+            sums[i] = add_distance(sums[i], vec_sub(x, centers[i]));
+        }
+    }
+    MF_UNROLL
+    for (size_t i = 0; i < vectors; i++) {
+        vec_store(plain + i * VEC_LANES, sums[i].plain);
+        vec_store(squared + i * VEC_LANES, sums[i].squared);
+    }
+    for (size_t i = 0; i < vectors * lanes; i++)
+        out[i] = correct_guess(guesses[i], plain[i], squared[i], reciprocal);
+}
+
+static void channel_moments(const float *in, size_t pixels, size_t channels, mf_moments *out) {
+    const size_t strip = (size_t)FOLD_CHAINS * VEC_LANES;
+    size_t at = 0;
+    for (; at + strip <= channels; at += strip)
+        strip_moments(in + at, pixels, channels, out + at, FOLD_CHAINS, VEC_LANES);
+    for (; at < channels; at += VEC_LANES)
+        strip_moments(in + at, pixels, channels, out + at, 1, mf_min(channels - at, VEC_LANES));
+}
+
+/* ---- Norms ---- */
+
+/* (x - center) x factor + offset has a mean of zero and a variance of one. */
+typedef struct standardizer {
+    vec center, factor, offset;
+} standardizer;
+
+MF_INLINE void norm_lanes(standardizer by, const float *in, float *out, const float *scale,
+                          const float *bias, size_t at, size_t lanes) {
+    const vec x = vec_fma(vec_sub(vec_load_some(in + at, lanes), by.center), by.factor, by.offset);
+    const vec shift = bias ? vec_load_some(bias + at, lanes) : vec_zero();
+    vec_store_some(out + at, vec_fma(x, vec_load_some(scale + at, lanes), shift), lanes);
+}
+
+static mf_row_statistics norm_row(const float *in, float *out, size_t count, const float *scale,
+                                  const float *bias, mf_moments moments, float epsilon) {
+    const float mean = (float)moments.mean;
+    const float factor = 1 / sqrtf((float)moments.squares / (float)count + epsilon);
+    const standardizer by = {vec_set(mean), vec_set(factor),
+                             vec_set((float)(mean - moments.mean) * factor)};
+    size_t at = 0;
+    for (; bias && at + VEC_LANES <= count; at += VEC_LANES)
+        norm_lanes(by, in, out, scale, bias, at, VEC_LANES);
+    for (; at + VEC_LANES <= count; at += VEC_LANES)
+        norm_lanes(by, in, out, scale, NULL, at, VEC_LANES);
+    if (at < count)
+        norm_lanes(by, in, out, scale, bias, at, count - at);
+    return (mf_row_statistics){mean, factor};
+}
+
+static mf_row_statistics layer_norm_row(const float *in, float *out, size_t count,
+                                        const float *scale, const float *bias, float epsilon) {
+    return norm_row(in, out, count, scale, bias, row_moments(in, count), epsilon);
+}
+
+static mf_row_statistics rms_norm_row(const float *in, float *out, size_t count, const float *scale,
+                                      const float *bias, float epsilon) {
+    const mf_moments about_zero = {0, fold_row(MF_FOLD_SQUARE_SUM, in, count)};
+    return norm_row(in, out, count, scale, bias, about_zero, epsilon);
+}
+
+static void affine_row(const float *in, float *out, size_t count, mf_affine map) {
+    map_row(in, out, count, vec_set(*map.center), vec_set(*map.scale), vec_set(*map.bias));
+}
+
+MF_INLINE void affine_lanes(const float *in, float *out, mf_affine map, size_t at, size_t lanes) {
+    const vec x = vec_sub(vec_load_some(in + at, lanes), vec_load_some(map.center + at, lanes));
+    const vec scale = vec_load_some(map.scale + at, lanes);
+    vec_store_some(out + at, vec_fma(x, scale, vec_load_some(map.bias + at, lanes)), lanes);
+}
+
+static void channel_affine(const float *in, float *out, size_t pixels, size_t channels,
+                           mf_affine map) {
+    for (size_t pixel = 0; pixel < pixels; pixel++, in += channels, out += channels) {
+        size_t at = 0;
+        for (; at + VEC_LANES <= channels; at += VEC_LANES)
+            affine_lanes(in, out, map, at, VEC_LANES);
+        if (at < channels)
+            affine_lanes(in, out, map, at, channels - at);
+    }
+}
+
+static void damp_row(const float *in, const float *sums, float *out, size_t count, float bias,
+                     float power) {
+    for (size_t at = 0; at < count; at += VEC_LANES) {
+        const size_t lanes = mf_min(count - at, VEC_LANES);
+        const vec x = vec_load_some(in + at, lanes);
+        const vec base = vec_add(vec_load_some(sums + at, lanes), vec_set(bias));
+        const vec factor = vec_exp(vec_mul(vec_log(base), vec_set(-power)));
+        vec_store_some(out + at, vec_mul(x, factor), lanes);
+    }
+}
 
 static void install_rows(mf_kernels *kernels) {
-    (void)kernels;
+    kernels->rows = (mf_row_kernels){
+        .softmax = softmax_row,
+        .log_softmax = log_softmax_row,
+        .softmax_columns = softmax_columns,
+        .largest = softmax_largest,
+        .exponentials = softmax_exponentials,
+        .layer_norm = layer_norm_row,
+        .rms_norm = rms_norm_row,
+        .moments = row_moments,
+        .channel_moments = channel_moments,
+        .affine = affine_row,
+        .channel_affine = channel_affine,
+        .damp = damp_row,
+    };
 }

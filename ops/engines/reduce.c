@@ -1,0 +1,198 @@
+/* Plans a reduction as passes, and runs them. */
+#include "ops/engines/reduce.h"
+
+#include "core/convert.h"
+
+enum {
+    /* A long run is cut into chunks of about this many elements, and at least this many rows.
+     * Smaller chunks share out more evenly, and leave more for the next pass. */
+    CHUNK_ELEMENTS = 8192,
+    CHUNK_ROWS = 64,
+    /* Workers divide their results at multiples of this, to keep whole cache lines. */
+    GRAIN = 16,
+    /* Each run of axes takes a pass, and each further pass leaves under 1/32 of the elements. */
+    MAX_PASSES = (MF_MAX_RANK + 1) / 2 + 46 / 5,
+};
+
+/* Folds outer x count x inner into outer x chunks x inner. */
+typedef struct mf_reduce_pass {
+    mf_lines lines;
+    size_t chunk, chunks;
+    size_t offset; /* of the result, in the shared scratch */
+} reduce_pass;
+
+void mf_set_reduced_shape(mf_tensor *out, const mf_tensor *in, uint32_t axes, bool keep_dims) {
+    out->rank = 0;
+    for (int axis = 0; axis < in->rank; axis++) {
+        const bool reduced = axes >> axis & 1;
+        if (keep_dims || !reduced)
+            out->dims[out->rank++] = reduced ? 1 : in->dims[axis];
+    }
+}
+
+static size_t add_passes(reduce_pass *passes, size_t count, mf_lines lines) {
+    const size_t chunk = mf_max(CHUNK_ELEMENTS / mf_max(lines.inner, 1), CHUNK_ROWS);
+    while (lines.count > 2 * chunk) {
+        const size_t chunks = mf_divide_up(lines.count, chunk);
+        passes[count++] = (reduce_pass){lines, chunk, chunks};
+        lines.count = chunks;
+    }
+    passes[count++] = (reduce_pass){lines, lines.count, 1};
+    return count;
+}
+
+/* From the last axis to the first, so that the largest pass reads the longest runs. */
+static size_t list_passes(const mf_tensor *in, uint32_t axes, reduce_pass *passes) {
+    size_t count = 0, inner = 1, run = 1;
+    for (int axis = in->rank - 1; axis >= 0; axis--) {
+        const size_t size = (size_t)in->dims[axis];
+        if (axes >> axis & 1 || size == 1) {
+            run *= size;
+            continue;
+        }
+        if (run > 1)
+            count = add_passes(passes, count, (mf_lines){mf_span(in, 0, axis + 1), run, inner});
+        run = 1;
+        inner *= size;
+    }
+    return run > 1 || count == 0 ? add_passes(passes, count, (mf_lines){1, run, inner}) : count;
+}
+
+static mf_folder choose_folder(const mf_step *step, mf_reduction reduction) {
+    const minfer_dtype dtype = step->in[0]->dtype;
+    const bool norm = reduction.finish == MF_FINISH_NORM;
+    mf_folder folder = norm ? mf_power_folder(step->kernels, dtype, reduction.p)
+                            : (mf_folder){step->kernels, reduction.fold, dtype, dtype};
+    if (mf_dtype_in(dtype, MF_FLOATS))
+        return folder;
+    if (norm || reduction.finish == MF_FINISH_LOG || reduction.fold == MF_FOLD_LOG_SUM_EXP)
+        folder.to = MINFER_FLOAT64;
+    else if (reduction.finish == MF_FINISH_MEAN)
+        folder.to = mf_dtype_in(dtype, MF_SIGNED) ? MINFER_INT64 : MINFER_UINT64;
+    return folder;
+}
+
+minfer_status mf_plan_reduce(mf_step *step, mf_reduction reduction, uint32_t axes, bool keep_dims) {
+    const mf_tensor *in = step->in[0];
+    mf_set_reduced_shape(step->out[0], in, axes, keep_dims);
+    const size_t results = mf_count(step->out[0]);
+    mf_reduce_plan *plan = step->plan;
+    *plan = (mf_reduce_plan){reduction, choose_folder(step, reduction), .pass_count = 1};
+    plan->count = results > 0 ? mf_count(in) / results : 0;
+
+    reduce_pass passes[MAX_PASSES];
+    if (plan->count > 0)
+        plan->pass_count = list_passes(in, axes, passes);
+    else
+        passes[0] = (reduce_pass){{1, 0, mf_max(results, 1)}, .chunks = 1};
+
+    /* The last pass writes the output itself, unless its results need converting. */
+    const size_t buffers = plan->pass_count - (plan->folder.to == in->dtype);
+    size_t bytes = 0;
+    for (size_t i = 0; i < buffers; i++) {
+        const size_t elements = passes[i].lines.outer * passes[i].chunks * passes[i].lines.inner;
+        passes[i].offset = bytes;
+        bytes += mf_round_up(elements * mf_dtype_size(plan->folder.to), MF_CACHE_LINE);
+    }
+    step->shared_bytes = bytes;
+    plan->passes = mf_pool_copy(step->pool, passes, plan->pass_count, sizeof *passes);
+    MF_ALLOCATED(plan->passes);
+    return MINFER_OK;
+}
+
+/* Gives the results that this worker wrote. */
+static mf_range run_pass(const reduce_pass *pass, const mf_folder *folder, const char *in,
+                         char *out, const mf_worker *worker) {
+    const size_t in_size = mf_dtype_size(folder->from), out_size = mf_dtype_size(folder->to);
+    const size_t count = pass->lines.count, inner = pass->lines.inner;
+    const size_t results = pass->lines.outer * pass->chunks * inner;
+    const mf_range mine = mf_share_by(worker, results, inner == 1 ? 1 : GRAIN);
+    if (inner == 1 && pass->chunks == 1) {
+        mf_fold_rows(folder, in + mine.begin * count * in_size, out + mine.begin * out_size,
+                     mine.end - mine.begin, count);
+        return mine;
+    }
+    mf_range rest = mine;
+    for (mf_bundle bundle; mf_next_bundle(&rest, inner, inner, &bundle);) {
+        const size_t first = bundle.outer % pass->chunks * pass->chunk;
+        const size_t row = bundle.outer / pass->chunks * count + first;
+        mf_columns columns = {.in = in + (row * inner + bundle.column) * in_size,
+                              .out = out + bundle.line * out_size,
+                              .width = bundle.width,
+                              .rows = mf_min(count - first, pass->chunk),
+                              .row_stride = inner,
+                              .repeats = 1};
+        if (inner == 1)
+            mf_fold_rows(folder, columns.in, columns.out, 1, columns.rows);
+        else
+            mf_fold_columns(folder, &columns, 1);
+    }
+    return mine;
+}
+
+/* The mean of no integers is 0. */
+static void divide(minfer_dtype dtype, void *values, size_t count, size_t by) {
+    if (dtype == MINFER_FLOAT32) {
+        float *floats = values;
+        size_t i = 0;
+        for (; i + GRAIN <= count; i += GRAIN) /* a fixed length, which the compiler vectorises */
+            for (size_t lane = 0; lane < GRAIN; lane++)
+                floats[i + lane] /= (float)by;
+        for (; i < count; i++)
+            floats[i] /= (float)by;
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (dtype == MINFER_FLOAT64)
+            ((double *)values)[i] /= (double)by;
+        else if (dtype == MINFER_INT64)
+            ((int64_t *)values)[i] /= (int64_t)mf_max(by, 1);
+        else
+            ((uint64_t *)values)[i] /= mf_max(by, 1);
+    }
+}
+
+static void take_logs(minfer_dtype dtype, void *values, size_t count) {
+    float *floats = values;
+    double *doubles = values;
+    for (size_t i = 0; i < count; i++) {
+        if (dtype == MINFER_FLOAT32)
+            floats[i] = logf(floats[i]);
+        else
+            doubles[i] = log(doubles[i]);
+    }
+}
+
+static void finish(const mf_reduce_plan *plan, char *results, mf_range mine, const mf_tensor *out) {
+    const minfer_dtype dtype = plan->folder.to;
+    const size_t count = mine.end - mine.begin;
+    char *values = results + mine.begin * mf_dtype_size(dtype);
+    switch (plan->reduction.finish) {
+    case MF_FINISH_NONE: break;
+    case MF_FINISH_MEAN: divide(dtype, values, count, plan->count); break;
+    case MF_FINISH_LOG: take_logs(dtype, values, count); break;
+    case MF_FINISH_NORM: mf_take_roots(dtype, values, count, plan->reduction.p); break;
+    }
+    if (dtype != out->dtype)
+        mf_convert(dtype, values, out->dtype,
+                   (char *)out->data + mine.begin * mf_dtype_size(out->dtype), count);
+}
+
+minfer_status mf_run_reduce(const mf_step *step, mf_worker *worker) {
+    const mf_reduce_plan *plan = step->plan;
+    const mf_tensor *out = step->out[0];
+    const reduce_pass *last = &plan->passes[plan->pass_count - 1];
+    /* Nothing is read from an empty input, but its null data takes no offset. */
+    const char *in = plan->count > 0 ? step->in[0]->data : out->data;
+    mf_folder folder = plan->folder;
+    for (const reduce_pass *pass = plan->passes; pass < last; pass++) {
+        char *partial = (char *)step->shared + pass->offset;
+        run_pass(pass, &folder, in, partial, worker);
+        mf_barrier(worker);
+        folder = mf_joining_folder(&folder);
+        in = partial;
+    }
+    char *results = folder.to == out->dtype ? out->data : (char *)step->shared + last->offset;
+    finish(plan, results, run_pass(last, &folder, in, results, worker), out);
+    return MINFER_OK;
+}

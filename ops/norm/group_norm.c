@@ -1,0 +1,91 @@
+/* GroupNormalization, and InstanceNormalization, which has a group for each channel. */
+#include "ops/norm/channels.h"
+#include "ops/registry.h"
+
+enum {
+    SCALE = 1,
+    BIAS
+};
+
+typedef struct group_norm_params {
+    float epsilon;
+    size_t groups; /* zero for as many as there are channels */
+} group_norm_params;
+
+static minfer_status parse_instance(mf_parser *parser, void *data) {
+    group_norm_params *params = data;
+    params->epsilon = mf_attribute_float(parser, "epsilon", 1e-5F);
+    return MINFER_OK;
+}
+
+static minfer_status parse_group(mf_parser *parser, void *data) {
+    mf_need_attribute(parser, "num_groups");
+    const int64_t groups = mf_attribute_int(parser, "num_groups", 1);
+    MF_REQUIRE(groups >= 1, "num_groups cannot be %" PRId64, groups);
+    ((group_norm_params *)data)->groups = (size_t)groups;
+    return parse_instance(parser, data);
+}
+
+static minfer_status types(const mf_step *step) {
+    MF_TRY(mf_check_type(step, SCALE, MF_FLOATS));
+    return mf_check_type(step, BIAS, MF_FLOATS);
+}
+
+static size_t group_count(const mf_step *step) {
+    const size_t groups = ((const group_norm_params *)step->params)->groups;
+    return groups > 0 ? groups : mf_max(((const mf_channel_plan *)step->plan)->channels, 1);
+}
+
+/* Before opset 21, the scale and the bias have a value for each group. */
+static bool scales_groups(const mf_step *step) {
+    return step->operation->opset < 21 && mf_count(step->in[SCALE]) == group_count(step);
+}
+
+static minfer_status infer(mf_step *step) {
+    MF_TRY(mf_check_rank(step, 0, 2, MF_MAX_RANK));
+    MF_TRY(mf_plan_channels(step, 2, true));
+    const size_t channels = ((const mf_channel_plan *)step->plan)->channels;
+    const size_t groups = group_count(step);
+    MF_REQUIRE(channels % groups == 0, "%zu channels do not divide into %zu groups", channels,
+               groups);
+    const bool by_group = groups < channels && scales_groups(step);
+    MF_TRY(mf_check_per_channel(step, SCALE, "scale", by_group ? groups : channels));
+    return mf_check_per_channel(step, BIAS, "bias", by_group ? groups : channels);
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const group_norm_params *params = step->params;
+    const mf_channel_plan *plan = step->plan;
+    const size_t groups = group_count(step), width = plan->channels / groups;
+    const bool by_group = scales_groups(step);
+    const mf_channel_maps maps = mf_shared_maps(step);
+    mf_measure_channels(step, worker);
+
+    const mf_range mine = mf_share(worker, plan->batch * groups);
+    for (size_t task = mine.begin; task < mine.end; task++) {
+        const size_t image = task / groups, group = task % groups, first = group * width;
+        mf_tally tally = {0};
+        for (size_t channel = first; channel < first + width; channel++)
+            mf_tally_channel(step, image, channel, &tally);
+        const double factor = 1 / sqrt(tally.moments.squares / tally.count + params->epsilon);
+        for (size_t channel = first; channel < first + width; channel++) {
+            const size_t at = by_group ? group : channel;
+            mf_set_map(&maps, image * plan->channels + channel, tally.moments.mean,
+                       mf_real_at(step->in[SCALE], at) * factor, mf_real_at(step->in[BIAS], at));
+        }
+    }
+    mf_barrier(worker);
+    mf_map_channels(step, worker, &maps, plan->channels);
+    return MINFER_OK;
+}
+
+#define NORM                                                                                       \
+    .inputs = {3, 3}, .outputs = {1, 1}, .flags = MF_OP_IN_PLACE | MF_OP_KEEPS_RANK,               \
+    .layout = MF_LAYOUT_FOLLOWS, .accepts = MF_FLOATS, .computes = MF_REALS,                       \
+    .params_size = sizeof(group_norm_params), .plan_size = sizeof(mf_channel_plan),                \
+    .types = types, .infer = infer, .run = run
+
+const mf_op mf_op_group_normalization = {
+    .name = "GroupNormalization", .since = 18, .parse = parse_group, NORM};
+const mf_op mf_op_instance_normalization = {
+    .name = "InstanceNormalization", .since = 1, .parse = parse_instance, NORM};

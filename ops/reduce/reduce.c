@@ -1,0 +1,59 @@
+/* The Reduce operators, which differ only in their fold and how they finish it. */
+#include "ops/engines/reduce.h"
+#include "ops/engines/reals.h"
+#include "ops/registry.h"
+
+typedef struct reduce_params {
+    mf_ints axes;
+    bool keep_dims, none_if_empty;
+} reduce_params;
+
+static minfer_status parse(mf_parser *parser, void *data) {
+    reduce_params *params = data;
+    params->axes = mf_attribute_ints(parser, "axes");
+    params->keep_dims = mf_attribute_flag(parser, "keepdims", true);
+    params->none_if_empty = mf_attribute_flag(parser, "noop_with_empty_axes", false);
+    if (!params->keep_dims)
+        parser->operation->layout = MF_LAYOUT_FIXED;
+    return MINFER_OK;
+}
+
+static minfer_status types(const mf_step *step) {
+    return mf_check_type(step, 1, MF_INDICES);
+}
+
+static minfer_status infer(mf_step *step) {
+    const reduce_params *params = step->params;
+    const int rank = step->in[0]->rank;
+    mf_int_list list;
+    MF_TRY(mf_read_list(step, 1, params->axes, &list));
+    uint32_t axes = list.count > 0 || params->none_if_empty ? 0 : UINT32_MAX;
+    for (size_t i = 0; i < list.count; i++) {
+        int axis;
+        MF_TRY(mf_resolve_axis(step, list.values[i], rank, &axis));
+        axes |= 1U << axis;
+    }
+    const mf_reduction *reduction = step->operation->op->variant;
+    return mf_plan_reduce(step, *reduction, axes, params->keep_dims);
+}
+
+#define REDUCTION(name_, types_, ...)                                                              \
+    {                                                                                              \
+        .name = (name_), .since = 1, .inputs = {1, 2}, .outputs = {1, 1},                          \
+        .layout = MF_LAYOUT_FOLLOWS, .shape_inputs = MF_INPUT(1), .accepts = (types_),             \
+        .computes = MF_REALS, .params_size = sizeof(reduce_params),                                \
+        .plan_size = sizeof(mf_reduce_plan), .variant = &(const mf_reduction){__VA_ARGS__},        \
+        .parse = parse, .types = types, .infer = infer, .run = mf_run_reduce,                      \
+    }
+
+const mf_op mf_op_reduce_sum = REDUCTION("ReduceSum", MF_NUMBERS, MF_FOLD_SUM);
+const mf_op mf_op_reduce_mean = REDUCTION("ReduceMean", MF_NUMBERS, MF_FOLD_SUM, MF_FINISH_MEAN);
+const mf_op mf_op_reduce_prod = REDUCTION("ReduceProd", MF_NUMBERS, MF_FOLD_PRODUCT);
+const mf_op mf_op_reduce_max = REDUCTION("ReduceMax", MF_NUMBERS | MF_TYPE(BOOL), MF_FOLD_MAX);
+const mf_op mf_op_reduce_min = REDUCTION("ReduceMin", MF_NUMBERS | MF_TYPE(BOOL), MF_FOLD_MIN);
+const mf_op mf_op_reduce_l1 = REDUCTION("ReduceL1", MF_NUMBERS, MF_FOLD_ABS_SUM);
+const mf_op mf_op_reduce_l2 = REDUCTION("ReduceL2", MF_NUMBERS, .finish = MF_FINISH_NORM, .p = 2);
+const mf_op mf_op_reduce_sum_square = REDUCTION("ReduceSumSquare", MF_NUMBERS, MF_FOLD_SQUARE_SUM);
+const mf_op mf_op_reduce_log_sum = REDUCTION("ReduceLogSum", MF_NUMBERS, .finish = MF_FINISH_LOG);
+const mf_op mf_op_reduce_log_sum_exp =
+    REDUCTION("ReduceLogSumExp", MF_NUMBERS, MF_FOLD_LOG_SUM_EXP);
