@@ -1,0 +1,115 @@
+# shellcheck shell=bash
+# What tools/demo, tools/test and the stages share. Sourcing it moves to the top of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+jobs=$(getconf _NPROCESSORS_ONLN)
+if command -v nproc >/dev/null; then jobs=$(nproc); fi
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+has_header() {
+    echo "#include <$1>" | "${2:-${CC:-cc}}" -E -x c - &>/dev/null
+}
+
+# Whether the machine has what a Debian package gives, however it came there.
+has() {
+    case $1 in
+    gcc) command -v "${CC:-cc}" ;;
+    libc6-dev) has_header stdio.h ;;
+    ninja-build) command -v ninja ;;
+    protobuf-c-compiler) command -v protoc-c ;;
+    libprotobuf-c-dev) has_header protobuf-c/protobuf-c.h ;;
+    libstb-dev) has_header stb/stb_image.h ;;
+    libcjson-dev) has_header cjson/cJSON.h ;;
+    check) has_header check.h ;;
+    xz-utils) command -v xz ;;
+    binutils) command -v nm ;;
+    dpkg-dev) command -v dpkg-shlibdeps ;;
+    libomp-dev) has_header omp.h clang ;;
+    libclang-rt-dev) compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.asan*" ;;
+    python3-venv) python3 -c 'import ensurepip' ;;
+    python3-dev) test -e "$(python3 -c 'import sysconfig as s; print(s.get_path("include"))')/Python.h" ;;
+    *) command -v "$1" || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1") == installed ]] ;;
+    esac &>/dev/null
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the Debian packages that are missing, or names them where it cannot.
+need() {
+    local package missing=()
+    for package; do has "$package" || missing+=("$package"); done
+    ((${#missing[@]})) || return 0
+    command -v apt-get >/dev/null ||
+        fail "install this system's versions of these Debian packages: ${missing[*]}"
+    ((EUID == 0)) || command -v sudo >/dev/null ||
+        fail "there is no sudo here; as root, run: apt-get install ${missing[*]}"
+    echo "Installing ${missing[*]}" >&2
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq
+        -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300)
+    # One broken source fails the update, though the others may have all that is needed.
+    as_root "${apt[@]}" update >&2 || true
+    quietly as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+need_build_tools() {
+    need gcc libc6-dev cmake make ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev \
+        libstb-dev libcjson-dev "$@"
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        echo "$output" >&2
+        fail "this failed: $*"
+    }
+}
+
+# configure NAME [CMAKE_OPTION...] sets up build/NAME.
+configure() {
+    quietly cmake -S . -B "build/$1" -G Ninja -DMINFER_WERROR="${MINFER_WERROR:-OFF}" \
+        -DMINFER_DATA="${MINFER_DATA:-}" "${@:2}"
+}
+
+# build NAME [TARGET...] shows its progress on a terminal.
+build() {
+    local command=(ninja -C "build/$1" -j "$jobs" "${@:2}")
+    if [[ -t 2 ]]; then "${command[@]}" >&2; else quietly "${command[@]}"; fi
+}
+
+# The build that the demo runs, with the tests and the examples beside it.
+configure_release() {
+    need_build_tools check xz-utils
+    configure release -DMINFER_TESTS=ON -DMINFER_EXAMPLES=ON
+}
+
+# run_tests NAME [CTEST_OPTION...]
+run_tests() {
+    ctest --test-dir "build/$1" -j "$jobs" --output-on-failure --no-tests=error "${@:2}"
+}
+
+# The project's files that match the patterns, whether committed yet or not.
+project_files() {
+    git ls-files --cached --others --exclude-standard -- "$@" | while read -r file; do
+        if [[ -e $file ]]; then echo "$file"; fi
+    done
+}
+
+# Puts a virtual environment with the development tools first on the PATH.
+use_python() {
+    need python3 python3-venv python3-dev
+    local wanted=tools/python/requirements-dev.txt
+    if ! cmp -s $wanted build/venv/installed.txt; then
+        echo "Installing $wanted into build/venv" >&2
+        python3 -m venv build/venv
+        quietly build/venv/bin/pip install --retries 8 --no-compile -r $wanted
+        cp $wanted build/venv/installed.txt
+    fi
+    PATH=$PWD/build/venv/bin:$PATH
+}
