@@ -9,6 +9,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # -O3 makes the library larger, and the loops that matter are unrolled by hand.
 string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
+# An enclosing project that names no build type would otherwise get kernels many times slower.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  add_compile_options(-O2 -DNDEBUG)
+endif()
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(
@@ -22,6 +26,7 @@ if(MINFER_WERROR)
   add_compile_options(-Werror)
 endif()
 if(MINFER_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address,undefined)
+  string(REGEX REPLACE "^ON$" "address,undefined" sanitizers ${MINFER_SANITIZE})
+  add_compile_options(-fsanitize=${sanitizers} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${sanitizers})
 endif()

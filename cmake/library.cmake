@@ -1,10 +1,4 @@
 # libminfer, shared and static, from one set of objects.
-find_package(OpenMP REQUIRED COMPONENTS C)
-find_package(Threads REQUIRED)
-find_path(PROTOBUF_C_INCLUDE_DIR protobuf-c/protobuf-c.h REQUIRED)
-find_library(PROTOBUF_C_LIBRARY protobuf-c REQUIRED)
-find_program(PROTOC_C protoc-c REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c ops/*.c graph/*.c)
 file(GLOB backend_sources CONFIGURE_DEPENDS backends/*.c backends/gemm/*.c backends/cpu_generic/*.c)
 add_library(minfer_objects OBJECT ${sources} ${backend_sources})
@@ -24,17 +18,23 @@ target_sources(minfer_objects PRIVATE ${generated}/onnx.pb-c.c)
 target_compile_definitions(minfer_objects PRIVATE MF_VERSION="${PROJECT_VERSION}")
 target_include_directories(minfer_objects PUBLIC ${PROJECT_SOURCE_DIR} core/include)
 target_include_directories(minfer_objects SYSTEM PUBLIC ${generated} ${PROTOBUF_C_INCLUDE_DIR})
-set(dependencies OpenMP::OpenMP_C Threads::Threads ${PROTOBUF_C_LIBRARY} m)
-target_link_libraries(minfer_objects PUBLIC ${dependencies})
+target_link_libraries(minfer_objects PUBLIC ${PROTOBUF_C_LIBRARY} ${system_libraries})
+set_property(SOURCE core/team.c PROPERTY COMPILE_OPTIONS ${openmp_flags})
 
-add_library(minfer_shared SHARED $<TARGET_OBJECTS:minfer_objects>)
-add_library(minfer_static STATIC $<TARGET_OBJECTS:minfer_objects>)
-foreach(library minfer_shared minfer_static)
-  set_target_properties(${library} PROPERTIES OUTPUT_NAME minfer)
-  target_link_libraries(${library} PRIVATE ${dependencies})
-  target_include_directories(${library} PUBLIC
-    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include> $<INSTALL_INTERFACE:include>)
+foreach(kind shared static)
+  string(TOUPPER ${kind} type)
+  add_library(minfer_${kind} ${type} $<TARGET_OBJECTS:minfer_objects>)
+  set_target_properties(minfer_${kind} PROPERTIES OUTPUT_NAME minfer)
+  target_link_libraries(minfer_${kind} PRIVATE
+    $<BUILD_INTERFACE:${PROTOBUF_C_LIBRARY}> $<INSTALL_INTERFACE:protobuf-c> ${system_libraries})
+  target_include_directories(minfer_${kind} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>)
 endforeach()
-set_target_properties(minfer_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-target_link_options(minfer_shared PRIVATE LINKER:--gc-sections)
+
+set_target_properties(minfer_shared PROPERTIES
+  EXPORT_NAME minfer VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# OpenMP's threads outlive a run, so unloading their code, as dlclose would, is never safe.
+target_link_options(minfer_shared PRIVATE LINKER:--gc-sections LINKER:-z,nodelete)
+set_target_properties(minfer_static PROPERTIES EXPORT_NAME static)
 add_library(minfer::minfer ALIAS minfer_shared)
+add_library(minfer::static ALIAS minfer_static)
