@@ -5,12 +5,14 @@
 #include "backends/inline.h"
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
 enum {
     VEC_LANES = 4,
-    VEC_REGISTERS = 16
+    VEC_REGISTERS = 16,
+    VEC_SCALES_ANY_POWER = 0 /* see vec_scale */
 };
 
 typedef float vec __attribute__((vector_size(16)));
@@ -113,6 +115,75 @@ MF_INLINE void vec_transpose(vec rows[VEC_LANES]) {
     MF_UNROLL
     for (int i = 0; i < VEC_LANES; i++)
         rows[i] = (vec){a[i], b[i], c[i], d[i]};
+}
+
+/* c - a x b. */
+MF_INLINE vec vec_fnma(vec a, vec b, vec c) {
+    return c - a * b;
+}
+
+/* To the nearest whole number, ties to even. A float of 2^23 has no room for a fraction. */
+MF_INLINE vec vec_round(vec v) {
+    const vec_condition sign = (vec_condition)v & INT32_MIN;
+    const vec size = (vec)((vec_condition)v ^ sign), rounded = size + 0x1p23F - 0x1p23F;
+    return vec_select(size < 0x1p23F, (vec)((vec_condition)rounded | sign), v);
+}
+
+MF_INLINE vec vec_floor(vec v) {
+    const vec rounded = vec_round(v);
+    return vec_select(v < rounded, rounded - 1, rounded);
+}
+
+/* v - floor(v). */
+MF_INLINE vec vec_fraction(vec v) {
+    return v - vec_floor(v);
+}
+
+/* v x 2^floor(power). Unless VEC_SCALES_ANY_POWER, the power must be from -127, which counts as a
+ * factor of zero, to 128, which counts as infinity. If it is NaN, so must `v` be. */
+MF_INLINE vec vec_scale(vec v, vec power) {
+    typedef uint32_t bits __attribute__((vector_size(16)));
+    return v * (vec)((bits)(vec_floor(power) + (0x1p23F + 127)) << 23);
+}
+
+/* A whole vector from float16 and back, rounded to the nearest. */
+MF_INLINE vec vec_load_halves(const void *from) {
+    uint16_t h[VEC_LANES];
+    memcpy(h, from, sizeof h);
+    const vec_condition code = {h[0], h[1], h[2], h[3]}, size = code & 0x7fff;
+    const vec normal = (vec)((size << 13) + ((127 - 15) << 23));
+    const vec special = (vec)(size << 13 | 0x7f800000);
+    const vec subnormal = __builtin_convertvector(size, vec) * 0x1p-24F;
+    const vec v = vec_select(size < 0x400, subnormal, vec_select(size < 0x7c00, normal, special));
+    return (vec)((vec_condition)v | ((code > 0x7fff) & INT32_MIN));
+}
+
+MF_INLINE void vec_store_halves(void *to, vec v) {
+    const vec size = vec_min((vec)((vec_condition)v & INT32_MAX), vec_set(0x1p16F));
+    const vec_condition bits = (vec_condition)size, tiny = size < 0x1p-14F;
+    const vec_condition normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
+    /* The last place of 0.5 is float16's smallest step. */
+    const vec_condition subnormal = (vec_condition)(size + 0.5F) & 0x7ff;
+    const vec_condition code = (tiny & subnormal) | (~tiny & normal) | (~vec_equal(v, v) & 0x200) |
+                               ((vec_condition)v >> 16 & 0x8000);
+    const uint16_t h[] = {(uint16_t)code[0], (uint16_t)code[1], (uint16_t)code[2],
+                          (uint16_t)code[3]};
+    memcpy(to, h, sizeof h);
+}
+
+/* A whole vector from uint8 or int8. */
+MF_INLINE vec vec_load_bytes(const void *from, bool is_signed) {
+    const uint8_t *u = from;
+    const int32_t flip = is_signed ? 0x80 : 0;
+    return __builtin_convertvector(((vec_condition){u[0], u[1], u[2], u[3]} ^ flip) - flip, vec);
+}
+
+/* The low byte of each lane, rounded to the nearest. Lanes must be from -128 to 255. */
+MF_INLINE void vec_store_bytes(void *to, vec v) {
+    const vec_condition whole = (vec_condition)(v + 0x1.8p23F);
+    MF_UNROLL
+    for (int i = 0; i < VEC_LANES; i++)
+        ((uint8_t *)to)[i] = (uint8_t)whole[i];
 }
 
 #endif

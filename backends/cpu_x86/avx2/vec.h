@@ -5,12 +5,14 @@
 #include "backends/inline.h"
 
 #include <immintrin.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
 enum {
     VEC_LANES = 8,
-    VEC_REGISTERS = 16
+    VEC_REGISTERS = 16,
+    VEC_SCALES_ANY_POWER = 0
 };
 
 typedef __m256 vec;
@@ -130,6 +132,47 @@ MF_INLINE void vec_transpose(vec rows[VEC_LANES]) {
         rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
         rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
     }
+}
+
+MF_INLINE vec vec_fnma(vec a, vec b, vec c) {
+    return _mm256_fnmadd_ps(a, b, c);
+}
+
+MF_INLINE vec vec_round(vec v) {
+    return _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+MF_INLINE vec vec_floor(vec v) {
+    return _mm256_floor_ps(v);
+}
+
+MF_INLINE vec vec_fraction(vec v) {
+    return vec_sub(v, vec_floor(v));
+}
+
+MF_INLINE vec vec_scale(vec v, vec power) {
+    const vec biased = vec_add(vec_floor(power), vec_set(0x1p23F + 127));
+    return vec_mul(v, _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(biased), 23)));
+}
+
+MF_INLINE vec vec_load_halves(const void *from) {
+    return _mm256_cvtph_ps(_mm_loadu_si128(from));
+}
+
+MF_INLINE void vec_store_halves(void *to, vec v) {
+    _mm_storeu_si128(to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+MF_INLINE vec vec_load_bytes(const void *from, bool is_signed) {
+    const __m128i bytes = _mm_loadu_si64(from);
+    return _mm256_cvtepi32_ps(is_signed ? _mm256_cvtepi8_epi32(bytes)
+                                        : _mm256_cvtepu8_epi32(bytes));
+}
+
+MF_INLINE void vec_store_bytes(void *to, vec v) {
+    const __m256i low = _mm256_shuffle_epi8(_mm256_cvtps_epi32(v), _mm256_set1_epi32(0x0c080400));
+    _mm_storeu_si64(
+        to, _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
 }
 
 #endif

@@ -5,17 +5,19 @@
 #include "backends/inline.h"
 
 #include <immintrin.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
     VEC_LANES = 16,
-    VEC_REGISTERS = 32
+    VEC_REGISTERS = 32,
+    VEC_SCALES_ANY_POWER = 1
 };
 
 typedef __m512 vec;
 typedef __mmask16 vec_condition;
 
-MF_INLINE __mmask16 first_lanes(size_t count) {
+MF_INLINE __mmask16 lane_mask(size_t count) {
     return (__mmask16)((1U << count) - 1);
 }
 
@@ -36,11 +38,11 @@ MF_INLINE void vec_store(void *to, vec v) {
 }
 
 MF_INLINE vec vec_load_part(const void *from, size_t count) {
-    return _mm512_maskz_loadu_ps(first_lanes(count), from);
+    return _mm512_maskz_loadu_ps(lane_mask(count), from);
 }
 
 MF_INLINE void vec_store_part(void *to, vec v, size_t count) {
-    _mm512_mask_storeu_ps(to, first_lanes(count), v);
+    _mm512_mask_storeu_ps(to, lane_mask(count), v);
 }
 
 MF_INLINE vec vec_add(vec a, vec b) {
@@ -121,6 +123,44 @@ MF_INLINE void vec_transpose(vec rows[VEC_LANES]) {
         rows[i + 8] = _mm512_shuffle_f32x4(top_even, bottom_even, 0xdd);
         rows[i + 12] = _mm512_shuffle_f32x4(top_odd, bottom_odd, 0xdd);
     }
+}
+
+MF_INLINE vec vec_fnma(vec a, vec b, vec c) {
+    return _mm512_fnmadd_ps(a, b, c);
+}
+
+MF_INLINE vec vec_round(vec v) {
+    return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+MF_INLINE vec vec_floor(vec v) {
+    return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+MF_INLINE vec vec_fraction(vec v) {
+    return _mm512_reduce_ps(v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+MF_INLINE vec vec_scale(vec v, vec power) {
+    return _mm512_scalef_ps(v, power);
+}
+
+MF_INLINE vec vec_load_halves(const void *from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256(from));
+}
+
+MF_INLINE void vec_store_halves(void *to, vec v) {
+    _mm256_storeu_si256(to, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+MF_INLINE vec vec_load_bytes(const void *from, bool is_signed) {
+    const __m128i bytes = _mm_loadu_si128(from);
+    return _mm512_cvtepi32_ps(is_signed ? _mm512_cvtepi8_epi32(bytes)
+                                        : _mm512_cvtepu8_epi32(bytes));
+}
+
+MF_INLINE void vec_store_bytes(void *to, vec v) {
+    _mm_storeu_si128(to, _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(v)));
 }
 
 #endif

@@ -1,0 +1,72 @@
+/* The kernels for functions of one float, over vec.h. */
+#include "backends/vector/math.h"
+
+/* max(x, 0) + ln(1 + e^-|x|). */
+MF_INLINE vec vec_softplus(vec x) {
+    const vec small = vec_exp_precise(vec_negate(vec_abs(x)));
+    const vec s = vec_div(small, vec_add(small, vec_set(2)));
+    return vec_add(vec_max(vec_zero(), x), vec_log_ratio(s));
+}
+
+/* tanh(ln(1 + e)) is n / (n + 2), for n = e (e + 2). From 20 on it is 1. */
+MF_INLINE vec vec_mish(vec x) {
+    const vec e = vec_exp(vec_min(vec_set(20), x)), n = vec_mul(e, vec_add(e, vec_set(2)));
+    return vec_mul(x, vec_div(n, vec_add(n, vec_set(2))));
+}
+
+MF_INLINE vec vec_elu(vec x, vec alpha, vec beta) {
+    const vec below = vec_mul(alpha, vec_expm1(vec_min(vec_zero(), x)));
+    return vec_mul(beta, vec_select(vec_less(x, vec_zero()), below, x));
+}
+
+MF_INLINE vec vec_unary(vec x, mf_unary_kind kind, vec alpha, vec beta) {
+    switch (kind) {
+    case MF_UNARY_ELU: return vec_elu(x, alpha, beta);
+    case MF_UNARY_SOFTPLUS: return vec_softplus(x);
+    case MF_UNARY_SOFTSIGN: return vec_div(x, vec_add(vec_abs(x), vec_set(1)));
+    case MF_UNARY_MISH: return vec_mish(x);
+    case MF_UNARY_EXP: return vec_exp_precise(x);
+    case MF_UNARY_LOG: return vec_log(x);
+    case MF_UNARY_ERF: return vec_erf(x);
+    case MF_UNARY_SQRT: return vec_sqrt(x);
+    case MF_UNARY_RECIPROCAL: return vec_div(vec_set(1), x);
+    case MF_UNARY_SQUARE: return vec_mul(x, x);
+    case MF_UNARY_CUBE: return vec_mul(vec_mul(x, x), x);
+    case MF_UNARY_ABS: return vec_abs(x);
+    case MF_UNARY_NEGATE: return vec_negate(x);
+    case MF_UNARY_FLOOR: return vec_floor(x);
+    case MF_UNARY_CEIL: return vec_negate(vec_floor(vec_negate(x)));
+    case MF_UNARY_ROUND: return vec_round(x);
+    default: return vec_activate(x, kind, alpha, beta);
+    }
+}
+
+MF_INLINE void map_unary(mf_unary_kind kind, const float *in, float *out, size_t count, vec alpha,
+                         vec beta) {
+    size_t at = 0;
+    for (; at + VEC_LANES <= count; at += VEC_LANES)
+        vec_store(out + at, vec_unary(vec_load(in + at), kind, alpha, beta));
+    if (at < count) {
+        const vec tail = vec_load_part(in + at, count - at);
+        vec_store_part(out + at, vec_unary(tail, kind, alpha, beta), count - at);
+    }
+}
+
+// clang-format off
+#define EACH_UNARY(X)                                                                              \
+    X(CLAMP) X(LEAKY_RELU) X(HARD_SIGMOID) X(HARD_SWISH) X(SIGMOID) X(SWISH) X(TANH) X(GELU)       \
+    X(GELU_TANH) X(ELU) X(SOFTPLUS) X(SOFTSIGN) X(MISH) X(EXP) X(LOG) X(ERF) X(SQRT) X(RECIPROCAL) \
+    X(SQUARE) X(CUBE) X(ABS) X(NEGATE) X(FLOOR) X(CEIL) X(ROUND)
+// clang-format on
+
+#define DEFINE_UNARY(kind)                                                                         \
+    static void unary_##kind(const float *in, float *out, size_t count, float alpha, float beta) { \
+        map_unary(MF_UNARY_##kind, in, out, count, vec_set(alpha), vec_set(beta));                 \
+    }
+#define INSTALL_UNARY(kind) kernels->unary[MF_UNARY_##kind] = unary_##kind;
+
+EACH_UNARY(DEFINE_UNARY)
+
+static void install_unary(mf_elementwise_kernels *kernels) {
+    EACH_UNARY(INSTALL_UNARY)
+}
