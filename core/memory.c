@@ -3,14 +3,20 @@
 
 #include <stdalign.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#if defined(__SANITIZE_ADDRESS__)
+#if MF_SANITIZED
+#include <sanitizer/asan_interface.h>
 #define MAPPED_FROM SIZE_MAX /* the sanitizer only watches the heap */
+#define POOL_GAP 32          /* forbidden bytes between a pool's objects */
 #else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
+#define POOL_GAP 0
 /* malloc would keep freed weights resident while their packed copies are made. */
 #define MAPPED_FROM ((size_t)256 << 10)
 #endif
@@ -26,9 +32,41 @@ enum {
 typedef struct header {
     void *start;
     size_t mapped; /* 0 for a block from the heap */
+    mf_budget *budget;
+    size_t bytes;
 } header;
 
 bool (*mf_allocation_hook)(size_t bytes);
+
+static _Thread_local mf_budget *current_budget;
+static _Thread_local size_t refused_total; /* what the budget would have had to be; 0 for none */
+
+void mf_budget_enter(mf_budget *budget) {
+    current_budget = budget;
+    refused_total = 0;
+}
+
+minfer_status mf_budget_leave(minfer_status status) {
+    if (status == MINFER_ERROR_MEMORY && refused_total > 0)
+        mf_error_set("%s; that makes %zu bytes, over the limit of %zu (option 'memory')",
+                     minfer_last_error(), refused_total, current_budget->limit);
+    current_budget = NULL;
+    return status;
+}
+
+static void refund(mf_budget *budget, size_t bytes) {
+    if (budget)
+        atomic_fetch_sub(&budget->used, bytes);
+}
+
+static bool charge(mf_budget *budget, size_t bytes) {
+    const size_t total = budget ? atomic_fetch_add(&budget->used, bytes) + bytes : 0;
+    if (!budget || total <= budget->limit)
+        return true;
+    refund(budget, bytes);
+    refused_total = total;
+    return false;
+}
 
 static char *map_block(size_t bytes, header *origin) {
     const size_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
@@ -36,7 +74,8 @@ static char *map_block(size_t bytes, header *origin) {
         mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
         return NULL;
-    *origin = (header){start, bytes + slack};
+    origin->start = start;
+    origin->mapped = bytes + slack;
     if (slack == 0)
         return start;
     char *aligned = start + (HUGE_PAGE - (uintptr_t)start % HUGE_PAGE) % HUGE_PAGE;
@@ -47,15 +86,20 @@ static char *map_block(size_t bytes, header *origin) {
 void *mf_alloc(size_t bytes) {
     if (bytes > MF_MAX_BYTES || (mf_allocation_hook && !mf_allocation_hook(bytes)))
         return NULL;
-    header origin = {0};
+    header origin = {.budget = current_budget, .bytes = bytes};
+    if (!charge(origin.budget, bytes))
+        return NULL;
     char *block = NULL;
     if (bytes >= MAPPED_FROM)
         block = map_block(MF_CACHE_LINE + bytes, &origin);
     else if (posix_memalign(&origin.start, MF_CACHE_LINE, MF_CACHE_LINE + bytes) == 0)
         block = origin.start;
-    if (!block)
+    if (!block) {
+        refund(origin.budget, bytes);
         return NULL;
+    }
     memcpy(block, &origin, sizeof origin);
+    ASAN_POISON_MEMORY_REGION(block, MF_CACHE_LINE);
     return block + MF_CACHE_LINE;
 }
 
@@ -69,7 +113,9 @@ void mf_free(void *block) {
     if (!block)
         return;
     header origin;
+    ASAN_UNPOISON_MEMORY_REGION((char *)block - MF_CACHE_LINE, MF_CACHE_LINE);
     memcpy(&origin, (char *)block - MF_CACHE_LINE, sizeof origin);
+    refund(origin.budget, origin.bytes);
     if (origin.mapped)
         munmap(origin.start, origin.mapped);
     else
@@ -113,6 +159,7 @@ static bool advance(mf_pool *pool, size_t bytes) {
             return false;
         chunk->next = *link;
         chunk->capacity = capacity;
+        ASAN_POISON_MEMORY_REGION(chunk->bytes, capacity);
         *link = chunk;
     }
     pool->current = *link;
@@ -128,8 +175,9 @@ static void *take(mf_pool *pool, size_t bytes, size_t alignment) {
             return NULL;
         offset = 0;
     }
-    pool->used = offset + bytes;
+    pool->used = offset + bytes + POOL_GAP;
     pool->total += bytes;
+    ASAN_UNPOISON_MEMORY_REGION(pool->current->bytes + offset, bytes);
     return pool->current->bytes + offset;
 }
 
@@ -164,6 +212,8 @@ char *mf_pool_print(mf_pool *pool, const char *format, ...) {
 }
 
 void mf_pool_reset(mf_pool *pool) {
+    for (mf_chunk *chunk = pool->first; MF_SANITIZED && chunk; chunk = chunk->next)
+        ASAN_POISON_MEMORY_REGION(chunk->bytes, chunk->capacity);
     *pool = (mf_pool){.first = pool->first};
 }
 

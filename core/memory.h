@@ -5,6 +5,15 @@
 #include "core/error.h"
 #include "core/sizes.h"
 
+/* Under AddressSanitizer, objects that would share a block are kept apart. */
+#if defined(__SANITIZE_ADDRESS__)
+#define MF_SANITIZED 1
+#elif defined(__has_feature)
+#define MF_SANITIZED __has_feature(address_sanitizer)
+#else
+#define MF_SANITIZED 0
+#endif
+
 /* Null on failure, and for more than MF_MAX_BYTES. Large blocks ask for huge pages, and go back to
  * the system as soon as they are freed. */
 void *mf_alloc(size_t bytes) __attribute__((malloc));
@@ -13,6 +22,22 @@ void mf_free(void *block);
 
 /* For tests: called before each allocation, which fails if it returns false. */
 extern bool (*mf_allocation_hook)(size_t bytes);
+
+/* A limit on the bytes that a model and its sessions hold together. The system promises more memory
+ * than it has and kills the process that comes for it, so a failed allocation cannot be relied on.
+ */
+typedef struct mf_budget {
+    size_t limit;
+    _Atomic size_t used;
+} mf_budget;
+
+/* The installed memory, or the cgroup's limit if that is lower. */
+size_t mf_default_memory(void);
+
+/* Between these two, what this thread allocates counts against the budget until it is freed. The
+ * second passes a status on, and names the limit in the message if that was the cause. */
+void mf_budget_enter(mf_budget *budget);
+minfer_status mf_budget_leave(minfer_status status);
 
 /* A block that only grows. It starts zeroed, as the empty buffer. */
 typedef struct mf_buffer {

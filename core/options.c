@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const option_names[] = {"threads",   "profile",  "isa",
-                                           "precision", "optimize", "keep"};
+static const char *const option_names[] = {"threads",  "profile", "isa", "precision",
+                                           "optimize", "memory",  "keep"};
 static const char *const isa_names[] = {"generic",    "avx2", "avx512", "avx512vnni",
                                         "avx512bf16", "amx",  "neon",   "fp16",
                                         "dotprod",    "i8mm", "bf16",   "auto"};
@@ -49,6 +49,17 @@ static minfer_status parse_threads(const char *value, size_t *threads) {
     return MINFER_OK;
 }
 
+static minfer_status parse_bytes(const char *value, size_t *bytes) {
+    static const char units[] = "KMGT";
+    const char *end = value + strspn(value, "0123456789");
+    const char *unit = *end != '\0' ? strchr(units, *end) : NULL;
+    if (end == value || end[unit != NULL] != '\0')
+        return MF_MISUSE("memory must be a number of bytes, such as 4096, 512M or 8G, not '%s'",
+                         value);
+    *bytes = mf_times(strtoull(value, NULL, 10), unit ? (size_t)1024 << 10 * (unit - units) : 1);
+    return MINFER_OK;
+}
+
 static minfer_status parse_passes(const char *value, unsigned *skipped) {
     size_t index;
     if (value[0] != '-') {
@@ -84,6 +95,7 @@ minfer_status minfer_options_set(minfer_options *options, const char *key, const
     switch (option) {
     case MF_OPTION_THREADS: MF_TRY(parse_threads(value, &settings.threads)); break;
     case MF_OPTION_OPTIMIZE: MF_TRY(parse_passes(value, &settings.skipped_passes)); break;
+    case MF_OPTION_MEMORY: MF_TRY(parse_bytes(value, &settings.memory)); break;
     case MF_OPTION_PROFILE:
         MF_TRY(choose(CHOICES("profile value", switch_names), value, length, &index));
         settings.profile = index % 2 == 1;

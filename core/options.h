@@ -43,6 +43,7 @@ typedef enum mf_option {
     MF_OPTION_ISA,
     MF_OPTION_PRECISION,
     MF_OPTION_OPTIMIZE,
+    MF_OPTION_MEMORY,
     MF_OPTION_KEEP,
     MF_OPTION_COUNT,
 } mf_option;
@@ -54,6 +55,7 @@ typedef struct mf_settings {
     mf_isa isa;
     mf_precision precision;
     unsigned skipped_passes; /* a bit for each mf_pass */
+    size_t memory;           /* the limit in bytes; 0 for the default */
 } mf_settings;
 
 struct minfer_options {

@@ -50,6 +50,9 @@ struct mf_graph {
     mf_value **in, **out; /* change outputs only through mf_set_output */
     size_t in_count, out_count;
     size_t capture_count; /* how many of the inputs, the last ones, are outer values */
+    /* For a subgraph, what the file declares of its own inputs and then of its outputs. These may
+     * be stale, so they serve only where nothing else gives a shape. */
+    const mf_tensor *declared;
 
     /* Set by mf_seal. */
     size_t node_count, value_count;

@@ -14,9 +14,10 @@ typedef struct mf_body {
     /* The hook fills these before each run of the body. Data is borrowed, and may be that of the
      * body's last results. A sequence's `items` are borrowed likewise. */
     mf_tensor *in;
-    /* The last run's results, which hold until the next. Before the first, what the model tells of
-     * them, with unknown ranks and dimensions. */
-    const mf_tensor *out;
+    const mf_tensor *out; /* the last run's results, which hold until the next */
+    /* What the file says of the inputs and then the outputs; ranks and dimensions may be unknown.
+     */
+    const mf_tensor *declared;
 } mf_body;
 
 typedef struct mf_driver {

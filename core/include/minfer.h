@@ -108,6 +108,8 @@ MINFER_API minfer_options *minfer_options_new(void);
  *   precision  "f32" (the default); "bf16" or "f16" permit that arithmetic in place of f32.
  *              minfer_precision tells what the model uses.
  *   optimize   "1" (the default), "0", or the passes to leave out: "-fuse,-layout".
+ *   memory     The most bytes that the model and its sessions may hold together: "4096", "512M",
+ *              "8G". "0" (the default) is the installed memory, or the cgroup's limit if lower.
  *   keep       The name of a tensor inside the graph, to add to the outputs. May be repeated. */
 MINFER_API minfer_status minfer_options_set(minfer_options *options, const char *key,
                                             const char *value);

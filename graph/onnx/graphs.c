@@ -24,12 +24,16 @@ static minfer_status check_model_input(const minfer_value *input) {
     return MINFER_OK;
 }
 
+static bool is_weight(const mf_scope *scope, const char *name) {
+    const mf_binding *binding = mf_names_get(&scope->names, name);
+    return binding && binding->value->storage;
+}
+
 /* Only the shapes of the main graph's inputs are enforced, so only those can be relied on. */
 static minfer_status add_input(mf_scope *scope, const MfOnnx__Declaration *declared) {
     mf_module *module = scope->loader->module;
     mf_graph *graph = scope->block->graph;
-    const mf_binding *initializer = mf_names_get(&scope->names, declared->name);
-    if (initializer && initializer->value->storage)
+    if (is_weight(scope, declared->name))
         return MINFER_OK;
     mf_value *value;
     minfer_value description;
@@ -90,6 +94,25 @@ static mf_block *new_block(mf_loader *loader, mf_block *parent, const mf_node *o
     return block;
 }
 
+static minfer_status record_declarations(const mf_scope *scope, const MfOnnx__Graph *proto) {
+    mf_graph *graph = scope->block->graph;
+    mf_tensor *next =
+        MF_POOL_NEW(&graph->module->pool, mf_tensor, proto->n_input + proto->n_output);
+    MF_ALLOCATED(next);
+    graph->declared = next;
+    for (size_t i = 0; i < proto->n_input + proto->n_output; i++) {
+        const bool is_input = i < proto->n_input;
+        const MfOnnx__Declaration *declared =
+            is_input ? proto->input[i] : proto->output[i - proto->n_input];
+        minfer_value description;
+        MF_TRY(describe(scope->loader->scratch, is_input ? "input" : "output", declared,
+                        &description));
+        if (!is_input || !is_weight(scope, declared->name))
+            *next++ = description.tensor;
+    }
+    return MINFER_OK;
+}
+
 minfer_status mf_build_body(mf_block *block, mf_node *owner, mf_argument body) {
     mf_loader *loader = body.scope->loader;
     mf_scope scope = *body.scope;
@@ -99,6 +122,7 @@ minfer_status mf_build_body(mf_block *block, mf_node *owner, mf_argument body) {
     MF_ALLOCATED(scope.block);
     MF_TRY(mf_descend(loader));
     MF_TRY(fill_graph(&scope, body.proto->g, 0));
+    MF_TRY(record_declarations(&scope, body.proto->g));
     loader->depth--;
     release_unread_constants(scope.block);
     owner->bodies[owner->body_count++] = scope.block->graph;

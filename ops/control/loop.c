@@ -44,6 +44,11 @@ static minfer_status read_condition(const mf_tensor *tensor, bool *condition) {
     return MINFER_OK;
 }
 
+/* Some exporters declare the counter and the condition as lists of one. */
+static mf_tensor single(const mf_tensor *declared, minfer_dtype dtype, void *data) {
+    return (mf_tensor){.dtype = dtype, .rank = declared->rank == 1, .dims = {1}, .data = data};
+}
+
 static minfer_status drive(mf_driver *driver, const void *params) {
     (void)params;
     mf_body *body = &driver->bodies[0];
@@ -59,8 +64,8 @@ static minfer_status drive(mf_driver *driver, const void *params) {
         MF_TRY(mf_read_single(driver->in[0], "the trip count", MF_TYPE(INT64), &count));
     if (driver->in_count > 1 && driver->in[1])
         MF_TRY(read_condition(driver->in[1], &condition));
-    body->in[0] = (mf_tensor){.dtype = MINFER_INT64, .data = &iteration};
-    body->in[1] = (mf_tensor){.dtype = MINFER_BOOL, .data = &condition};
+    body->in[0] = single(&body->declared[0], MINFER_INT64, &iteration);
+    body->in[1] = single(&body->declared[1], MINFER_BOOL, &condition);
     for (size_t i = FIRST_CARRIED; i < driver->in_count; i++)
         body->in[i] = *driver->in[i];
 
@@ -74,7 +79,7 @@ static minfer_status drive(mf_driver *driver, const void *params) {
     for (size_t i = 0; i < carried; i++)
         MF_TRY(mf_give(driver, i, &body->in[FIRST_CARRIED + i]));
     for (size_t i = carried; iteration == 0 && i < driver->out_count; i++)
-        MF_TRY(stack_nothing(driver, i, &body->out[1 + i]));
+        MF_TRY(stack_nothing(driver, i, &body->declared[body->in_count + 1 + i]));
     return MINFER_OK;
 }
 

@@ -116,12 +116,12 @@ static minfer_status open_output(const scan *s, size_t index, const mf_tensor *l
     return MINFER_OK;
 }
 
-static minfer_status open_stacks(scan *s) {
+static minfer_status open_stacks(scan *s, const mf_tensor *results) {
     const scan_params *p = s->params;
     for (size_t i = p->states; !s->has_stacks && i < s->driver->out_count; i++) {
         if (!s->driver->out[i])
             continue;
-        mf_tensor lane = s->driver->bodies[0].out[i];
+        mf_tensor lane = results[i];
         MF_TRY(mf_add_axis(&lane, entry(p->out_axes, i - p->states), s->length));
         MF_TRY(open_output(s, i, &lane));
     }
@@ -141,7 +141,7 @@ static minfer_status run_step(scan *s, size_t lane, int64_t step, int64_t length
                             &body->in[p->states + i]));
     }
     MF_TRY(driver->run_body(driver, 0));
-    MF_TRY(open_stacks(s));
+    MF_TRY(open_stacks(s, body->out));
     for (size_t index = p->states, i = 0; index < driver->out_count; index++, i++) {
         if (!driver->out[index])
             continue;
@@ -182,7 +182,7 @@ static minfer_status drive(mf_driver *driver, const void *params) {
         MF_TRY(mf_give(driver, i, driver->in[p->first + i]));
     for (size_t lane = 0; lane < (size_t)s.lanes && (s.length > 0 || !p->batched); lane++)
         MF_TRY(run_lane(&s, lane));
-    return open_stacks(&s);
+    return open_stacks(&s, driver->bodies[0].declared + driver->bodies[0].in_count);
 }
 
 const mf_op mf_op_scan = {

@@ -2,6 +2,8 @@
 #include "core/names.h"
 #include "tests/support/test.h"
 
+#include <unistd.h>
+
 static size_t allocations;
 
 static bool count_allocation(size_t bytes) {
@@ -102,4 +104,25 @@ TEST(a_table_that_cannot_grow_says_so) {
     mf_allocation_hook = refuse;
     assert_error(mf_names_put(&names, "x", &names), "out of memory");
     ck_assert_ptr_null(mf_names_get(&names, "x"));
+}
+
+TEST(a_budget_counts_blocks_until_they_are_freed) {
+    mf_budget budget = {.limit = 1000};
+    mf_buffer buffer = {0};
+    mf_budget_enter(&budget);
+    void *first = mf_alloc(600);
+    assert_error(mf_budget_leave(mf_buffer_reserve(&buffer, 600, 0)), "1200 bytes", "limit of 1000",
+                 "'memory'");
+    ck_assert_uint_eq(budget.used, 600);
+    mf_free(first);
+    mf_budget_enter(&budget);
+    assert_ok(mf_budget_leave(mf_buffer_reserve(&buffer, 1000, 0)));
+    mf_free(mf_alloc(5000));
+    mf_buffer_release(&buffer);
+    ck_assert_uint_eq(budget.used, 0);
+}
+
+TEST(the_default_budget_is_memory_that_exists) {
+    ck_assert_uint_gt(mf_default_memory(), 0);
+    ck_assert_uint_le(mf_default_memory(), (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize());
 }
