@@ -21,12 +21,15 @@ typedef enum mf_unary_kind {
     /* Epilogues apply the kinds above. Those below only have a kernel. */
     MF_UNARY_ACTIVATIONS,
     MF_UNARY_ELU = MF_UNARY_ACTIVATIONS, /* beta x (x < 0 ? alpha (e^x - 1) : x) */
+    MF_UNARY_CELU,                       /* x < 0 ? alpha (e^(x / alpha) - 1) : x */
     MF_UNARY_SOFTPLUS,
     MF_UNARY_SOFTSIGN,
     MF_UNARY_MISH,
     MF_UNARY_EXP,
     MF_UNARY_LOG,
     MF_UNARY_ERF,
+    MF_UNARY_SIN,
+    MF_UNARY_COS,
     MF_UNARY_SQRT,
     MF_UNARY_RECIPROCAL,
     MF_UNARY_SQUARE,

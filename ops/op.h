@@ -43,6 +43,8 @@ enum mf_op_flags {
     MF_OP_KEEPS_RANK = 1 << 7,
     /* Has a run hook for inputs whose outputs are all empty, to check them. Others are not run. */
     MF_OP_RUNS_EMPTY = 1 << 8,
+    /* Applies operation->activation to a float32 result, but takes no residual. */
+    MF_OP_ACTIVATION = 1 << 9,
 };
 
 /* How an operator takes to tensors whose channels (ONNX's axis 1) have been moved to the end. */

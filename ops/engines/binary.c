@@ -1,0 +1,89 @@
+/* Applies functions of two numbers: float32 by a kernel, and the rest a block at a time. */
+#include "ops/engines/binary.h"
+
+#include "backends/binary.h"
+
+/* With an activation to follow, the kernel stops this often, while its results are in L1. */
+enum {
+    ACTIVATED_RUN = 2048
+};
+
+minfer_status mf_parse_binary(mf_parser *parser, void *params) {
+    mf_binary_params *binary = params;
+    binary->function = parser->operation->op->variant;
+    binary->has_axis = parser->opset < 7 && mf_attribute_flag(parser, "broadcast", false) &&
+                       mf_has_attribute(parser, "axis");
+    if (binary->has_axis) {
+        binary->axis = mf_attribute_int(parser, "axis", 0);
+        parser->operation->layout = MF_LAYOUT_FIXED;
+    }
+    return MINFER_OK;
+}
+
+minfer_status mf_infer_binary(mf_step *step) {
+    const mf_binary_params *binary = step->params;
+    const mf_tensor *a = step->in[0];
+    mf_tensor b = *step->in[1];
+    if (binary->has_axis && b.rank < a->rank && mf_count(&b) != 1) {
+        int axis;
+        MF_TRY(mf_resolve_axis(step, binary->axis, a->rank, &axis));
+        MF_REQUIRE(axis + b.rank <= a->rank, "the shape %s does not fit into %s from axis %d on",
+                   mf_shape_text(&b).text, mf_shape_text(a).text, axis);
+        while (axis + b.rank < a->rank)
+            b.dims[b.rank++] = 1;
+    }
+    return mf_plan_broadcast(step->plan, (const mf_tensor *[]){a, &b}, 2, step->out[0]);
+}
+
+static void run_kernel(const mf_step *step, mf_binary_kind kind, const mf_worker *worker) {
+    const mf_activation after = step->operation->activation;
+    mf_walk walk = mf_begin_walk(step->plan, worker, after.kind ? ACTIVATED_RUN : SIZE_MAX);
+    for (mf_patch patch; mf_next_patch(&walk, &patch);) {
+        float *out = (float *)step->out[0]->data + patch.at;
+        const mf_binary_job job = {mf_patch_operand(&patch, 0, step->in[0]),
+                                   mf_patch_operand(&patch, 1, step->in[1]), out, patch.rows,
+                                   patch.width};
+        mf_run_binary(step->kernels, kind, &job);
+        if (after.kind)
+            step->kernels->elementwise.unary[after.kind](out, out, patch.rows * patch.width,
+                                                         after.alpha, after.beta);
+    }
+}
+
+void mf_widen_patch(const mf_step *step, const mf_patch *patch, size_t index, minfer_dtype wide,
+                    mf_block *block) {
+    mf_block stretched;
+    const mf_tensor *in = step->in[index];
+    mf_convert(in->dtype, mf_patch_elements(patch, index, in, &stretched), wide, block,
+               patch->rows * patch->width);
+}
+
+static void run_blocks(const mf_step *step, const mf_binary_function *function,
+                       const mf_worker *worker) {
+    const mf_tensor *out = step->out[0];
+    const bool whole =
+        mf_dtype_in(out->dtype, MF_INTEGERS) && mf_dtype_in(step->in[1]->dtype, MF_INTEGERS);
+    const minfer_dtype wide = whole ? MINFER_INT64 : MINFER_FLOAT64;
+    mf_walk walk = mf_begin_walk(step->plan, worker, MF_BLOCK);
+    for (mf_patch patch; mf_next_patch(&walk, &patch);) {
+        const size_t count = patch.rows * patch.width;
+        mf_block a, b;
+        mf_widen_patch(step, &patch, 0, wide, &a);
+        mf_widen_patch(step, &patch, 1, wide, &b);
+        for (size_t i = 0; whole && i < count; i++)
+            a.integers[i] =
+                function->integer(a.integers[i], b.integers[i], out->dtype == MINFER_UINT64);
+        for (size_t i = 0; !whole && i < count; i++)
+            a.reals[i] = function->real(a.reals[i], b.reals[i]);
+        mf_convert(wide, &a, out->dtype, mf_element(out, patch.at), count);
+    }
+}
+
+minfer_status mf_run_binary_function(const mf_step *step, mf_worker *worker) {
+    const mf_binary_function *function = ((const mf_binary_params *)step->params)->function;
+    if (function->kernel != MF_BINARY_NONE && step->out[0]->dtype == MINFER_FLOAT32)
+        run_kernel(step, function->kernel, worker);
+    else
+        run_blocks(step, function, worker);
+    return MINFER_OK;
+}

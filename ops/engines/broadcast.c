@@ -1,0 +1,122 @@
+/* Plans and walks broadcasts. */
+#include "ops/engines/broadcast.h"
+
+#include <string.h>
+
+static int64_t size_from_end(const mf_tensor *tensor, int back) {
+    return back < tensor->rank ? tensor->dims[tensor->rank - 1 - back] : 1;
+}
+
+static minfer_status broadcast_shape(const mf_tensor *const *in, size_t in_count, mf_tensor *out) {
+    out->rank = 0;
+    for (size_t i = 0; i < in_count; i++)
+        out->rank = in[i]->rank > out->rank ? in[i]->rank : out->rank;
+    for (int back = 0; back < out->rank; back++) {
+        const mf_tensor *widest = in[0];
+        for (size_t i = 1; i < in_count; i++) {
+            const int64_t size = size_from_end(in[i], back), so_far = size_from_end(widest, back);
+            MF_REQUIRE(size == so_far || size == 1 || so_far == 1,
+                       "the shapes %s and %s do not broadcast", mf_shape_text(widest).text,
+                       mf_shape_text(in[i]).text);
+            if (size != 1)
+                widest = in[i];
+        }
+        out->dims[out->rank - 1 - back] = size_from_end(widest, back);
+    }
+    return mf_check_shape(out);
+}
+
+static void add_axis(mf_broadcast *plan, size_t size, const size_t strides[MF_BROADCAST_INPUTS]) {
+    const int last = plan->rank - 1;
+    bool merges = last >= 0;
+    for (size_t i = 0; merges && i < MF_BROADCAST_INPUTS; i++)
+        merges = strides[i] == plan->strides[last][i] * plan->dims[last];
+    if (merges) {
+        plan->dims[last] *= size;
+        return;
+    }
+    plan->dims[plan->rank] = size;
+    memcpy(plan->strides[plan->rank++], strides, sizeof plan->strides[0]);
+}
+
+minfer_status mf_plan_broadcast(mf_broadcast *plan, const mf_tensor *const *in, size_t in_count,
+                                mf_tensor *out) {
+    MF_TRY(broadcast_shape(in, in_count, out));
+    *plan = (mf_broadcast){.count = mf_count(out), .dims = {1, 1}, .strides = {{1, 1, 1}}};
+    size_t spans[MF_BROADCAST_INPUTS] = {1, 1, 1};
+    for (int back = 0; back < out->rank; back++) {
+        size_t strides[MF_BROADCAST_INPUTS] = {0};
+        for (size_t i = 0; i < in_count; i++) {
+            const size_t size = (size_t)size_from_end(in[i], back);
+            strides[i] = size == 1 ? 0 : spans[i];
+            spans[i] *= size;
+        }
+        if (size_from_end(out, back) > 1)
+            add_axis(plan, (size_t)size_from_end(out, back), strides);
+    }
+    if (plan->rank < 2)
+        plan->rank = 2;
+    return MINFER_OK;
+}
+
+mf_walk mf_begin_walk(const mf_broadcast *plan, const mf_worker *worker, size_t most) {
+    mf_walk walk = {plan, mf_share_by(worker, plan->count, MF_CACHE_LINE), most};
+    size_t rest = walk.rest.begin;
+    for (int axis = 0; rest > 0 && axis < plan->rank; axis++) {
+        walk.position[axis] = rest % plan->dims[axis];
+        rest /= plan->dims[axis];
+    }
+    return walk;
+}
+
+bool mf_next_patch(mf_walk *walk, mf_patch *patch) {
+    const mf_broadcast *plan = walk->plan;
+    size_t *position = walk->position;
+    const size_t room = mf_min(walk->rest.end - walk->rest.begin, walk->most);
+    if (room == 0)
+        return false;
+    *patch =
+        (mf_patch){walk->rest.begin, 1, mf_min(plan->dims[0] - position[0], room), .plan = plan};
+    if (patch->width == plan->dims[0])
+        patch->rows = mf_min(room / patch->width, plan->dims[1] - position[1]);
+    for (int axis = 0; axis < plan->rank; axis++)
+        for (size_t i = 0; i < MF_BROADCAST_INPUTS; i++)
+            patch->starts[i] += position[axis] * plan->strides[axis][i];
+
+    walk->rest.begin += patch->rows * patch->width;
+    position[0] += patch->width;
+    position[1] += patch->rows - 1;
+    for (int axis = 0; axis + 1 < plan->rank && position[axis] == plan->dims[axis]; axis++) {
+        position[axis] = 0;
+        position[axis + 1]++;
+    }
+    return true;
+}
+
+mf_operand mf_patch_operand(const mf_patch *patch, size_t index, const mf_tensor *tensor) {
+    return (mf_operand){mf_element(tensor, patch->starts[index]), patch->plan->strides[1][index],
+                        patch->plan->strides[0][index] == 0};
+}
+
+/* Fills `bytes` with copies of the first `filled`. */
+static void repeat_bytes(char *to, size_t filled, size_t bytes) {
+    for (; filled < bytes; filled *= 2)
+        memcpy(to + filled, to, mf_min(filled, bytes - filled));
+}
+
+const void *mf_patch_elements(const mf_patch *patch, size_t index, const mf_tensor *tensor,
+                              mf_block *block) {
+    const mf_operand operand = mf_patch_operand(patch, index, tensor);
+    if (!operand.repeats && (patch->rows == 1 || operand.row_stride == patch->width))
+        return operand.data;
+    const size_t size = mf_dtype_size(tensor->dtype), row_bytes = patch->width * size;
+    const size_t given = operand.repeats ? size : row_bytes;
+    const size_t different = operand.row_stride == 0 ? 1 : patch->rows;
+    for (size_t row = 0; row < different; row++) {
+        char *to = (char *)block->bytes + row * row_bytes;
+        memcpy(to, (const char *)operand.data + row * operand.row_stride * size, given);
+        repeat_bytes(to, given, row_bytes);
+    }
+    repeat_bytes((char *)block->bytes, different * row_bytes, patch->rows * row_bytes);
+    return block;
+}

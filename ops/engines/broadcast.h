@@ -1,0 +1,52 @@
+/* The broadcast engine: walks an output, and up to three inputs that are stretched to its shape.
+ *
+ *     mf_walk walk = mf_begin_walk(plan, worker, MF_BLOCK);
+ *     for (mf_patch patch; mf_next_patch(&walk, &patch);)
+ *         ... mf_patch_elements(&patch, 0, ...) ... */
+#ifndef MF_OPS_ENGINES_BROADCAST_H
+#define MF_OPS_ENGINES_BROADCAST_H
+
+#include "ops/engines/blocks.h"
+
+enum {
+    MF_BROADCAST_INPUTS = 3
+};
+
+/* The output's axes, innermost first, with neighbours merged where every input allows it. There are
+ * at least two. Strides count elements, and are zero where an input is stretched. */
+typedef struct mf_broadcast {
+    size_t count;
+    int rank;
+    size_t dims[MF_MAX_RANK];
+    size_t strides[MF_MAX_RANK][MF_BROADCAST_INPUTS];
+} mf_broadcast;
+
+/* Gives `out` the shape that the inputs broadcast to, by NumPy's rule, and plans the walk. */
+minfer_status mf_plan_broadcast(mf_broadcast *plan, const mf_tensor *const *in, size_t in_count,
+                                mf_tensor *out);
+
+/* Consecutive elements of the output, as whole rows or as part of one. */
+typedef struct mf_patch {
+    size_t at, rows, width;
+    size_t starts[MF_BROADCAST_INPUTS];
+    const mf_broadcast *plan;
+} mf_patch;
+
+typedef struct mf_walk {
+    const mf_broadcast *plan;
+    mf_range rest;
+    size_t most;
+    size_t position[MF_MAX_RANK];
+} mf_walk;
+
+/* Over this worker's share, in patches of at most `most` elements. */
+mf_walk mf_begin_walk(const mf_broadcast *plan, const mf_worker *worker, size_t most);
+bool mf_next_patch(mf_walk *walk, mf_patch *patch);
+
+/* Input `index`, which is `tensor`, as a binary kernel takes it. */
+mf_operand mf_patch_operand(const mf_patch *patch, size_t index, const mf_tensor *tensor);
+/* The same as one element for each of the output's: in the tensor if they lie so, or in `block`. */
+const void *mf_patch_elements(const mf_patch *patch, size_t index, const mf_tensor *tensor,
+                              mf_block *block);
+
+#endif
