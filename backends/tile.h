@@ -1,9 +1,85 @@
-/* The contract of the GEMM kernels. */
+/* The contract of the batch-reduce tile, the one primitive behind every matrix product:
+ *
+ *     C = epilogue(sum over blocks i of A_i B_i)
+ *
+ * A call covers a strip: any number of rows, and the columns of one panel of B. The kernel walks
+ * down it a tile at a time, with the tile's sums in registers.
+ *
+ * Depth is counted in words of four bytes, which hold one f32 or several consecutive narrower
+ * elements. A row of A is a run of words; a row of B has one word for each column. So all types
+ * share the layout and the driver. Each sum runs over blocks and words in order, wherever its
+ * element lies in the strip. */
 #ifndef MF_BACKENDS_TILE_H
 #define MF_BACKENDS_TILE_H
 
+#include "backends/elementwise.h"
+
+#include <stdbool.h>
+
+enum {
+    MF_WORD = 4,
+    MF_WIDEST_PANEL = 64
+};
+
+/* activation(scale x sum + bias + addend_scale x addend). Start from MF_PLAIN_SUM. */
+typedef struct mf_epilogue {
+    float scale;
+    const float *bias;  /* one for each column, or null */
+    const void *addend; /* a matrix, which may be C itself, or null */
+    size_t addend_stride;
+    float addend_scale;
+    mf_activation activation;
+} mf_epilogue;
+
+#define MF_PLAIN_SUM ((mf_epilogue){.scale = 1, .addend_scale = 1})
+
+/* The left operand. Here and below, strides and offsets count bytes. */
+typedef struct mf_rows {
+    const void *data;
+    size_t stride;
+    const size_t *offsets;          /* if set, where each row starts, in place of the stride */
+    const ptrdiff_t *block_offsets; /* added to that for each block; null for a single block */
+} mf_rows;
+
+typedef struct mf_strip {
+    size_t rows, columns;
+    size_t height;        /* of the tiles; the last may be shorter */
+    size_t blocks, depth; /* the depth is each block's, and may be zero */
+    mf_rows a;
+
+    const void *b;
+    size_t b_stride;
+    const ptrdiff_t *b_offsets; /* of each block; null if they follow each other */
+    bool ragged;                /* B's rows end at `columns`, and not at a multiple of the lanes */
+
+    void *c;
+    size_t c_stride;
+    mf_epilogue epilogue;
+
+    /* What the next strip will read. It is fetched into L2 evenly while this one runs. */
+    const void *upcoming;
+    size_t upcoming_bytes;
+} mf_strip;
+
+typedef struct mf_tile {
+    void (*multiply)(const mf_strip *strip);
+    size_t height, width; /* the largest; every lower height has a kernel too */
+    size_t lanes;         /* the columns in a vector */
+    size_t per_word;      /* the elements of A or B in a word */
+} mf_tile;
+
 typedef struct mf_gemm_kernels {
-    int unused;
+    mf_tile f32;
+    /* Multiplies each column by its scale. The output has the input's stride, and may be it. */
+    void (*scale_columns)(const mf_rows *in, const float *scales, float *out, size_t rows,
+                          size_t columns);
 } mf_gemm_kernels;
+
+/* The best tile height for `rows` rows. Bit h - 1 of `heights` says that height h has a kernel. */
+size_t mf_choose_height(size_t rows, uint32_t heights, size_t width);
+
+static inline size_t mf_tile_height(const mf_tile *tile, size_t rows) {
+    return mf_choose_height(rows, (uint32_t)((UINT64_C(1) << tile->height) - 1), tile->width);
+}
 
 #endif

@@ -101,8 +101,14 @@ typedef struct mf_step {
     const char *kernel;  /* the method that was chosen, for the profile */
     bool view;           /* at these shapes output 0 is a run of input 0's bytes: nothing to do */
     size_t view_offset;  /* where that run starts */
-    bool joins;          /* output 0 is the inputs' bytes end to end; run skips those in place */
+    uint32_t reusable;   /* inputs that output 0 may overwrite, if shape and element size match */
+    /* If not zero, output 0 has this many rows, each being the inputs' rows end to end. The run
+     * hook skips inputs that lie at their place already. */
+    size_t joined_rows;
+    size_t stridable_rows; /* if not zero, output 0 has this many rows and honours `out_stride` */
 
+    /* Set by the planner. */
+    size_t out_stride; /* the bytes from one of those rows to the next, or zero if they are dense */
     void *shared; /* scratch that all workers see; like theirs, it is aligned and uninitialised */
 } mf_step;
 
@@ -117,6 +123,9 @@ typedef struct mf_packer {
     mf_pool *weights; /* for the packed form, which the hook records in its parameters */
     mf_team *team;
     uint32_t consumed; /* the hook sets bit i if input i can go; later hooks see null there */
+    /* Says that the hook has finished with some of an input's data, so that the pages of a mapped
+     * file can go before the whole of a large weight is packed. They stay readable. */
+    void (*finished_with)(struct mf_packer *packer, const void *data, size_t bytes);
 } mf_packer;
 
 typedef struct mf_arity {

@@ -20,7 +20,7 @@ static void copy_rows(const mf_parts *job, const mf_kernels *kernels, mf_range r
     for (size_t i = 0; i < job->count; i++) {
         const mf_tensor *part = job->parts[i];
         const size_t bytes = (size_t)(part ? part->dims[job->axis] : job->sizes[i]) * slice;
-        if (part && bytes > 0 && (char *)part->data + rows.begin * bytes != place) {
+        if (part && bytes > 0 && (char *)part->data + rows.begin * pitch != place) {
             char *own = (char *)part->data + rows.begin * bytes;
             const char *from = job->joins ? own : place;
             char *to = job->joins ? place : own;

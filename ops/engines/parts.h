@@ -13,7 +13,7 @@ typedef struct mf_parts {
     bool joins; /* from the parts to the whole, and not the other way */
 } mf_parts;
 
-/* Copies this worker's share. A part that already lies at its place in the whole is skipped. */
+/* Copies this worker's share. A part that starts at its place in the whole is there already. */
 void mf_copy_parts(const mf_parts *job, const mf_kernels *kernels, const mf_worker *worker);
 
 #endif

@@ -34,7 +34,7 @@ static minfer_status infer(mf_step *step) {
 }
 
 static minfer_status plan(mf_step *step) {
-    step->joins = mf_span(step->out[0], 0, *(const int *)step->plan) == 1;
+    step->joined_rows = mf_span(step->out[0], 0, *(const int *)step->plan);
     return MINFER_OK;
 }
 

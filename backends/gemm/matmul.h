@@ -1,0 +1,39 @@
+/* The batched product of plain matrices, on the GEMM driver. */
+#ifndef MF_BACKENDS_GEMM_MATMUL_H
+#define MF_BACKENDS_GEMM_MATMUL_H
+
+#include "backends/gemm/gemm.h"
+#include "core/tensor.h"
+
+/* One axis of the batch. Strides count elements, and are zero where an operand is broadcast. */
+typedef struct mf_batch_axis {
+    size_t count, a_stride, b_stride;
+} mf_batch_axis;
+
+/* C is f32, with its matrices one after another, and so is the addend unless its stride is 0. */
+typedef struct mf_matmul {
+    mf_gemm gemm;   /* the caller sets kernels, tile, m, n, k and packed */
+    mf_matrix a, b; /* their types and strides; `data` is not used */
+    int batch_rank; /* with a packed B, every b_stride is zero */
+    mf_batch_axis batch[MF_MAX_RANK];
+
+    /* Set by mf_matmul_plan. */
+    size_t staged_stride; /* in floats, where A has to be copied before the tile can read it */
+    size_t worker_bytes;
+} mf_matmul;
+
+typedef struct mf_matmul_data {
+    const void *a, *b;
+    void *c;
+    size_t c_stride; /* in bytes; zero for dense rows */
+    mf_epilogue epilogue;
+} mf_matmul_data;
+
+void mf_matmul_plan(mf_matmul *matmul, size_t threads);
+/* Every worker calls it, with `worker_bytes` of scratch. It uses mf_claim. */
+void mf_matmul_run(const mf_matmul *matmul, const mf_matmul_data *data, mf_worker *worker);
+
+/* The elements at which product `index` of the batch starts in A and in B. */
+mf_batch_axis mf_matmul_locate(const mf_matmul *matmul, size_t index);
+
+#endif

@@ -1,0 +1,72 @@
+/* Reading operands, and the packed form of B.
+ *
+ * B's columns are cut into panels of nearly equal width, at most the tile's. A packed panel is its
+ * rows of words one after another, each padded with zeros to whole vectors; the panels follow each
+ * other. The form depends on the tile alone, and on neither the rows of A nor the threads. */
+#ifndef MF_BACKENDS_GEMM_PACK_H
+#define MF_BACKENDS_GEMM_PACK_H
+
+#include "backends/kernels.h"
+#include "core/dtype.h"
+#include "core/team.h"
+
+/* Element (i, j) is number i x row_stride + j x column_stride. The data need not be aligned. */
+typedef struct mf_matrix {
+    const void *data;
+    minfer_dtype dtype;
+    size_t row_stride, column_stride;
+} mf_matrix;
+
+/* A dense f32 matrix of this shape, which may be stored as its transposition. */
+static inline mf_matrix mf_dense_matrix(const void *data, size_t rows, size_t columns,
+                                        bool transposed) {
+    return (mf_matrix){data, MINFER_FLOAT32, transposed ? 1 : columns, transposed ? rows : 1};
+}
+
+/* The matrix that starts at element (row, column). */
+static inline mf_matrix mf_submatrix(mf_matrix matrix, size_t row, size_t column) {
+    const size_t first = row * matrix.row_stride + column * matrix.column_stride;
+    matrix.data = (const char *)matrix.data + first * mf_dtype_size(matrix.dtype);
+    return matrix;
+}
+
+/* Copies a matrix of any type and strides into f32 rows that are `stride` floats apart. */
+void mf_read_matrix(const mf_kernels *kernels, mf_matrix from, size_t rows, size_t columns,
+                    float *to, size_t stride);
+
+static inline size_t mf_panel_count(const mf_tile *tile, size_t n) {
+    return mf_divide_up(n, tile->width);
+}
+
+/* A panel's columns. It starts `begin` x depth words into the packed matrix. */
+static inline mf_range mf_panel_columns(const mf_tile *tile, size_t n, size_t panel) {
+    const mf_range vectors = mf_part(mf_divide_up(n, tile->lanes), mf_panel_count(tile, n), panel);
+    return (mf_range){vectors.begin * tile->lanes, mf_min(vectors.end * tile->lanes, n)};
+}
+
+/* The words that `k` elements take. */
+static inline size_t mf_depth(const mf_tile *tile, size_t k) {
+    return mf_divide_up(k, tile->per_word);
+}
+
+/* The size of a packed matrix, or of a panel, of `depth` words by `n` columns. */
+static inline size_t mf_panel_bytes(const mf_tile *tile, size_t depth, size_t n) {
+    return mf_times(mf_times(depth, mf_round_up(n, tile->lanes)), MF_WORD);
+}
+
+/* A matrix to pack, of k rows and n columns. */
+typedef struct mf_packing {
+    const mf_kernels *kernels;
+    const mf_tile *tile;
+    mf_matrix b;
+    size_t k, n;
+    const float *scales; /* one for each column to multiply in, or null */
+    void *packed;
+} mf_packing;
+
+/* Packs a matrix that is one panel wide at most. */
+void mf_pack_panel(const mf_packing *packing);
+/* An mf_job that packs a whole matrix; its context is an mf_packing. */
+void mf_pack(mf_worker *worker, void *packing);
+
+#endif

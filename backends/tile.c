@@ -1,0 +1,20 @@
+/* The choice of a tile's height. */
+#include "backends/tile.h"
+
+#include "core/sizes.h"
+
+/* A tile costs its multiplications, and three times as much for each load that feeds them. */
+static double cost(size_t rows, size_t height, size_t width) {
+    const double h = (double)height, w = (double)width;
+    return (double)mf_divide_up(rows, height) * (h * w + 3 * (h + w));
+}
+
+size_t mf_choose_height(size_t rows, uint32_t heights, size_t width) {
+    if (rows >= 1 && rows <= 32 && (heights >> (rows - 1) & 1))
+        return rows;
+    size_t best = 0;
+    for (size_t height = 1; heights != 0; height++, heights >>= 1)
+        if ((heights & 1) && (best == 0 || cost(rows, height, width) <= cost(rows, best, width)))
+            best = height;
+    return best;
+}
