@@ -15,7 +15,7 @@ mf_value *mf_value_new(mf_module *module, const char *name) {
     return value;
 }
 
-static size_t slots(mf_arity arity, size_t count) {
+size_t mf_slot_count(mf_arity arity, size_t count) {
     return arity.most == MF_VARIADIC ? count : mf_max(arity.most, count);
 }
 
@@ -24,8 +24,8 @@ mf_node *mf_node_new(mf_graph *graph, mf_node *before, const char *name, const m
     mf_pool *pool = &graph->module->pool;
     mf_node *node = MF_POOL_NEW(pool, mf_node, 1);
     /* One more input, which the fusion pass may make a residual. */
-    mf_value **in = MF_POOL_NEW(pool, mf_value *, slots(op->inputs, in_count) + 1);
-    mf_value **out = MF_POOL_NEW(pool, mf_value *, slots(op->outputs, out_count));
+    mf_value **in = MF_POOL_NEW(pool, mf_value *, mf_slot_count(op->inputs, in_count) + 1);
+    mf_value **out = MF_POOL_NEW(pool, mf_value *, mf_slot_count(op->outputs, out_count));
     if (!node || !in || !out)
         return NULL;
     *node = (mf_node){

@@ -39,6 +39,7 @@ struct mf_node {
      * node's inputs: those of the first body, then those of the second. */
     mf_graph **bodies;
     size_t body_count;
+    bool widens; /* a Cast to or from the float32 that an operator computes in; not the file's */
     mf_graph *graph;
     mf_node *previous, *next;
 };
@@ -71,6 +72,9 @@ mf_value *mf_value_new(mf_module *module, const char *name);
 mf_node *mf_node_new(mf_graph *graph, mf_node *before, const char *name, const mf_op *op,
                      size_t in_count, size_t out_count);
 
+/* How far a list of `count` inputs or outputs can be indexed. */
+size_t mf_slot_count(mf_arity arity, size_t count);
+
 /* A constant's data is released when it loses its last reader. */
 void mf_set_input(mf_node *node, size_t index, mf_value *value);
 void mf_set_output(mf_graph *graph, size_t index, mf_value *value);
@@ -85,6 +89,11 @@ minfer_status mf_node_parse(mf_node *node);
 
 /* The inputs that the file lists, without the outer values that the bodies read. */
 size_t mf_explicit_inputs(const mf_node *node);
+
+/* Whether that input's value decides the shapes of the outputs. */
+static inline bool mf_is_shape_input(const mf_node *node, size_t index) {
+    return index < 32 && (node->operation.shape_inputs & MF_INPUT(index));
+}
 
 /* Passes a status on. A failure's message gains the node's place in front:
  * "decoder/Loop_3 > MatMul_17 (MatMul, opset 13): ". Call it once, for the innermost node. */

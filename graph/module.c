@@ -38,7 +38,7 @@ void mf_unmap_files(mf_module *module) {
 
 /* Mapped pages count as the process's memory until they are dropped. Whoever still needs one just
  * faults it in again. */
-static void drop_pages(const mf_module *module, const void *data, size_t bytes) {
+void mf_drop_pages(const mf_module *module, const void *data, size_t bytes) {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     for (const mf_mapping *mapping = module->mappings; mapping; mapping = mapping->next) {
         const size_t offset = (uintptr_t)data - (uintptr_t)mapping->bytes;
@@ -93,7 +93,7 @@ minfer_status mf_settle(mf_module *module, mf_value *value) {
     MF_TRY(mf_allocate_constant(module, value));
     for (size_t done = 0; done < bytes; done += PIECE) {
         memcpy((char *)value->tensor.data + done, from + done, mf_min(PIECE, bytes - done));
-        drop_pages(module, from + done, mf_min(PIECE, bytes - done));
+        mf_drop_pages(module, from + done, mf_min(PIECE, bytes - done));
     }
     return MINFER_OK;
 }
@@ -101,7 +101,7 @@ minfer_status mf_settle(mf_module *module, mf_value *value) {
 void mf_release_constant(mf_module *module, mf_value *value) {
     mf_storage *storage = value->storage;
     if (!storage->block) {
-        drop_pages(module, value->tensor.data, mf_bytes(&value->tensor));
+        mf_drop_pages(module, value->tensor.data, mf_bytes(&value->tensor));
     } else if (--storage->users == 0) {
         mf_free(storage->block);
         storage->block = NULL;

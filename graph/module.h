@@ -36,6 +36,8 @@ void mf_module_release(mf_module *module);
 
 /* Maps an open file of `size` bytes, more than none, until mf_unmap_files. */
 minfer_status mf_map_file(mf_module *module, int file, size_t size, const void **bytes);
+/* Returns the pages under these bytes to the system, if they are mapped. They stay readable. */
+void mf_drop_pages(const mf_module *module, const void *data, size_t bytes);
 /* No constant may still lie in them. */
 void mf_unmap_files(mf_module *module);
 

@@ -40,7 +40,8 @@ typedef enum minfer_status {
     MINFER_ERROR_FILE = 2,        /* a file cannot be read */
     MINFER_ERROR_INVALID = 3,     /* the model is malformed, or the inputs do not fit it */
     MINFER_ERROR_UNSUPPORTED = 4, /* valid ONNX that minfer cannot run */
-    MINFER_ERROR_MEMORY = 5       /* an allocation failed, or a size is too large */
+    MINFER_ERROR_MEMORY = 5,      /* an allocation failed, or a size is too large */
+    MINFER_ERROR_CANCELLED = 6    /* by minfer_cancel */
 } minfer_status;
 
 /* One line on the cause of this thread's last failed call. It may quote names from the model. */
@@ -214,6 +215,29 @@ MINFER_API minfer_status minfer_run(minfer_session *session);
 /* Holds until the next run, and may be bound as that run's input. Null unless the last run
  * succeeded. */
 MINFER_API const minfer_value *minfer_output(const minfer_session *session, size_t index);
+
+/* ---- Real-time and long-running apps ---- */
+
+/* Gives an input a shape and no data, for minfer_prepare. It must be bound before a run. */
+MINFER_API minfer_status minfer_set_shape(minfer_session *session, const char *name,
+                                          const int64_t *dims, size_t rank);
+/* Plans and allocates for the inputs' shapes: those bound or set, or else those that the model
+ * fixes. minfer_arena_bytes then tells the bytes needed. Whatever follows control flow, or a shape
+ * that depends on computed data, is planned when a run gets there. */
+MINFER_API minfer_status minfer_prepare(minfer_session *session);
+
+/* Runs use this memory, which is borrowed and aligned to 64 bytes, in place of an arena of the
+ * session's own; one that needs more fails. It holds nothing between runs, so sessions that do not
+ * run at once may share it. Null goes back to the session's own. */
+MINFER_API minfer_status minfer_set_arena(minfer_session *session, void *memory, size_t bytes);
+/* Runs put that output, a tensor, in this memory, which is borrowed; one that needs more fails.
+ * Null goes back to the session's own. */
+MINFER_API minfer_status minfer_bind_output(minfer_session *session, const char *name, void *memory,
+                                            size_t bytes);
+
+/* Makes the run in progress fail with MINFER_ERROR_CANCELLED after its current step. Any thread may
+ * call it. Without a run in progress it does nothing. */
+MINFER_API void minfer_cancel(minfer_session *session);
 
 /* ---- What a run did ---- */
 

@@ -1,0 +1,168 @@
+/* A session's inputs: checked when they are bound, and put into the graph's form at each run. */
+#include "graph/session.h"
+
+#include <string.h>
+
+static minfer_status find_input(minfer_session *session, const char *name,
+                                const minfer_value **description, mf_input **input) {
+    if (!session || !name)
+        return MF_MISUSE("an input needs a session and a name");
+    const minfer_model *model = session->model;
+    *description = mf_names_get(&model->inputs, name);
+    if (*description) {
+        *input = &session->inputs[*description - model->module.inputs];
+        return MINFER_OK;
+    }
+    const size_t count = minfer_input_count(model), shown = mf_min(count, 16);
+    mf_error_set("%s", count == 0 ? "none" : shown < count ? ", ..." : "");
+    for (size_t i = shown; i-- > 0;)
+        mf_error_prefix("%s'%s'", i > 0 ? ", " : "", model->module.inputs[i].name);
+    mf_error_prefix("the model has no input '%s'; it has ", name);
+    return MINFER_ERROR_ARGUMENT;
+}
+
+static minfer_status check_type(const minfer_value *description, minfer_dtype dtype) {
+    MF_REQUIRE(dtype == description->tensor.dtype, "input '%s' is %s, and the model takes %s",
+               description->name, minfer_dtype_name(dtype),
+               minfer_dtype_name(description->tensor.dtype));
+    return MINFER_OK;
+}
+
+static minfer_status check_tensor(const minfer_value *description, const mf_tensor *tensor) {
+    const mf_tensor *declared = &description->tensor;
+    MF_REQUIRE(declared->kind == MINFER_TENSOR, "input '%s' is a tensor, and should be a sequence",
+               description->name);
+    MF_TRY(check_type(description, tensor->dtype));
+    const minfer_status status = mf_check_shape(tensor);
+    if (status != MINFER_OK) {
+        mf_error_prefix("input '%s': ", description->name);
+        return status;
+    }
+    bool fits = declared->rank == MF_UNKNOWN || declared->rank == tensor->rank;
+    for (int axis = 0; fits && axis < declared->rank; axis++)
+        fits = declared->dims[axis] == MF_UNKNOWN || declared->dims[axis] == tensor->dims[axis];
+    MF_REQUIRE(fits, "input '%s' has the shape %s, and the model takes %s", description->name,
+               mf_shape_text(tensor).text, mf_shape_text(declared).text);
+    return MINFER_OK;
+}
+
+static minfer_status read_shape(const minfer_value *description, const int64_t *dims, size_t rank,
+                                mf_tensor *tensor) {
+    if (rank > 0 && !dims)
+        return MF_MISUSE("input '%s' has a rank of %zu and no dimensions", description->name, rank);
+    MF_TRY(mf_check_result_rank(rank));
+    tensor->rank = (int)rank;
+    for (size_t axis = 0; axis < rank; axis++)
+        tensor->dims[axis] = dims[axis];
+    return check_tensor(description, tensor);
+}
+
+minfer_status minfer_bind(minfer_session *session, const char *name, minfer_dtype dtype,
+                          const int64_t *dims, size_t rank, const void *data, size_t bytes) {
+    const minfer_value *description;
+    mf_input *input;
+    MF_TRY(find_input(session, name, &description, &input));
+    mf_tensor tensor = {.dtype = dtype, .data = (void *)data};
+    MF_TRY(read_shape(description, dims, rank, &tensor));
+    const size_t needed = mf_packed_bytes(dtype, mf_count(&tensor));
+    if (bytes != needed)
+        return MF_MISUSE("input '%s' has %zu bytes, and %s of shape %s takes %zu", name, bytes,
+                         minfer_dtype_name(dtype), mf_shape_text(&tensor).text, needed);
+    if (!data && bytes > 0)
+        return MF_MISUSE("input '%s' has no data", name);
+    input->tensor = tensor;
+    input->shaped = input->bound = true;
+    return MINFER_OK;
+}
+
+minfer_status minfer_set_shape(minfer_session *session, const char *name, const int64_t *dims,
+                               size_t rank) {
+    const minfer_value *description;
+    mf_input *input;
+    MF_TRY(find_input(session, name, &description, &input));
+    mf_tensor tensor = {.dtype = description->tensor.dtype};
+    MF_TRY(read_shape(description, dims, rank, &tensor));
+    input->tensor = tensor;
+    input->shaped = true;
+    input->bound = false;
+    return MINFER_OK;
+}
+
+static minfer_status bind_sequence(const minfer_value *description, const minfer_value *value,
+                                   mf_input *input) {
+    MF_REQUIRE(description->tensor.kind == MINFER_SEQUENCE,
+               "input '%s' is a sequence, and should be a tensor", description->name);
+    const size_t count = minfer_value_item_count(value);
+    for (size_t i = 0; i < count; i++)
+        MF_TRY(check_type(description, value->items[i].tensor.dtype));
+    MF_TRY(mf_buffer_reserve(&input->items, count * sizeof(mf_tensor), 0));
+    mf_tensor *items = input->items.data;
+    for (size_t i = 0; i < count; i++)
+        items[i] = value->items[i].tensor;
+    input->tensor =
+        (mf_tensor){description->tensor.dtype, MINFER_SEQUENCE, 1, {(int64_t)count}, items};
+    return MINFER_OK;
+}
+
+minfer_status minfer_bind_value(minfer_session *session, const char *name,
+                                const minfer_value *value) {
+    const minfer_value *description;
+    mf_input *input;
+    MF_TRY(find_input(session, name, &description, &input));
+    if (!value || value->description)
+        return MF_MISUSE("input '%s' needs a value that has data", name);
+    if (value->tensor.kind == MINFER_SEQUENCE) {
+        MF_TRY(bind_sequence(description, value, input));
+    } else if (value->tensor.kind == MINFER_NONE) {
+        MF_REQUIRE(description->optional, "input '%s' is not optional", name);
+        input->tensor = (mf_tensor){description->tensor.dtype, MINFER_NONE};
+    } else {
+        MF_TRY(check_tensor(description, &value->tensor));
+        input->tensor = value->tensor;
+    }
+    input->shaped = input->bound = true;
+    return MINFER_OK;
+}
+
+/* Gives where the copy ends. */
+static char *copy_elements(const mf_tensor *from, char *to) {
+    if (mf_dtype_is_packed(from->dtype))
+        mf_unpack_bits(from->dtype, from->data, to, mf_count(from));
+    else if (mf_bytes(from) > 0)
+        memcpy(to, from->data, mf_bytes(from));
+    return to + mf_bytes(from);
+}
+
+static minfer_status stage(mf_input *input, mf_tensor *tensor) {
+    const bool usable = tensor->data && !mf_dtype_is_packed(tensor->dtype) &&
+                        (uintptr_t)tensor->data % mf_dtype_size(tensor->dtype) == 0;
+    if (usable || tensor->kind == MINFER_NONE)
+        return MINFER_OK;
+    MF_TRY(mf_buffer_reserve(&input->staging, mf_bytes(tensor), 0));
+    char *end = input->staging.data;
+    if (tensor->kind == MINFER_TENSOR)
+        copy_elements(tensor, end);
+    for (int64_t i = 0; tensor->kind == MINFER_SEQUENCE && i < tensor->dims[0]; i++)
+        end = copy_elements(&tensor->items[i], end);
+    tensor->data = input->staging.data;
+    return MINFER_OK;
+}
+
+minfer_status mf_present_inputs(minfer_session *session, bool with_data) {
+    for (size_t i = 0; i < minfer_input_count(session->model); i++) {
+        const minfer_value *description = minfer_input_info(session->model, i);
+        mf_input *input = &session->inputs[i];
+        mf_tensor *tensor = &session->frame->in[i];
+        *tensor = input->shaped ? input->tensor : description->tensor;
+        if (input->bound)
+            MF_TRY(stage(input, tensor));
+        else if (description->optional && !input->shaped)
+            *tensor = (mf_tensor){description->tensor.dtype, MINFER_NONE};
+        else if (with_data)
+            return MF_MISUSE("input '%s' is not bound", description->name);
+        else if (!mf_shape_is_known(tensor))
+            return MF_MISUSE("input '%s' has a dynamic shape, so it must be bound or be given one",
+                             description->name);
+    }
+    return MINFER_OK;
+}

@@ -1,0 +1,85 @@
+/* A session's outputs, from the graph's form to the caller's. */
+#include "graph/session.h"
+
+#include <string.h>
+
+minfer_status minfer_bind_output(minfer_session *session, const char *name, void *memory,
+                                 size_t bytes) {
+    if (!session || !name)
+        return MF_MISUSE("minfer_bind_output needs a session and a name");
+    const minfer_value *description = mf_names_get(&session->model->outputs, name);
+    if (!description)
+        return MF_MISUSE("the model has no output '%s'", name);
+    if (description->tensor.kind != MINFER_TENSOR)
+        return MF_MISUSE("output '%s' is not a tensor", name);
+    const ptrdiff_t index = description - session->model->module.outputs;
+    const mf_buffer target = {memory, memory ? bytes : 0};
+    session->outputs[index].target = target;
+    if (!mf_dtype_is_packed(description->tensor.dtype))
+        session->frame->targets[index] = target;
+    return MINFER_OK;
+}
+
+/* Packs a tensor of a narrow type at `*free_space`, and moves that on. */
+static void pack_if_narrow(mf_tensor *tensor, char **free_space) {
+    if (!mf_dtype_is_packed(tensor->dtype))
+        return;
+    mf_pack_bits(tensor->dtype, tensor->data, *free_space, mf_count(tensor));
+    tensor->data = *free_space;
+    *free_space += mf_packed_bytes(tensor->dtype, mf_count(tensor));
+}
+
+static minfer_status list_items(mf_output *output, char *free_space) {
+    const mf_tensor *sequence = &output->value.tensor;
+    const size_t count = (size_t)sequence->dims[0];
+    MF_TRY(mf_buffer_reserve(&output->items, count * sizeof(minfer_value), 0));
+    minfer_value *items = output->items.data;
+    for (size_t i = 0, offset = 0; i < count; offset += mf_bytes(&sequence->items[i++])) {
+        items[i] = (minfer_value){.name = output->value.name, .tensor = sequence->items[i]};
+        items[i].tensor.data = (char *)sequence->data + offset;
+        pack_if_narrow(&items[i].tensor, &free_space);
+    }
+    output->value.items = items;
+    return MINFER_OK;
+}
+
+static minfer_status move_to_target(mf_output *output) {
+    mf_tensor *tensor = &output->value.tensor;
+    const size_t bytes = minfer_value_bytes(&output->value);
+    if (bytes > output->target.capacity)
+        return MF_MISUSE("output '%s' takes %zu bytes, and its buffer has %zu", output->value.name,
+                         bytes, output->target.capacity);
+    if (bytes > 0 && tensor->data != output->target.data)
+        memmove(output->target.data, tensor->data, bytes);
+    tensor->data = output->target.data;
+    return MINFER_OK;
+}
+
+static minfer_status collect(mf_output *output) {
+    mf_tensor *tensor = &output->value.tensor;
+    if (mf_dtype_is_packed(tensor->dtype))
+        MF_TRY(mf_buffer_reserve(&output->packed, mf_count(tensor), 0));
+    char *free_space = output->packed.data;
+    if (tensor->kind == MINFER_SEQUENCE)
+        return list_items(output, free_space);
+    if (tensor->kind == MINFER_NONE)
+        return MINFER_OK;
+    pack_if_narrow(tensor, &free_space);
+    return output->target.data ? move_to_target(output) : MINFER_OK;
+}
+
+minfer_status mf_collect_outputs(minfer_session *session) {
+    for (size_t i = 0; i < minfer_output_count(session->model); i++) {
+        mf_output *output = &session->outputs[i];
+        output->value.name = session->model->module.outputs[i].name;
+        output->value.tensor = session->frame->out[i];
+        MF_TRY(collect(output));
+    }
+    return MINFER_OK;
+}
+
+const minfer_value *minfer_output(const minfer_session *session, size_t index) {
+    const bool held =
+        session && session->has_results && index < minfer_output_count(session->model);
+    return held ? &session->outputs[index].value : NULL;
+}

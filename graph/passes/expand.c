@@ -1,0 +1,72 @@
+/* Gives a composite operator's expand hook the means to add nodes. */
+#include "graph/passes/passes.h"
+
+#include "ops/registry.h"
+
+typedef struct expansion {
+    mf_expander expander; /* first, so that the callbacks can find the rest */
+    mf_compiler *compiler;
+    mf_node *node;
+    minfer_status status;
+} expansion;
+
+static void add_node(mf_expander *expander, const mf_op *op, mf_values in, mf_attributes attributes,
+                     mf_value **out, size_t out_count) {
+    expansion *job = (expansion *)expander;
+    mf_node *added = NULL;
+    if (job->status == MINFER_OK)
+        job->status = mf_add_node(job->compiler, job->node,
+                                  &(mf_new_node){op, in, attributes, NULL, out_count}, &added);
+    for (size_t i = 0; i < out_count; i++)
+        out[i] = job->status == MINFER_OK ? added->out[i] : NULL;
+}
+
+static mf_value *add_constant(mf_expander *expander, const mf_tensor *tensor) {
+    expansion *job = (expansion *)expander;
+    mf_value *value = NULL;
+    if (job->status == MINFER_OK)
+        job->status = mf_add_constant(job->compiler, job->node->name, tensor, &value);
+    return job->status == MINFER_OK ? value : NULL;
+}
+
+static const mf_tensor *describe(const mf_value *value) {
+    static const mf_tensor after_failure = {.dtype = MINFER_FLOAT32, .rank = MF_UNKNOWN};
+    return value ? &value->tensor : &after_failure;
+}
+
+minfer_status mf_expand_node(mf_compiler *compiler, mf_node *node) {
+    const mf_op *op = node->operation.op;
+    const size_t slots = mf_slot_count(op->outputs, node->out_count);
+    mf_value **out = MF_POOL_NEW(&compiler->module->pool, mf_value *, slots);
+    bool *wanted = MF_POOL_NEW(&compiler->module->pool, bool, slots);
+    if (!out || !wanted)
+        return MF_NO_MEMORY();
+    for (size_t i = 0; i < node->out_count; i++)
+        wanted[i] = node->out[i] != NULL;
+    expansion job = {.expander = {.operation = &node->operation,
+                                  .in = node->in,
+                                  .out = out,
+                                  .wanted = wanted,
+                                  .in_count = node->in_count,
+                                  .out_count = node->out_count,
+                                  .node = add_node,
+                                  .constant = add_constant,
+                                  .describe = describe},
+                     .compiler = compiler,
+                     .node = node};
+    const minfer_status status = op->expand(&job.expander, node->operation.params);
+    MF_TRY(job.status);
+    MF_TRY(status);
+    for (size_t i = 0; i < node->out_count; i++) {
+        if (!wanted[i])
+            continue;
+        if (!out[i])
+            return MF_UNSUPPORTED("output %zu is not supported", i);
+        mf_node *link;
+        MF_TRY(mf_add_node(
+            compiler, node,
+            &(mf_new_node){&mf_op_identity, MF_INPUTS(out[i]), .result = node->out[i]}, &link));
+    }
+    mf_node_remove(node);
+    return MINFER_OK;
+}

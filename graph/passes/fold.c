@@ -1,0 +1,126 @@
+/* Works out fixed shapes, and evaluates nodes whose inputs are all constants. */
+#include "graph/passes/passes.h"
+
+#include "graph/step.h"
+
+enum {
+    /* Folding may widen bytes to floats and add a little, but not blow a small file up: anything
+     * larger is computed at each run. */
+    MOST_GROWTH = 4,
+    FREE_BYTES = 1 << 20,
+};
+
+static bool can_infer(const mf_node *node) {
+    if (!node->operation.op->infer)
+        return false;
+    for (size_t i = 0; i < node->in_count; i++) {
+        const mf_value *in = node->in[i];
+        if (in && (!mf_shape_is_known(&in->tensor) || (mf_is_shape_input(node, i) && !in->storage)))
+            return false;
+    }
+    return true;
+}
+
+/* Infers into copies, so that a failure leaves the values as they were. Sequences and optionals
+ * are left to the planner. */
+static minfer_status infer(mf_compiler *compiler, mf_node *node, mf_step *step, bool *inferred) {
+    *inferred = false;
+    if (!can_infer(node))
+        return MINFER_OK;
+    for (size_t i = 0; i < node->in_count; i++)
+        if (mf_is_shape_input(node, i))
+            MF_TRY(mf_align_constant(compiler, node->in[i]));
+    MF_TRY(mf_describe_node(compiler, node, step));
+    mf_tensor *results = MF_POOL_NEW(step->pool, mf_tensor, node->out_count);
+    MF_ALLOCATED(results);
+    for (size_t i = 0; i < node->out_count; i++) {
+        if (step->out[i]) {
+            results[i].dtype = step->out[i]->dtype;
+            step->out[i] = &results[i];
+        }
+    }
+    MF_TRY(mf_step_infer(step));
+    for (size_t i = 0; i < node->out_count; i++)
+        if (results[i].kind != MINFER_TENSOR)
+            return MINFER_OK;
+    for (size_t i = 0; i < node->out_count; i++)
+        if (node->out[i])
+            mf_copy_shape(&node->out[i]->tensor, &results[i]);
+    *inferred = true;
+    return MINFER_OK;
+}
+
+/* A branch that is never taken may make no sense at these shapes, so only a run can fail in one. */
+static minfer_status unless_in_branch(const mf_node *node, minfer_status status) {
+    return node->graph->owner && status != MINFER_ERROR_MEMORY ? MINFER_OK : status;
+}
+
+minfer_status mf_infer_node(mf_compiler *compiler, mf_node *node) {
+    mf_step step;
+    bool inferred;
+    return unless_in_branch(node, infer(compiler, node, &step, &inferred));
+}
+
+static bool is_worth_folding(const mf_node *node) {
+    const unsigned flags = node->operation.op->flags;
+    size_t read = 0, written = 0;
+    for (size_t i = 0; i < node->in_count; i++) {
+        if (node->in[i] && !node->in[i]->storage && !(flags & MF_OP_SHAPES_ONLY))
+            return false;
+        read += node->in[i] ? mf_bytes(&node->in[i]->tensor) : 0;
+    }
+    for (size_t i = 0; i < node->out_count; i++)
+        written += node->out[i] ? mf_bytes(&node->out[i]->tensor) : 0;
+    return !(flags & MF_OP_RANDOM) && written <= MOST_GROWTH * read + FREE_BYTES;
+}
+
+static minfer_status compute(mf_compiler *compiler, mf_node *node, mf_step *step) {
+    for (size_t i = 0; i < node->in_count; i++)
+        MF_TRY(mf_align_constant(compiler, node->in[i]));
+    for (size_t i = 0; i < node->out_count; i++) {
+        if (node->out[i]) {
+            MF_TRY(mf_allocate_constant(compiler->module, node->out[i]));
+            step->out[i]->data = node->out[i]->tensor.data;
+        }
+    }
+    return mf_step_evaluate(step, compiler->team);
+}
+
+static minfer_status fold(mf_compiler *compiler, mf_node *node, bool *folded) {
+    mf_step step;
+    bool inferred;
+    MF_TRY(infer(compiler, node, &step, &inferred));
+    if (!inferred || !is_worth_folding(node))
+        return MINFER_OK;
+    MF_TRY(mf_step_plan(&step, mf_team_size(compiler->team)));
+    minfer_status status = MINFER_OK;
+    if (step.view && node->out[0])
+        mf_share_constant(node->out[0], node->in[0], step.view_offset);
+    else
+        status = compute(compiler, node, &step);
+    for (size_t i = 0; i < node->out_count; i++) {
+        mf_value *out = node->out[i];
+        if (out && out->storage && (status != MINFER_OK || out->readers == 0))
+            mf_release_constant(compiler->module, out);
+        if (status != MINFER_OK)
+            mf_set_result(node, i, out);
+    }
+    MF_TRY(status);
+    mf_node_remove(node);
+    *folded = true;
+    return MINFER_OK;
+}
+
+minfer_status mf_fold_node(mf_compiler *compiler, mf_node *node, bool *folded) {
+    bool done = false;
+    const minfer_status status = unless_in_branch(node, fold(compiler, node, &done));
+    if (folded)
+        *folded = done;
+    return status;
+}
+
+minfer_status mf_fold_constants(mf_compiler *compiler, mf_graph *graph) {
+    MF_EACH_NODE (node, graph)
+        MF_TRY(mf_at_node(node, mf_fold_node(compiler, node, NULL)));
+    return MINFER_OK;
+}

@@ -1,0 +1,61 @@
+/* The order of the passes. */
+#include "graph/passes/passes.h"
+
+#define ALWAYS MF_PASS_COUNT
+
+typedef struct pass {
+    mf_pass option;
+    minfer_status (*run)(mf_compiler *compiler, mf_graph *graph);
+} pass;
+
+static const pass passes[] = {
+    {MF_PASS_FOLD, mf_fold_constants},
+    {MF_PASS_PACK, mf_pack_weights},
+    {ALWAYS, mf_seal},
+};
+
+/* A subgraph learns what is known by now of the outer values that it reads. */
+static void pass_shapes_in(const mf_node *node) {
+    size_t outer = mf_explicit_inputs(node);
+    for (size_t i = 0; i < node->body_count; i++) {
+        const mf_graph *body = node->bodies[i];
+        for (size_t j = body->in_count - body->capture_count; j < body->in_count; j++)
+            mf_copy_shape(&body->in[j]->tensor, &node->in[outer++]->tensor);
+    }
+}
+
+static minfer_status run_everywhere(mf_compiler *compiler, const pass *which, mf_graph *graph) {
+    MF_TRY(which->run(compiler, graph));
+    MF_EACH_NODE (node, graph) {
+        pass_shapes_in(node);
+        for (size_t i = 0; i < node->body_count; i++)
+            MF_TRY(run_everywhere(compiler, which, node->bodies[i]));
+    }
+    return MINFER_OK;
+}
+
+static minfer_status tidy(mf_graph *graph) {
+    mf_sweep(graph);
+#ifndef NDEBUG
+    MF_TRY(mf_verify(graph));
+#endif
+    return MINFER_OK;
+}
+
+static minfer_status run_passes(mf_compiler *compiler, mf_graph *graph) {
+    MF_TRY(mf_assign_types(compiler, graph));
+    for (size_t i = 0; i < MF_COUNT_OF(passes); i++) {
+        if (compiler->settings.skipped_passes >> passes[i].option & 1)
+            continue;
+        MF_TRY(tidy(graph));
+        MF_TRY(run_everywhere(compiler, &passes[i], graph));
+    }
+    return MINFER_OK;
+}
+
+minfer_status mf_compile(mf_compiler *compiler) {
+    const minfer_status status = run_passes(compiler, compiler->module->graph);
+    mf_pool_release(&compiler->scratch);
+    mf_unmap_files(compiler->module);
+    return status;
+}

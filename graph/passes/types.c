@@ -1,0 +1,135 @@
+/* Gives every value its element type. Declared types are not trusted, except those of inputs. */
+#include "graph/passes/passes.h"
+
+#include "ops/registry.h"
+
+static minfer_status check_inputs(const mf_step *step) {
+    const mf_op *op = step->operation->op;
+    if (op->accepts)
+        MF_TRY(mf_check_type(step, 0, op->accepts));
+    size_t first = 0;
+    while (first < step->in_count && !step->in[first])
+        first++;
+    for (size_t i = first; i < step->in_count; i++) {
+        MF_TRY(mf_check_type(step, i, MF_ANY_TYPE));
+        if (op->flags & MF_OP_ONE_TYPE)
+            MF_TRY(mf_check_same_type(step, i, first));
+    }
+    return MINFER_OK;
+}
+
+minfer_status mf_type_node(mf_compiler *compiler, mf_node *node) {
+    const mf_op *op = node->operation.op;
+    mf_step step;
+    MF_TRY(mf_describe_node(compiler, node, &step));
+    MF_TRY(check_inputs(&step));
+    for (size_t i = 0; i < step.out_count && node->body_count == 0; i++)
+        if (step.out[i] && step.in_count > 0 && step.in[0])
+            step.out[i]->dtype = step.in[0]->dtype;
+    return op->types ? op->types(&step) : MINFER_OK;
+}
+
+static minfer_status add_cast(mf_compiler *compiler, mf_node *before, mf_value *from,
+                              minfer_dtype dtype, mf_value **to) {
+    mf_node *cast;
+    MF_TRY(mf_add_node(
+        compiler, before,
+        &(mf_new_node){&mf_op_cast, MF_INPUTS(from), MF_WITH(MF_INT("to", dtype)), *to}, &cast));
+    cast->widens = true;
+    *to = cast->out[0];
+    return MINFER_OK;
+}
+
+static bool needs_cast(const mf_op *op, const mf_value *value) {
+    return value && op->computes && mf_dtype_in(value->tensor.dtype, MF_FLOATS & ~op->computes);
+}
+
+static void move_before(mf_node *node, mf_node *last) {
+    mf_graph *graph = node->graph;
+    *(node->previous ? &node->previous->next : &graph->first) = node->next;
+    *(node->next ? &node->next->previous : &graph->last) = node->previous;
+    node->previous = last->previous;
+    node->next = last;
+    *(last->previous ? &last->previous->next : &graph->first) = node;
+    last->previous = node;
+}
+
+/* Casts what the operator cannot compute in to float32, and its results back. */
+static minfer_status widen(mf_compiler *compiler, mf_node *node) {
+    const mf_op *op = node->operation.op;
+    bool widened = false;
+    for (size_t i = 0; i < node->in_count; i++) {
+        if (!needs_cast(op, node->in[i]))
+            continue;
+        mf_value *wide = NULL;
+        MF_TRY(add_cast(compiler, node, node->in[i], MINFER_FLOAT32, &wide));
+        mf_set_input(node, i, wide);
+        widened = true;
+    }
+    for (size_t i = 0; widened && i < node->out_count; i++) {
+        mf_value *narrow = node->out[i];
+        if (!needs_cast(op, narrow))
+            continue;
+        mf_value *wide = mf_value_new(compiler->module, narrow->name);
+        MF_ALLOCATED(wide);
+        wide->tensor.dtype = MINFER_FLOAT32;
+        mf_set_result(node, i, wide);
+        MF_TRY(add_cast(compiler, node, wide, narrow->tensor.dtype, &narrow));
+        move_before(node, narrow->producer);
+    }
+    return MINFER_OK;
+}
+
+/* Types pass by position, counted from the end; see ops/driver.h. */
+static void pass_types(mf_value *const *from, size_t from_count, mf_value *const *to,
+                       size_t to_count) {
+    for (size_t i = 1; i <= mf_min(from_count, to_count); i++)
+        if (from[from_count - i] && to[to_count - i])
+            to[to_count - i]->tensor.dtype = from[from_count - i]->tensor.dtype;
+}
+
+static minfer_status check_bodies_agree(const mf_node *node) {
+    const mf_graph *first = node->bodies[0];
+    for (size_t i = 1; i < node->body_count; i++) {
+        const mf_graph *body = node->bodies[i];
+        for (size_t j = 0; j < mf_min(first->out_count, body->out_count); j++) {
+            const minfer_dtype a = first->out[j]->tensor.dtype, b = body->out[j]->tensor.dtype;
+            MF_REQUIRE(a == b, "output %zu is %s in one branch and %s in the other", j,
+                       minfer_dtype_name(a), minfer_dtype_name(b));
+        }
+    }
+    return MINFER_OK;
+}
+
+static minfer_status type_bodies(mf_compiler *compiler, mf_node *node) {
+    const size_t listed = mf_explicit_inputs(node);
+    mf_value *const *captured = node->in + listed;
+    for (size_t i = 0; i < node->body_count; i++) {
+        mf_graph *body = node->bodies[i];
+        const size_t own = body->in_count - body->capture_count;
+        pass_types(node->in, listed, body->in, own);
+        pass_types(captured, body->capture_count, body->in + own, body->capture_count);
+        captured += body->capture_count;
+        MF_TRY(mf_assign_types(compiler, body));
+    }
+    pass_types(node->bodies[0]->out, node->bodies[0]->out_count, node->out, node->out_count);
+    return mf_at_node(node, check_bodies_agree(node));
+}
+
+minfer_status mf_assign_types(mf_compiler *compiler, mf_graph *graph) {
+    for (mf_node *node = graph->first, *next; node; node = next) {
+        next = node->next;
+        if (node->body_count > 0)
+            MF_TRY(type_bodies(compiler, node));
+        MF_TRY(mf_at_node(node, mf_type_node(compiler, node)));
+        if (node->operation.op->expand) {
+            /* The new nodes may need casts, or be composite in their turn. */
+            mf_node *previous = node->previous;
+            MF_TRY(mf_at_node(node, mf_expand_node(compiler, node)));
+            next = previous ? previous->next : graph->first;
+        } else {
+            MF_TRY(mf_at_node(node, widen(compiler, node)));
+        }
+    }
+    return MINFER_OK;
+}

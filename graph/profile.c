@@ -1,0 +1,127 @@
+/* The profile of a run, and the public accessors of its steps. */
+#include "graph/profile.h"
+
+#include "graph/replay.h"
+
+enum {
+    /* A Concat can have thousands of inputs. */
+    SHAPES_SHOWN = 4
+};
+
+struct minfer_step {
+    const char *name, *operator_name, *fused, *kernel, *shapes;
+    double flops, bytes, start, seconds;
+};
+
+static const char *activation_name(const mf_activation *activation) {
+    static const char *const names[MF_UNARY_ACTIVATIONS] = {
+        [MF_UNARY_NONE] = "",
+        [MF_UNARY_CLAMP] = "Clip",
+        [MF_UNARY_LEAKY_RELU] = "LeakyRelu",
+        [MF_UNARY_HARD_SIGMOID] = "HardSigmoid",
+        [MF_UNARY_HARD_SWISH] = "HardSwish",
+        [MF_UNARY_SIGMOID] = "Sigmoid",
+        [MF_UNARY_SWISH] = "Swish",
+        [MF_UNARY_TANH] = "Tanh",
+        [MF_UNARY_GELU] = "Gelu",
+        [MF_UNARY_GELU_TANH] = "Gelu",
+    };
+    const bool relu = activation->kind == MF_UNARY_CLAMP && activation->alpha == 0 &&
+                      __builtin_isinf(activation->beta);
+    return relu ? "Relu" : names[activation->kind];
+}
+
+/* Appends the shapes to a text. Null when memory runs out. */
+static const char *with_shapes(mf_pool *pool, const char *text, mf_tensor *const *tensors,
+                               size_t count) {
+    for (size_t i = 0, shown = 0; text && i < count && shown <= SHAPES_SHOWN; i++) {
+        if (!tensors[i])
+            continue;
+        text = mf_pool_print(pool, "%s%s%s", text, shown > 0 ? ", " : "",
+                             shown < SHAPES_SHOWN ? mf_shape_text(tensors[i]).text : "...");
+        shown++;
+    }
+    return text;
+}
+
+static minfer_status describe(mf_profile *profile, const mf_record *record, minfer_step *entry) {
+    mf_pool *pool = &profile->texts;
+    const mf_step *step = &record->step;
+    const char *activation = activation_name(&step->operation->activation);
+    const char *residual = !step->operation->residual ? "" : *activation ? "Add, " : "Add";
+    const char *inputs = with_shapes(pool, "", step->in, step->in_count);
+    const char *arrow = inputs ? mf_pool_print(pool, "%s -> ", inputs) : NULL;
+    *entry = (minfer_step){.name = record->node->name,
+                           .operator_name = step->operation->op->name,
+                           .fused = mf_pool_print(pool, "%s%s", residual, activation),
+                           .kernel = step->kernel ? step->kernel : "",
+                           .shapes = with_shapes(pool, arrow, step->out, step->out_count),
+                           .flops = step->flops,
+                           .bytes = mf_step_bytes(step),
+                           .start = record->started - profile->start,
+                           .seconds = record->ended - record->started};
+    return entry->fused && entry->shapes ? MINFER_OK : MF_NO_MEMORY();
+}
+
+void mf_profile_begin(mf_profile *profile) {
+    mf_pool_reset(&profile->texts);
+    profile->count = 0;
+    profile->start = mf_seconds();
+}
+
+minfer_status mf_profile_add(mf_profile *profile, const mf_plan *plan) {
+    const double before = mf_seconds();
+    for (const mf_record *record = plan->records; record; record = record->next) {
+        const size_t used = profile->count * sizeof(minfer_step);
+        MF_TRY(mf_buffer_reserve(&profile->steps, used + sizeof(minfer_step), used));
+        MF_TRY(describe(profile, record, (minfer_step *)profile->steps.data + profile->count));
+        profile->count++;
+    }
+    profile->start += mf_seconds() - before; /* writing the profile is not part of the run */
+    return MINFER_OK;
+}
+
+const minfer_step *mf_profile_step(const mf_profile *profile, size_t index) {
+    return index < profile->count ? (const minfer_step *)profile->steps.data + index : NULL;
+}
+
+void mf_profile_release(mf_profile *profile) {
+    mf_buffer_release(&profile->steps);
+    mf_pool_release(&profile->texts);
+}
+
+const char *minfer_step_name(const minfer_step *step) {
+    return step ? step->name : NULL;
+}
+
+const char *minfer_step_operator(const minfer_step *step) {
+    return step ? step->operator_name : NULL;
+}
+
+const char *minfer_step_fused(const minfer_step *step) {
+    return step ? step->fused : NULL;
+}
+
+const char *minfer_step_kernel(const minfer_step *step) {
+    return step ? step->kernel : NULL;
+}
+
+const char *minfer_step_shapes(const minfer_step *step) {
+    return step ? step->shapes : NULL;
+}
+
+double minfer_step_flops(const minfer_step *step) {
+    return step ? step->flops : 0;
+}
+
+double minfer_step_bytes(const minfer_step *step) {
+    return step ? step->bytes : 0;
+}
+
+double minfer_step_start(const minfer_step *step) {
+    return step ? step->start : 0;
+}
+
+double minfer_step_seconds(const minfer_step *step) {
+    return step ? step->seconds : 0;
+}

@@ -1,0 +1,140 @@
+/* The life of a session, and its runs. */
+#include "graph/session.h"
+
+#include "core/processor.h"
+
+static minfer_status choose_settings(const minfer_model *model, const minfer_options *options,
+                                     mf_settings *settings) {
+    *settings = model->settings;
+    if (!options)
+        return MINFER_OK;
+    const mf_settings *wanted = &options->settings;
+    const bool *given = options->given;
+    if ((given[MF_OPTION_ISA] && wanted->isa != settings->isa) ||
+        (given[MF_OPTION_PRECISION] && wanted->precision != settings->precision) ||
+        (given[MF_OPTION_OPTIMIZE] && wanted->skipped_passes != settings->skipped_passes))
+        return MF_MISUSE("isa, precision and optimize take effect when the model is opened, and a "
+                         "session cannot change them");
+    if (given[MF_OPTION_THREADS])
+        settings->threads = wanted->threads;
+    if (given[MF_OPTION_PROFILE])
+        settings->profile = wanted->profile;
+    return MINFER_OK;
+}
+
+static minfer_status set_up(minfer_session *session, const mf_settings *settings) {
+    const mf_graph *graph = session->model->module.graph;
+    mf_executor *executor = &session->executor;
+    executor->kernels = &session->model->kernels;
+    executor->threads = settings->threads ? settings->threads : mf_default_threads();
+    executor->profile = settings->profile ? &session->profile : NULL;
+    session->inputs = MF_POOL_NEW(&executor->pool, mf_input, graph->in_count);
+    session->outputs = MF_POOL_NEW(&executor->pool, mf_output, graph->out_count);
+    if (!session->inputs || !session->outputs)
+        return MF_NO_MEMORY();
+    return mf_frame_new(executor, graph, &session->frame);
+}
+
+minfer_status minfer_session_new(minfer_model *model, const minfer_options *options,
+                                 minfer_session **made) {
+    if (made)
+        *made = NULL;
+    if (!model || !made)
+        return MF_MISUSE("minfer_session_new needs a model and a place for the session");
+    mf_settings settings;
+    MF_TRY(choose_settings(model, options, &settings));
+    minfer_session *session = mf_alloc_zeroed(1, sizeof *session);
+    MF_ALLOCATED(session);
+    atomic_fetch_add(&model->holders, 1);
+    session->model = model;
+    const minfer_status status = set_up(session, &settings);
+    if (status == MINFER_OK)
+        *made = session;
+    else
+        minfer_session_free(session);
+    return status;
+}
+
+void minfer_session_free(minfer_session *session) {
+    if (!session)
+        return;
+    for (size_t i = 0; session->inputs && i < minfer_input_count(session->model); i++) {
+        mf_buffer_release(&session->inputs[i].items);
+        mf_buffer_release(&session->inputs[i].staging);
+    }
+    for (size_t i = 0; session->outputs && i < minfer_output_count(session->model); i++) {
+        mf_buffer_release(&session->outputs[i].items);
+        mf_buffer_release(&session->outputs[i].packed);
+    }
+    mf_profile_release(&session->profile);
+    mf_executor_release(&session->executor);
+    minfer_close(session->model);
+    mf_free(session);
+}
+
+/* Planning computes too, so it gets the floating-point mode that steps have. */
+static minfer_status execute(minfer_session *session, minfer_status (*action)(mf_frame *)) {
+    session->executor.needed = (mf_arena_size){0};
+    const mf_float_state saved = mf_flush_denormals();
+    const minfer_status status = action(session->frame);
+    mf_restore_float_state(saved);
+    return status;
+}
+
+minfer_status minfer_run(minfer_session *session) {
+    if (!session)
+        return MF_MISUSE("minfer_run needs a session");
+    atomic_store_explicit(&session->executor.cancelled, false, memory_order_relaxed);
+    session->has_results = false;
+    if (session->executor.profile)
+        mf_profile_begin(&session->profile);
+    MF_TRY(mf_present_inputs(session, true));
+    MF_TRY(execute(session, mf_frame_run));
+    MF_TRY(mf_collect_outputs(session));
+    session->has_results = true;
+    return MINFER_OK;
+}
+
+minfer_status minfer_prepare(minfer_session *session) {
+    if (!session)
+        return MF_MISUSE("minfer_prepare needs a session");
+    session->has_results = false;
+    MF_TRY(mf_present_inputs(session, false));
+    return execute(session, mf_frame_prepare);
+}
+
+minfer_status minfer_set_arena(minfer_session *session, void *memory, size_t bytes) {
+    if (!session)
+        return MF_MISUSE("minfer_set_arena needs a session");
+    if ((uintptr_t)memory % MF_CACHE_LINE != 0)
+        return MF_MISUSE("the arena must be aligned to %d bytes", MF_CACHE_LINE);
+    session->executor.lent_arena = (mf_buffer){memory, bytes};
+    if (memory)
+        mf_buffer_release(&session->executor.own_arena);
+    return MINFER_OK;
+}
+
+void minfer_cancel(minfer_session *session) {
+    if (session)
+        atomic_store_explicit(&session->executor.cancelled, true, memory_order_relaxed);
+}
+
+size_t minfer_thread_count(const minfer_session *session) {
+    return session ? session->executor.threads : 0;
+}
+
+size_t minfer_arena_bytes(const minfer_session *session) {
+    return session ? session->executor.needed.bytes : 0;
+}
+
+size_t minfer_live_bytes(const minfer_session *session) {
+    return session ? session->executor.needed.live : 0;
+}
+
+size_t minfer_step_count(const minfer_session *session) {
+    return session ? session->profile.count : 0;
+}
+
+const minfer_step *minfer_step_at(const minfer_session *session, size_t index) {
+    return session ? mf_profile_step(&session->profile, index) : NULL;
+}

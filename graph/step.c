@@ -1,0 +1,129 @@
+/* Takes one node through its hooks. */
+#include "graph/step.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+enum {
+    /* Below both of these, a step takes about as long as the barrier after it would. */
+    SERIAL_FLOPS = 200000,
+    SERIAL_BYTES = 64 << 10,
+};
+
+minfer_status mf_step_begin(mf_step *step, const mf_node *node, const mf_kernels *kernels,
+                            mf_pool *pool) {
+    const mf_op *op = node->operation.op;
+    const size_t inputs = mf_slot_count(op->inputs, node->in_count);
+    mf_tensor **slots =
+        MF_POOL_NEW(pool, mf_tensor *, inputs + mf_slot_count(op->outputs, node->out_count));
+    void *plan = mf_pool_alloc(pool, 1, op->plan_size);
+    if (!slots || !plan)
+        return MF_NO_MEMORY();
+    *step = (mf_step){.operation = &node->operation,
+                      .params = node->operation.params,
+                      .kernels = kernels,
+                      .in = slots,
+                      .out = slots + inputs,
+                      .in_count = node->in_count,
+                      .out_count = node->out_count,
+                      .plan = plan,
+                      .pool = pool,
+                      .threads = 1};
+    return MINFER_OK;
+}
+
+minfer_status mf_step_infer(mf_step *step) {
+    const mf_op *op = step->operation->op;
+    for (size_t i = 0; i < step->in_count && !(op->flags & MF_OP_ANY_KIND); i++)
+        MF_REQUIRE(!step->in[i] || step->in[i]->kind == MINFER_TENSOR,
+                   "input %zu is %s, and should be a tensor", i,
+                   step->in[i]->kind == MINFER_SEQUENCE ? "a sequence" : "an empty optional");
+    MF_TRY(op->infer(step));
+    for (size_t i = 0; i < step->out_count; i++)
+        if (step->out[i])
+            MF_TRY(mf_check_shape(step->out[i]));
+    return MINFER_OK;
+}
+
+static bool outputs_are_empty(const mf_step *step) {
+    for (size_t i = 0; i < step->out_count; i++)
+        if (step->out[i] && mf_count(step->out[i]) > 0)
+            return false;
+    return true;
+}
+
+bool mf_step_is_idle(const mf_step *step) {
+    const mf_op *op = step->operation->op;
+    return step->view || !op->run || (!(op->flags & MF_OP_RUNS_EMPTY) && outputs_are_empty(step));
+}
+
+double mf_step_bytes(const mf_step *step) {
+    double bytes = 0;
+    for (size_t i = 0; i < step->in_count; i++)
+        bytes += step->in[i] ? (double)mf_bytes(step->in[i]) : 0;
+    for (size_t i = 0; i < step->out_count; i++)
+        bytes += step->out[i] ? (double)mf_bytes(step->out[i]) : 0;
+    return bytes;
+}
+
+minfer_status mf_step_plan(mf_step *step, size_t threads) {
+    const mf_op *op = step->operation->op;
+    step->threads = threads;
+    step->view = (op->flags & MF_OP_VIEW) != 0;
+    step->reusable = op->flags & MF_OP_IN_PLACE ? UINT32_MAX : 0;
+    if (op->plan && !mf_step_is_idle(step))
+        MF_TRY(op->plan(step));
+    if (step->threads > 1 && step->flops < SERIAL_FLOPS && mf_step_bytes(step) < SERIAL_BYTES)
+        step->threads = 1;
+    if (step->worker_bytes > MF_MAX_BYTES || step->shared_bytes > MF_MAX_BYTES ||
+        mf_scratch_bytes(step) > MF_MAX_BYTES)
+        return MF_FAIL(MINFER_ERROR_MEMORY, "the scratch memory would be too large");
+    return MINFER_OK;
+}
+
+static size_t scratch_offset(const mf_step *step, size_t worker) {
+    return mf_round_up(step->shared_bytes, MF_CACHE_LINE) +
+           worker * mf_round_up(step->worker_bytes, MF_CACHE_LINE);
+}
+
+size_t mf_scratch_bytes(const mf_step *step) {
+    return scratch_offset(step, step->threads);
+}
+
+void *mf_worker_scratch(const mf_step *step, size_t worker) {
+    return step->shared ? (char *)step->shared + scratch_offset(step, worker) : NULL;
+}
+
+void mf_record_failure(mf_failure *failure, minfer_status status) {
+    minfer_status none = MINFER_OK;
+    if (status != MINFER_OK && atomic_compare_exchange_strong(&failure->status, &none, status))
+        snprintf(failure->message, sizeof failure->message, "%s", minfer_last_error());
+}
+
+minfer_status mf_raise_failure(mf_failure *failure) {
+    const minfer_status status = atomic_load(&failure->status);
+    return status == MINFER_OK ? status : MF_FAIL(status, "%s", failure->message);
+}
+
+typedef struct evaluation {
+    const mf_step *step;
+    mf_failure failure;
+} evaluation;
+
+static void evaluate_share(mf_worker *worker, void *context) {
+    evaluation *job = context;
+    worker->scratch = mf_worker_scratch(job->step, worker->index);
+    mf_record_failure(&job->failure, job->step->operation->op->run(job->step, worker));
+}
+
+minfer_status mf_step_evaluate(mf_step *step, mf_team *team) {
+    if (mf_step_is_idle(step))
+        return MINFER_OK;
+    step->shared = mf_pool_block(step->pool, mf_scratch_bytes(step));
+    MF_ALLOCATED(step->shared);
+    if (step->threads == 1)
+        return step->operation->op->run(step, MF_SOLO(mf_worker_scratch(step, 0)));
+    evaluation job = {.step = step};
+    mf_team_run(team, evaluate_share, &job);
+    return mf_raise_failure(&job.failure);
+}

@@ -1,0 +1,38 @@
+/* One node at concrete shapes: what constant folding and the planner both do with it. */
+#ifndef MF_GRAPH_STEP_H
+#define MF_GRAPH_STEP_H
+
+#include "graph/graph.h"
+
+/* A step for the node, in the pool, with every input and output still absent. */
+minfer_status mf_step_begin(mf_step *step, const mf_node *node, const mf_kernels *kernels,
+                            mf_pool *pool);
+/* Gives the outputs their shapes, and checks them. */
+minfer_status mf_step_infer(mf_step *step);
+/* After that, runs the plan hook and settles how many of `threads` the step is worth. */
+minfer_status mf_step_plan(mf_step *step, size_t threads);
+
+/* Whether a planned step has nothing to compute. */
+bool mf_step_is_idle(const mf_step *step);
+/* The bytes of all inputs and outputs. */
+double mf_step_bytes(const mf_step *step);
+
+/* A step's scratch is the shared part and then each worker's. */
+size_t mf_scratch_bytes(const mf_step *step);
+void *mf_worker_scratch(const mf_step *step, size_t worker);
+
+/* Runs a planned step whose outputs have data, with scratch from its pool. The team may be null if
+ * the step has one thread. */
+minfer_status mf_step_evaluate(mf_step *step, mf_team *team);
+
+/* The first failure among a team's workers, carried to the thread that leads them. */
+typedef struct mf_failure {
+    _Atomic minfer_status status;
+    char message[MF_ERROR_CAPACITY];
+} mf_failure;
+
+void mf_record_failure(mf_failure *failure, minfer_status status);
+/* Makes it this thread's, if there was one. */
+minfer_status mf_raise_failure(mf_failure *failure);
+
+#endif
