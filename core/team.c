@@ -1,9 +1,9 @@
 /* The thread team, and the project's only OpenMP pragma. */
 #include "core/team.h"
 
+#include "core/process.h"
 #include "core/processor.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -94,17 +94,6 @@ void mf_team_run(mf_team *team, mf_job *job, void *context) {
 
 #ifdef _OPENMP
 
-/* libgomp hangs in a child that was forked after a team had run, so such a child works alone. */
-static bool forked;
-
-static void note_fork(void) {
-    forked = true;
-}
-
-__attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, note_fork);
-}
-
 static void follow(mf_worker *worker) {
     const mf_float_state saved = mf_flush_denormals();
     for (mf_barrier(worker); worker->team->job; mf_barrier(worker)) {
@@ -116,7 +105,8 @@ static void follow(mf_worker *worker) {
 
 static minfer_status open_region(mf_team *team, size_t threads,
                                  minfer_status (*lead)(mf_team *, void *), void *context) {
-    if (forked)
+    /* libgomp keeps workers for each calling thread, and would wait for the lost ones for ever. */
+    if (mf_lost_its_threads())
         return lead(team, context);
     minfer_status status = MINFER_OK;
     atomic_init(&team->arrived.value, 0);

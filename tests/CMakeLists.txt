@@ -11,6 +11,7 @@ target_link_libraries(test_support PUBLIC
   minfer_objects ${CHECK_LIBRARY} $<$<BOOL:${SUBUNIT_LIBRARY}>:${SUBUNIT_LIBRARY}> m)
 target_link_options(test_support PUBLIC LINKER:--gc-sections)
 set_property(SOURCE support/files.c PROPERTY COMPILE_DEFINITIONS MINFER_DATA="${MINFER_DATA}")
+set_property(SOURCE core/test_guest.c PROPERTY COMPILE_OPTIONS ${openmp_flags})
 
 foreach(layer core backends ops graph)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${layer}/*.c)

@@ -24,6 +24,9 @@ has() {
     libprotobuf-c-dev) has_header protobuf-c/protobuf-c.h ;;
     libstb-dev) has_header stb/stb_image.h ;;
     libcjson-dev) has_header cjson/cJSON.h ;;
+    libexif-dev) has_header libexif/exif-data.h ;;
+    libjpeg-dev) has_header jpeglib.h ;;
+    libwebp-dev) has_header webp/demux.h ;;
     check) has_header check.h ;;
     xz-utils) command -v xz ;;
     binutils) command -v nm ;;
@@ -59,7 +62,7 @@ need() {
 
 need_build_tools() {
     need gcc libc6-dev cmake make ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev \
-        libstb-dev libcjson-dev "$@"
+        libstb-dev libcjson-dev libexif-dev libjpeg-dev libwebp-dev "$@"
 }
 
 # Shows a command's output only if it fails.
@@ -91,7 +94,28 @@ configure_release() {
 
 # run_tests NAME [CTEST_OPTION...]
 run_tests() {
-    ctest --test-dir "build/$1" -j "$jobs" --output-on-failure --no-tests=error "${@:2}"
+    unrandomised ctest --test-dir "build/$1" -j "$jobs" --output-on-failure --no-tests=error "${@:2}"
+}
+
+# Runs a command with fixed addresses where that is allowed. Older sanitizer runtimes crash at
+# random on kernels that spread addresses widely.
+unrandomised() {
+    if setarch -R true 2>/dev/null; then setarch -R "$@"; else "$@"; fi
+}
+
+# Sets $scratch to an empty folder outside the checkout, which lasts until the script ends.
+make_scratch() {
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+}
+
+# expect_cat WHAT COMMAND... runs a classifier on the bundled model and photo.
+expect_cat() {
+    local answer
+    answer=$("${@:2}" "$PWD/models/classifier.onnx" "$PWD/models/cat.jpg") || fail "$1: it failed"
+    [[ $answer == *tabby* || $answer == *"tiger cat"* || $answer == *"Egyptian cat"* ]] ||
+        fail "$1: it sees no cat: $answer"
+    echo "ok: $1"
 }
 
 # The project's files that match the patterns, whether committed yet or not.

@@ -1,0 +1,152 @@
+/* The thread team leaves the process that it runs in as it found it. */
+#include "core/process.h"
+#include "core/team.h"
+#include "tests/support/test.h"
+
+#include <fenv.h>
+#include <float.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef _OPENMP
+#define TEAM_OF(threads) (threads)
+#else
+#define TEAM_OF(threads) 1
+#endif
+
+static void count_in(mf_worker *worker, void *count) {
+    mf_barrier(worker);
+    atomic_fetch_add((atomic_int *)count, 1);
+}
+
+static int team_granted(size_t threads) {
+    atomic_int count = 0;
+    mf_parallel(threads, count_in, &count);
+    return count;
+}
+
+TEST(an_idle_team_falls_asleep) {
+    ck_assert_int_eq(team_granted(2), TEAM_OF(2));
+    /* A thread that spins takes some of every window, however busy the machine is. */
+    bool asleep = false;
+    for (int window = 0; window < 50 && !asleep; window++) {
+        const clock_t before = clock();
+        nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
+        asleep = clock() - before < CLOCKS_PER_SEC / 500;
+    }
+    ck_assert(asleep);
+}
+
+static void read_affinity(mf_worker *worker, void *sets) {
+    sched_getaffinity(0, sizeof(cpu_set_t), (cpu_set_t *)sets + worker->index);
+}
+
+TEST(no_thread_is_pinned) {
+    cpu_set_t before, during[2];
+    ck_assert_int_eq(sched_getaffinity(0, sizeof before, &before), 0);
+    mf_parallel(2, read_affinity, during);
+    for (size_t i = 0; i < TEAM_OF(2); i++)
+        ck_assert(CPU_EQUAL(&before, &during[i]));
+}
+
+static bool keeps_denormals(void) {
+    volatile float least = FLT_MIN;
+    volatile float half = least / 2;
+    return half > 0;
+}
+
+static void count_standard_modes(mf_worker *worker, void *count) {
+    (void)worker;
+    volatile float one = 1, tiny = 1e-20f;
+    atomic_fetch_add((atomic_int *)count, !keeps_denormals() && one + tiny == one);
+}
+
+TEST(the_callers_floating_point_mode_is_neither_used_nor_changed) {
+    atomic_int standard = 0;
+    fesetround(FE_UPWARD);
+    feclearexcept(FE_ALL_EXCEPT);
+    mf_parallel(2, count_standard_modes, &standard);
+    const int raised = fetestexcept(FE_ALL_EXCEPT);
+    volatile float one = 1, tiny = 1e-20f;
+    volatile const bool rounds_up = one + tiny > one;
+    fesetround(FE_TONEAREST);
+    ck_assert_int_eq(standard, TEAM_OF(2));
+    ck_assert_int_eq(raised, 0);
+    ck_assert(rounds_up && keeps_denormals());
+}
+
+static void open_inner_team(mf_worker *worker, void *count) {
+    (void)worker;
+    atomic_fetch_add((atomic_int *)count, team_granted(3) >= 1);
+}
+
+TEST(a_team_opens_inside_another_openmp_region) {
+    atomic_int finished = 0;
+    mf_parallel(2, open_inner_team, &finished);
+    ck_assert_int_eq(finished, TEAM_OF(2));
+}
+
+TEST(a_child_forked_after_a_run_works_alone) {
+    ck_assert_int_eq(team_granted(2), TEAM_OF(2));
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        _exit(team_granted(2));
+    }
+    int status;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert(WIFEXITED(status));
+    ck_assert_int_eq(WEXITSTATUS(status), 1);
+    ck_assert_int_eq(team_granted(2), TEAM_OF(2));
+}
+
+TEST(the_default_count_follows_affinity) {
+    cpu_set_t before, one;
+    ck_assert_int_eq(sched_getaffinity(0, sizeof before, &before), 0);
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
+    const size_t confined = mf_default_threads();
+    sched_setaffinity(0, sizeof before, &before);
+    ck_assert_uint_eq(confined, 1);
+    ck_assert_uint_eq(mf_default_threads(), mf_min(CPU_COUNT(&before), mf_cpu_quota("")));
+}
+
+static void lay(const char *relative, const char *contents) {
+    for (const char *slash = strchr(relative, '/'); slash; slash = strchr(slash + 1, '/'))
+        mkdir(temporary_path(text("%.*s", (int)(slash - relative), relative)), 0700);
+    write_file(temporary_path(relative), contents, strlen(contents));
+}
+
+TEST(the_tightest_cgroup2_quota_holds) {
+    lay("proc/self/cgroup", "0::/pod/app\n");
+    lay("sys/fs/cgroup/pod/app/cpu.max", "max 100000\n");
+    ck_assert_uint_eq(mf_cpu_quota(temporary_path(".")), SIZE_MAX);
+    lay("sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
+    ck_assert_uint_eq(mf_cpu_quota(temporary_path(".")), 3);
+    lay("sys/fs/cgroup/cpu.max", "10000 100000\n");
+    ck_assert_uint_eq(mf_cpu_quota(temporary_path(".")), 1);
+}
+
+TEST(a_cgroup1_quota_holds) {
+    lay("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/jobs/7\n0::/\n");
+    lay("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+    ck_assert_uint_eq(mf_cpu_quota(temporary_path(".")), SIZE_MAX);
+    lay("sys/fs/cgroup/cpu/jobs/7/cpu.cfs_quota_us", "200000\n");
+    lay("sys/fs/cgroup/cpu/jobs/7/cpu.cfs_period_us", "50000\n");
+    ck_assert_uint_eq(mf_cpu_quota(temporary_path(".")), 4);
+}
+
+TEST(the_tightest_memory_limit_of_either_version_holds) {
+    lay("proc/self/cgroup", "3:memory:/job\n0::/app\n");
+    lay("sys/fs/cgroup/app/memory.max", "max\n");
+    ck_assert_uint_eq(mf_memory_quota(temporary_path(".")), SIZE_MAX);
+    lay("sys/fs/cgroup/memory.max", "8192\n");
+    ck_assert_uint_eq(mf_memory_quota(temporary_path(".")), 8192);
+    lay("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "4096\n");
+    ck_assert_uint_eq(mf_memory_quota(temporary_path(".")), 4096);
+}
