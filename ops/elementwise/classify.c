@@ -5,10 +5,6 @@
 
 #include <math.h>
 
-#define FLOAT8S                                                                                    \
-    (MF_TYPE(FLOAT8E4M3FN) | MF_TYPE(FLOAT8E4M3FNUZ) | MF_TYPE(FLOAT8E5M2) |                       \
-     MF_TYPE(FLOAT8E5M2FNUZ))
-
 typedef struct wanted {
     bool nan, negative_infinity, positive_infinity;
 } wanted;
@@ -65,7 +61,7 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
 #define CLASSIFIER(name_, since_, parse_)                                                          \
     {                                                                                              \
         .name = (name_), .since = (since_), .inputs = {1, 1}, .flags = MF_UNARY_FLAGS,             \
-        .accepts = MF_FLOATS | FLOAT8S, .computes = MF_REALS, .params_size = sizeof(wanted),       \
+        .accepts = MF_FLOATS | MF_FLOAT8S, .computes = MF_REALS, .params_size = sizeof(wanted),    \
         .parse = (parse_), .types = mf_types_bool, .run = run, MF_UNARY_SHAPE                      \
     }
 

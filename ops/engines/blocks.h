@@ -6,6 +6,10 @@
 #include "core/convert.h"
 #include "ops/op.h"
 
+#define MF_FLOAT8S                                                                                 \
+    (MF_TYPE(FLOAT8E4M3FN) | MF_TYPE(FLOAT8E4M3FNUZ) | MF_TYPE(FLOAT8E5M2) |                       \
+     MF_TYPE(FLOAT8E5M2FNUZ))
+
 /* Elements in a block: enough to hide the calls, while several blocks fit in L1. */
 enum {
     MF_BLOCK = 512

@@ -1,0 +1,78 @@
+/* Range. Element i is start + i x delta, so errors do not add up. */
+#include "ops/engines/blocks.h"
+#include "ops/registry.h"
+
+#include <math.h>
+
+enum {
+    START,
+    LIMIT,
+    DELTA
+};
+
+static double integer_length(int64_t start, int64_t limit, int64_t delta) {
+    if (delta > 0 ? limit <= start : limit >= start)
+        return 0;
+    const uint64_t ahead = (uint64_t)limit - (uint64_t)start;
+    const uint64_t distance = delta > 0 ? ahead : 0 - ahead;
+    const uint64_t stride = delta > 0 ? (uint64_t)delta : 0 - (uint64_t)delta;
+    return (double)mf_divide_up(distance, stride);
+}
+
+static double real_length(const mf_step *step) {
+    double distance = mf_read_float(step->in[LIMIT], 0) - mf_read_float(step->in[START], 0);
+    if (step->in[START]->dtype != MINFER_FLOAT64)
+        distance = (float)distance;
+    return ceil(distance / mf_read_float(step->in[DELTA], 0));
+}
+
+static minfer_status infer(mf_step *step) {
+    mf_tensor *const *in = step->in;
+    for (size_t i = START; i <= DELTA; i++)
+        MF_REQUIRE(mf_count(in[i]) == 1, "input %zu has the shape %s, and should be one number", i,
+                   mf_shape_text(in[i]).text);
+    MF_REQUIRE(mf_read_float(in[DELTA], 0) != 0, "delta is zero");
+    const double length = mf_dtype_in(in[START]->dtype, MF_FLOATS)
+                              ? real_length(step)
+                              : integer_length(mf_read_int(in[START], 0), mf_read_int(in[LIMIT], 0),
+                                               mf_read_int(in[DELTA], 0));
+    MF_REQUIRE(length <= (double)MF_MAX_BYTES, "the range would have %g elements", length);
+    step->out[0]->rank = 1;
+    step->out[0]->dims[0] = length > 0 ? (int64_t)length : 0;
+    return MINFER_OK;
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const mf_tensor *out = step->out[0];
+    const bool real = mf_dtype_in(out->dtype, MF_FLOATS);
+    const minfer_dtype wide = real ? MINFER_FLOAT64 : MINFER_INT64;
+    union {
+        double real;
+        uint64_t whole;
+    } start, delta;
+    mf_convert(out->dtype, step->in[START]->data, wide, &start, 1);
+    mf_convert(out->dtype, step->in[DELTA]->data, wide, &delta, 1);
+    const mf_range share = mf_share_elements(worker, out);
+    for (size_t at = share.begin; at < share.end; at += MF_BLOCK) {
+        const size_t count = mf_min(share.end - at, MF_BLOCK);
+        mf_block block;
+        for (size_t i = 0; real && i < count; i++)
+            block.reals[i] = start.real + (double)(at + i) * delta.real;
+        for (size_t i = 0; !real && i < count; i++)
+            block.integers[i] = (int64_t)(start.whole + (at + i) * delta.whole);
+        mf_convert(wide, &block, out->dtype, mf_element(out, at), count);
+    }
+    return MINFER_OK;
+}
+
+const mf_op mf_op_range = {
+    .name = "Range",
+    .since = 11,
+    .inputs = {3, 3},
+    .outputs = {1, 1},
+    .flags = MF_OP_ONE_TYPE,
+    .shape_inputs = MF_INPUT(START) | MF_INPUT(LIMIT) | MF_INPUT(DELTA),
+    .accepts = MF_FLOATS | MF_SIGNED,
+    .infer = infer,
+    .run = run,
+};

@@ -1,0 +1,89 @@
+/* DynamicQuantizeLinear: to uint8, with a scale that spans the input's values and zero. */
+#include "ops/engines/blocks.h"
+#include "ops/registry.h"
+
+#include <math.h>
+
+/* Both extremes of this many floats are found while they are in L1. */
+enum {
+    PIECE = 4096
+};
+
+typedef struct extremes {
+    float low, high;
+} extremes;
+
+static minfer_status types(const mf_step *step) {
+    static const minfer_dtype dtypes[] = {MINFER_UINT8, MINFER_FLOAT32, MINFER_UINT8};
+    for (size_t i = 0; i < MF_COUNT_OF(dtypes); i++)
+        if (step->out[i])
+            step->out[i]->dtype = dtypes[i];
+    return MINFER_OK;
+}
+
+static minfer_status infer(mf_step *step) {
+    for (size_t i = 1; i <= 2; i++)
+        if (step->out[i])
+            step->out[i]->rank = 0;
+    return mf_infer_like_input(step);
+}
+
+static minfer_status plan(mf_step *step) {
+    step->shared_bytes = step->threads * sizeof(extremes);
+    return MINFER_OK;
+}
+
+/* NaN is left out. */
+static extremes widen(extremes so_far, extremes more) {
+    return (extremes){fminf(so_far.low, more.low), fmaxf(so_far.high, more.high)};
+}
+
+static extremes find_extremes(const mf_kernels *kernels, const float *in, mf_range range) {
+    extremes all = {0, 0};
+    for (size_t at = range.begin; at < range.end; at += PIECE) {
+        const size_t count = mf_min(range.end - at, PIECE);
+        extremes piece;
+        kernels->pooling.rows[MF_FOLD_MIN](in + at, &piece.low, 1, count);
+        kernels->pooling.rows[MF_FOLD_MAX](in + at, &piece.high, 1, count);
+        all = widen(all, piece);
+        /* A NaN hides the rest of its piece from the kernels. */
+        for (size_t i = at; isnan(piece.low) && i < at + count; i++)
+            all = widen(all, (extremes){in[i], in[i]});
+    }
+    return all;
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const float *in = step->in[0]->data;
+    const mf_range share = mf_share_elements(worker, step->in[0]);
+    extremes *found = step->shared, all = {0, 0};
+    found[worker->index] = find_extremes(step->kernels, in, share);
+    mf_barrier(worker);
+    for (size_t i = 0; i < worker->count; i++)
+        all = widen(all, found[i]);
+
+    const float span = (all.high - all.low) / UINT8_MAX, scale = span > 0 ? span : 1;
+    const float zero = rintf(fminf(fmaxf(-all.low / scale, 0), UINT8_MAX));
+    if (share.begin < share.end)
+        step->kernels->elementwise.quantize(in + share.begin, mf_element(step->out[0], share.begin),
+                                            share.end - share.begin,
+                                            (mf_byte_scale){&scale, &zero});
+    if (worker->index == 0 && step->out[1])
+        *(float *)step->out[1]->data = scale;
+    if (worker->index == 0 && step->out[2])
+        *(uint8_t *)step->out[2]->data = (uint8_t)zero;
+    return MINFER_OK;
+}
+
+const mf_op mf_op_dynamic_quantize_linear = {
+    .name = "DynamicQuantizeLinear",
+    .since = 11,
+    .inputs = {1, 1},
+    .outputs = {1, 3},
+    .flags = MF_OP_KEEPS_RANK,
+    .accepts = MF_TYPE(FLOAT32),
+    .types = types,
+    .infer = infer,
+    .plan = plan,
+    .run = run,
+};

@@ -1,0 +1,43 @@
+/* What QuantizeLinear and DequantizeLinear share: which scale and zero point, inputs 1 and 2, each
+ * element of input 0 has. There is one for the tensor, or for each index along an axis, or for each
+ * block of indices on each line along that axis. */
+#ifndef MF_OPS_QUANTIZE_SCALES_H
+#define MF_OPS_QUANTIZE_SCALES_H
+
+#include "ops/engines/blocks.h"
+#include "ops/engines/lines.h"
+
+#define MF_BYTE_CODES (MF_TYPE(INT8) | MF_TYPE(UINT8))
+#define MF_SIGNED_CODES (MF_TYPE(INT8) | MF_TYPE(INT4) | MF_TYPE(INT2))
+/* The integers that have a byte each. */
+#define MF_SMALL_CODES (MF_SIGNED_CODES | MF_TYPE(UINT8) | MF_TYPE(UINT4) | MF_TYPE(UINT2))
+#define MF_INTEGER_CODES (MF_SMALL_CODES | MF_TYPE(INT16) | MF_TYPE(UINT16) | MF_TYPE(INT32))
+#define MF_CODES (MF_INTEGER_CODES | MF_FLOAT8S | MF_TYPE(FLOAT4E2M1))
+#define MF_SCALES (MF_FLOATS | MF_TYPE(INT32) | MF_TYPE(FLOAT8E8M0))
+
+typedef struct mf_scale_params {
+    int64_t axis, block_size;
+    minfer_dtype output, precision; /* undefined unless they are given */
+    mf_cast_rules rules;
+} mf_scale_params;
+
+/* The plan. */
+typedef struct mf_scale_layout {
+    mf_lines lines;
+    size_t block_size; /* zero unless blocked */
+} mf_scale_layout;
+
+minfer_status mf_parse_scales(mf_parser *parser, void *params);
+minfer_status mf_infer_scales(mf_step *step);
+
+/* Consecutive elements that share a scale, or whose scales are consecutive too. */
+typedef struct mf_scaled_run {
+    size_t at, count; /* at most MF_BLOCK */
+    mf_byte_scale by;
+    float scales[MF_BLOCK], zeros[MF_BLOCK]; /* for `by` to point into */
+} mf_scaled_run;
+
+/* Takes a run from the front of `rest`; false when that is empty. */
+bool mf_next_scaled_run(const mf_step *step, mf_range *rest, mf_scaled_run *run);
+
+#endif
