@@ -47,7 +47,7 @@ void mf_budget_enter(mf_budget *budget) {
 }
 
 minfer_status mf_budget_leave(minfer_status status) {
-    if (status == MINFER_ERROR_MEMORY && refused_total > 0)
+    if (status == MINFER_ERROR_MEMORY && current_budget && refused_total > 0)
         mf_error_set("%s; that makes %zu bytes, over the limit of %zu (option 'memory')",
                      minfer_last_error(), refused_total, current_budget->limit);
     current_budget = NULL;

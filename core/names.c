@@ -8,11 +8,16 @@ typedef struct mf_name_slot {
     void *object;
 } mf_name_slot;
 
+uint64_t mf_hash(const void *bytes, size_t size) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
+    return hash;
+}
+
 /* The name's slot, or the empty one where it belongs. */
 static mf_name_slot *find(const mf_names *names, const char *name) {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (const char *c = name; *c != '\0'; c++)
-        hash = (hash ^ (unsigned char)*c) * 0x100000001b3;
+    const uint64_t hash = mf_hash(name, strlen(name));
     for (size_t i = hash ^ hash >> 32;; i++) {
         mf_name_slot *slot = &names->slots[i & (names->capacity - 1)];
         if (!slot->name || strcmp(slot->name, name) == 0)

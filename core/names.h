@@ -4,6 +4,9 @@
 
 #include "core/memory.h"
 
+/* FNV-1a. */
+uint64_t mf_hash(const void *bytes, size_t size);
+
 /* Starts as {.pool = pool}. */
 typedef struct mf_names {
     mf_pool *pool;

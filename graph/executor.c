@@ -35,8 +35,10 @@ static void release_frame(mf_frame *frame) {
         mf_buffer_release(&slot->buffers[1]);
     }
     for (size_t i = 0; i < frame->graph->node_count; i++) {
-        for (mf_plan *plan = frame->sites[i].plans; plan; plan = plan->next)
+        for (mf_plan *plan = frame->sites[i].plans; plan; plan = plan->next) {
+            mf_release_apart(plan);
             mf_pool_release(&plan->pool);
+        }
         mf_control_release(frame->sites[i].control);
     }
     mf_pool_release(&frame->item_pools[0]);
@@ -138,7 +140,7 @@ static minfer_status find_plan(mf_frame *frame, mf_cursor start) {
     MF_ALLOCATED(plan);
     if (!fits) {
         const mf_planner planner = {executor->kernels, executor->threads, frame->slots,
-                                    &executor->scratch};
+                                    &executor->scratch, executor->apart};
         MF_TRY(mf_make_plan(&planner, start, plan));
     }
     *link = plan->next;
@@ -185,6 +187,8 @@ static minfer_status point_at_memory(mf_frame *frame, mf_plan *plan) {
         else if (place->home == MF_HOME_SLOT)
             MF_TRY(point_at_slot(frame, place));
     }
+    if (frame->executor->apart)
+        MF_TRY(mf_move_apart(plan));
     for (mf_place *place = plan->places; place; place = place->next) {
         const mf_place *root = place->parent ? place->parent : place;
         if (place->parent)

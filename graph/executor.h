@@ -5,11 +5,12 @@
 #include "graph/profile.h"
 #include "graph/replay.h"
 
-/* What the graphs of one session share. It starts zeroed, but for the first three fields. */
+/* What the graphs of one session share. It starts zeroed, but for the first four fields. */
 typedef struct mf_executor {
     const mf_kernels *kernels;
     size_t threads;
     mf_profile *profile; /* or null */
+    bool apart;          /* see mf_wants_tensors_apart */
 
     atomic_bool cancelled;
     mf_buffer own_arena, lent_arena;

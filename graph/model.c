@@ -6,11 +6,15 @@
 
 #include <string.h>
 
+/* What is allocated from here to finish_opening counts against the model's budget. */
 static minfer_status new_model(const minfer_options *options, minfer_model **model) {
     *model = mf_alloc_zeroed(1, sizeof **model);
     MF_ALLOCATED(*model);
     atomic_init(&(*model)->holders, 1);
     (*model)->settings = mf_settings_of(options);
+    const size_t memory = (*model)->settings.memory;
+    (*model)->budget.limit = memory ? memory : mf_default_memory();
+    mf_budget_enter(&(*model)->budget);
     return mf_select_kernels((*model)->settings.isa, &(*model)->kernels);
 }
 
@@ -50,7 +54,7 @@ static minfer_status compile(minfer_model *model) {
 static minfer_status finish_opening(minfer_model **model, minfer_status status) {
     if (status == MINFER_OK)
         status = compile(*model);
-    if (status != MINFER_OK) {
+    if (mf_budget_leave(status) != MINFER_OK) {
         minfer_close(*model);
         *model = NULL;
     }

@@ -9,6 +9,7 @@
 
 struct minfer_model {
     atomic_size_t holders; /* the caller's handle, and each session */
+    mf_budget budget;
     mf_module module;
     mf_pool weights;
     mf_kernels kernels;

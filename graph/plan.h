@@ -45,6 +45,7 @@ typedef struct mf_place {
     size_t offset;
     struct mf_record *writer; /* the step that writes it, if any */
     const void *expected;     /* the data of an incoming value that the plan depends on */
+    mf_buffer apart;
     struct mf_place *next;
 } mf_place;
 
@@ -54,6 +55,7 @@ typedef struct mf_record {
     mf_tenant scratch;
     bool waits;            /* a barrier follows; consecutive serial steps need none */
     double started, ended; /* in a profiled run */
+    mf_buffer apart;
     struct mf_record *next;
 } mf_record;
 
@@ -73,6 +75,7 @@ typedef struct mf_planner {
     size_t threads;
     mf_slot *slots; /* by value */
     mf_pool *scratch;
+    bool apart; /* only views share memory */
 } mf_planner;
 
 /* Plans the segment that starts here, for the tensors in the slots. It reuses the plan's pool. */
@@ -90,5 +93,11 @@ void mf_place_inside(mf_place *place, mf_place *parent, size_t offset);
 bool mf_share_memory(mf_record *record, const mf_slot *slots, size_t position);
 /* Once the end is known, gives every place its home and lays the arena out. */
 minfer_status mf_assign_homes(const mf_planner *planner, mf_plan *plan);
+
+/* ---- A mode of sanitized builds, in which each tensor and scratch buffer is an allocation ---- */
+
+bool mf_wants_tensors_apart(void);
+minfer_status mf_move_apart(mf_plan *plan);
+void mf_release_apart(mf_plan *plan);
 
 #endif

@@ -138,7 +138,7 @@ static minfer_status record(walk *at, mf_cursor here, const mf_step *step) {
     for (size_t i = 0; i < here.node->out_count; i++)
         if (here.node->out[i])
             place_of(at, here.node->out[i])->writer = entry;
-    if (!mf_share_memory(entry, at->planner->slots, here.position)) {
+    if (at->planner->apart || !mf_share_memory(entry, at->planner->slots, here.position)) {
         *at->tail = entry;
         at->tail = &entry->next;
     }
@@ -208,6 +208,7 @@ static void forget_places(mf_slot *slots, const mf_place *place) {
 }
 
 minfer_status mf_make_plan(const mf_planner *planner, mf_cursor start, mf_plan *plan) {
+    mf_release_apart(plan);
     mf_pool_reset(&plan->pool);
     *plan = (mf_plan){.pool = plan->pool, .next = plan->next};
     walk at = {.planner = planner, .plan = plan, .tail = &plan->records};

@@ -12,9 +12,11 @@ static minfer_status choose_settings(const minfer_model *model, const minfer_opt
     const bool *given = options->given;
     if ((given[MF_OPTION_ISA] && wanted->isa != settings->isa) ||
         (given[MF_OPTION_PRECISION] && wanted->precision != settings->precision) ||
-        (given[MF_OPTION_OPTIMIZE] && wanted->skipped_passes != settings->skipped_passes))
-        return MF_MISUSE("isa, precision and optimize take effect when the model is opened, and a "
-                         "session cannot change them");
+        (given[MF_OPTION_OPTIMIZE] && wanted->skipped_passes != settings->skipped_passes) ||
+        (given[MF_OPTION_MEMORY] && wanted->memory != settings->memory))
+        return MF_MISUSE(
+            "isa, precision, optimize and memory take effect when the model is opened, "
+            "and a session cannot change them");
     if (given[MF_OPTION_THREADS])
         settings->threads = wanted->threads;
     if (given[MF_OPTION_PROFILE])
@@ -28,6 +30,7 @@ static minfer_status set_up(minfer_session *session, const mf_settings *settings
     executor->kernels = &session->model->kernels;
     executor->threads = settings->threads ? settings->threads : mf_default_threads();
     executor->profile = settings->profile ? &session->profile : NULL;
+    executor->apart = mf_wants_tensors_apart();
     session->inputs = MF_POOL_NEW(&executor->pool, mf_input, graph->in_count);
     session->outputs = MF_POOL_NEW(&executor->pool, mf_output, graph->out_count);
     if (!session->inputs || !session->outputs)
@@ -47,7 +50,8 @@ minfer_status minfer_session_new(minfer_model *model, const minfer_options *opti
     MF_ALLOCATED(session);
     atomic_fetch_add(&model->holders, 1);
     session->model = model;
-    const minfer_status status = set_up(session, &settings);
+    mf_budget_enter(&model->budget);
+    const minfer_status status = mf_budget_leave(set_up(session, &settings));
     if (status == MINFER_OK)
         *made = session;
     else
@@ -76,7 +80,8 @@ void minfer_session_free(minfer_session *session) {
 static minfer_status execute(minfer_session *session, minfer_status (*action)(mf_frame *)) {
     session->executor.needed = (mf_arena_size){0};
     const mf_float_state saved = mf_flush_denormals();
-    const minfer_status status = action(session->frame);
+    mf_budget_enter(&session->model->budget);
+    const minfer_status status = mf_budget_leave(action(session->frame));
     mf_restore_float_state(saved);
     return status;
 }

@@ -54,7 +54,7 @@ static bool outputs_are_empty(const mf_step *step) {
 
 bool mf_step_is_idle(const mf_step *step) {
     const mf_op *op = step->operation->op;
-    return step->view || !op->run || (!(op->flags & MF_OP_RUNS_EMPTY) && outputs_are_empty(step));
+    return step->view || (!(op->flags & MF_OP_RUNS_EMPTY) && outputs_are_empty(step));
 }
 
 double mf_step_bytes(const mf_step *step) {

@@ -71,16 +71,25 @@ static bool lies_in(const char *path, const char *folder) {
     return strncmp(path, folder, strlen(folder)) == 0;
 }
 
-/* In a Hugging Face cache, the model and its data are both links into one folder of blobs. */
+static minfer_status resolve_in(const mf_folder *folder, const char *start, const char *location,
+                                char *resolved) {
+    const char *path = mf_pool_print(folder->files.pool, "%s%s", start, location);
+    MF_ALLOCATED(path);
+    if (!realpath(path, resolved))
+        return MF_FAIL(MINFER_ERROR_FILE, "%s; it belongs beside the model", strerror(errno));
+    return MINFER_OK;
+}
+
+/* Where the model's path is a link, the data may lie beside the link or beside its target. In a
+ * Hugging Face cache, the model and its data are both links into one folder of blobs. */
 static minfer_status map_location(mf_folder *folder, const char *location, mf_extent *bytes) {
     char resolved[PATH_MAX];
     MF_REQUIRE(!climbs_out(location), "the path leaves the model's folder");
     if (!folder->real)
         MF_TRY(resolve_folders(folder, resolved));
-    const char *path = mf_pool_print(folder->files.pool, "%s%s", folder->named, location);
-    MF_ALLOCATED(path);
-    if (!realpath(path, resolved))
-        return MF_FAIL(MINFER_ERROR_FILE, "%s; it belongs beside the model", strerror(errno));
+    const minfer_status beside_link = resolve_in(folder, folder->named, location, resolved);
+    MF_TRY(beside_link == MINFER_ERROR_FILE ? resolve_in(folder, folder->real, location, resolved)
+                                            : beside_link);
     MF_REQUIRE(lies_in(resolved, folder->named) || lies_in(resolved, folder->real),
                "a symbolic link leaves the model's folder");
     return mf_map_path(folder->module, resolved, bytes);

@@ -44,6 +44,9 @@ struct test_model {
 /* Looks in the graphs around the model too, and fails if there is none. */
 part *find_part(const test_model *model, const char *name);
 
+/* If MINFER_SEEDS names a folder, saves the first few models of each test there for the fuzzers. */
+void save_seed(const test_model *model);
+
 /* Fails on any dimension that is not a number. */
 mf_tensor parse_shape(minfer_dtype dtype, const char *shape);
 /* As the API takes them, in a guarded buffer. */

@@ -45,6 +45,8 @@ static minfer_status open_with(const test_model *model, const setting *extra, op
     minfer_options_free(options);
     if (status == MINFER_OK)
         status = minfer_session_new((*opened)->model, NULL, &(*opened)->session);
+    else
+        save_seed(model);
     return status;
 }
 
@@ -60,6 +62,7 @@ static minfer_status run_on(test_model *model, const opening *opened) {
             MF_TRY(minfer_bind(opened->session, name, fed->dtype, fed->dims, (size_t)fed->rank,
                                fed->data, public_bytes(fed)));
     }
+    save_seed(model);
     return minfer_run(opened->session);
 }
 

@@ -1,0 +1,49 @@
+/* A model as a protobuf tree that the fuzzer can edit, and the random choices that drive it. */
+#ifndef TESTS_FUZZ_TREE_H
+#define TESTS_FUZZ_TREE_H
+
+#include "core/tensor.h"
+
+#include "onnx.pb-c.h"
+
+/* Frees all that the functions here gave out, and seeds the choices. */
+void begin_edit(uint64_t seed);
+/* Zeroed. */
+void *make(size_t count, size_t size);
+/* A message with its defaults. */
+void *make_message(const ProtobufCMessageDescriptor *type);
+/* Null unless the bytes are such a message. */
+void *unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t size);
+/* Null unless they are a model with a graph. */
+MfOnnx__Model *unpack_model(const uint8_t *bytes, size_t size);
+ProtobufCBinaryData pack(const void *message);
+
+/* From 0 to count - 1; 0 if there are none. */
+size_t below(size_t count);
+#define ONE_IN(count) (below(count) == 0)
+#define ONE_OF(array) ((array)[below(MF_COUNT_OF(array))])
+
+/* Edits of a repeated field, named without its `n_`. */
+void *with_gap(const void *items, size_t *count, size_t size, size_t place);
+#define INSERT(owner, field, place, item)                                                          \
+    do {                                                                                           \
+        const size_t place_ = (place);                                                             \
+        const __typeof__(*(owner)->field) item_ = (item);                                          \
+        (owner)->field = with_gap((owner)->field, &(owner)->n_##field, sizeof item_, place_);      \
+        (owner)->field[place_] = item_;                                                            \
+    } while (0)
+#define APPEND(owner, field, item) INSERT(owner, field, (owner)->n_##field, item)
+#define REMOVE(owner, field, place)                                                                \
+    for (size_t i_ = (place), last_ = --(owner)->n_##field; i_ < last_; i_++)                      \
+    (owner)->field[i_] = (owner)->field[i_ + 1]
+
+/* ---- tensors.c ---- */
+
+/* Mostly small, and sometimes at the edge of a type's range. */
+int64_t odd_integer(void);
+float odd_float(void);
+MfOnnx__Tensor *random_tensor(char *name);
+/* Changes one of the tensors, or a size or type wherever they have it. Each stays well formed. */
+void mutate_tensors(MfOnnx__Tensor *const *tensors, size_t count);
+
+#endif
