@@ -120,6 +120,15 @@ const char *minfer_metadata_key(const minfer_model *model, size_t index) {
     return index < minfer_metadata_count(model) ? model->module.metadata[index].key : NULL;
 }
 
+const char *minfer_property(const minfer_model *model, const char *key) {
+    if (!model || !key)
+        return NULL;
+    const mf_property *fact = model->module.facts;
+    while (fact->key && strcmp(fact->key, key) != 0)
+        fact++;
+    return fact->value;
+}
+
 size_t minfer_operator_count(const minfer_model *model) {
     return model ? model->module.operator_count : 0;
 }

@@ -23,6 +23,7 @@ struct mf_module {
 
     int opset;
     const char *producer;
+    mf_property *facts; /* what minfer_property gives; ends with a null key */
     mf_property *metadata;
     size_t metadata_count;
     mf_operator_use *operators; /* most used first */

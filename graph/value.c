@@ -13,6 +13,10 @@ minfer_kind minfer_value_kind(const minfer_value *value) {
     return value ? value->tensor.kind : MINFER_TENSOR;
 }
 
+int minfer_value_is_optional(const minfer_value *value) {
+    return value && value->optional;
+}
+
 minfer_dtype minfer_value_dtype(const minfer_value *value) {
     return value ? value->tensor.dtype : MINFER_UNDEFINED;
 }

@@ -129,6 +129,8 @@ typedef enum minfer_kind {
 
 MINFER_API const char *minfer_value_name(const minfer_value *value);
 MINFER_API minfer_kind minfer_value_kind(const minfer_value *value);
+/* Whether a description is of an input or output that may be absent. */
+MINFER_API int minfer_value_is_optional(const minfer_value *value);
 MINFER_API minfer_dtype minfer_value_dtype(const minfer_value *value);
 /* -1 in a description that does not give the rank. */
 MINFER_API int32_t minfer_value_rank(const minfer_value *value);
@@ -173,6 +175,9 @@ MINFER_API const minfer_value *minfer_output_info(const minfer_model *model, siz
 MINFER_API const char *minfer_metadata(const minfer_model *model, const char *key);
 MINFER_API size_t minfer_metadata_count(const minfer_model *model);
 MINFER_API const char *minfer_metadata_key(const minfer_model *model, size_t index);
+/* The file's "producer_name", "domain", "version", "description", "graph_name" or
+ * "graph_description"; null for any other key. */
+MINFER_API const char *minfer_property(const minfer_model *model, const char *key);
 
 /* The operators in the file, most used first, and the number of nodes of each. */
 MINFER_API size_t minfer_operator_count(const minfer_model *model);

@@ -3,6 +3,8 @@
 
 #include "graph/onnx/loader.h"
 
+#include <stdio.h>
+
 enum {
     FIRST_IR_WITH_IMPORTS = 3
 };
@@ -13,6 +15,28 @@ static minfer_status unpack_model(mf_extent bytes, mf_pool *pool, const MfOnnx__
     MF_TRY(mf_unpack(&mf_onnx__model__descriptor, "an ONNX model", bytes, pool, &tree));
     *model = (const MfOnnx__Model *)tree;
     MF_REQUIRE((*model)->graph, "the file is not an ONNX model, or is incomplete: it has no graph");
+    return MINFER_OK;
+}
+
+static minfer_status read_facts(mf_module *module, const MfOnnx__Model *model) {
+    char version[24];
+    snprintf(version, sizeof version, "%" PRId64, model->model_version);
+    const mf_property facts[] = {
+        {"producer_name", model->producer_name},
+        {"domain", model->domain},
+        {"version", version},
+        {"description", model->doc_string},
+        {"graph_name", model->graph->name},
+        {"graph_description", model->graph->doc_string},
+    };
+    const size_t count = sizeof facts / sizeof *facts;
+    module->facts = MF_POOL_NEW(&module->pool, mf_property, count + 1);
+    MF_ALLOCATED(module->facts);
+    for (size_t i = 0; i < count; i++) {
+        module->facts[i].key = facts[i].key;
+        module->facts[i].value = mf_pool_print(&module->pool, "%s", facts[i].value);
+        MF_ALLOCATED(module->facts[i].value);
+    }
     return MINFER_OK;
 }
 
@@ -43,6 +67,7 @@ static minfer_status read_model(mf_loader *loader, mf_extent bytes, const minfer
     const mf_opsets implied = {.standard = model->ir_version < FIRST_IR_WITH_IMPORTS};
     const mf_opsets opsets = mf_read_imports(model->opset_import, model->n_opset_import, implied);
     loader->module->opset = (int)mf_clamp(opsets.standard, 0, INT32_MAX);
+    MF_TRY(read_facts(loader->module, model));
     MF_TRY(read_properties(loader->module, model));
     MF_TRY(mf_survey(loader, model));
     return mf_build_main(loader, model->graph, opsets, options);
