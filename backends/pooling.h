@@ -1,4 +1,5 @@
-/* The contract of the kernels that fold many values into one, for pools and reductions. */
+/* The contract of the kernels that fold many values into one, for pools, reductions and
+ * interpolation. */
 #ifndef MF_BACKENDS_POOLING_H
 #define MF_BACKENDS_POOLING_H
 
@@ -49,11 +50,28 @@ typedef void mf_columns_kernel(const mf_columns *columns);
  * alone. */
 typedef void mf_rows_kernel(const float *in, float *out, size_t rows, size_t count);
 
+/* Interpolation. For each of `count` outputs and each column under `width`:
+ *
+ *     out[i x out_stride + column] = the sum, over the taps in order, of
+ *         weights[i x taps + tap] x in[sources[i x taps + tap] x in_stride + column]
+ *
+ * A tap of weight zero adds nothing, even if its value is not finite. A width of 1 may round in
+ * another way than the others do. */
+typedef struct mf_blend {
+    const void *in;
+    void *out;
+    size_t width, in_stride, out_stride;
+    size_t count, taps;
+    const size_t *sources;
+    const void *weights;
+} mf_blend;
+
 typedef struct mf_pooling_kernels {
     mf_columns_kernel *columns[MF_FOLD_COUNT];
     mf_rows_kernel *rows[MF_FOLD_COUNT];
     /* MF_FOLD_MAX over bytes, with no scale. */
     mf_columns_kernel *max_uint8, *max_int8;
+    void (*blend)(const mf_blend *blend);
 } mf_pooling_kernels;
 
 #endif

@@ -235,6 +235,63 @@ static void max_int8_columns(const mf_columns *columns) {
     max_byte_columns(columns, 0x80);
 }
 
+/* ---- Interpolation ---- */
+
+MF_INLINE void blend_strip(const mf_blend *job, size_t i, size_t column, size_t vectors,
+                           size_t lanes) {
+    vec sums[FOLD_CHAINS] = {vec_zero(), vec_zero(), vec_zero(), vec_zero()};
+    for (size_t tap = i * job->taps; tap < (i + 1) * job->taps; tap++) {
+        const float weight = ((const float *)job->weights)[tap];
+        if (weight == 0)
+            continue;
+        const float *in = (const float *)job->in + job->sources[tap] * job->in_stride + column;
+        MF_UNROLL
+        for (size_t v = 0; v < vectors; v++)
+            sums[v] = vec_fma(vec_set(weight), vec_load_some(in + v * VEC_LANES, lanes), sums[v]);
+    }
+    float *out = (float *)job->out + i * job->out_stride + column;
+    MF_UNROLL
+    for (size_t v = 0; v < vectors; v++)
+        vec_store_some(out + v * VEC_LANES, sums[v], lanes);
+}
+
+MF_INLINE void blend_scalars(const mf_blend *job, size_t taps) {
+    const float *in = job->in, *weights = job->weights;
+    for (size_t i = 0; i < job->count; i++) {
+        const size_t *sources = job->sources + i * taps;
+        float sum = 0;
+        for (size_t tap = 0; tap < taps; tap++)
+            sum += weights[i * taps + tap] * in[sources[tap] * job->in_stride];
+        ((float *)job->out)[i * job->out_stride] = sum;
+        /* Only then can a weight of zero have made a difference. */
+        if (isnan(sum))
+            blend_strip(job, i, 0, 1, 1);
+    }
+}
+
+static void blend_columns(const mf_blend *blend) {
+    const mf_blend job = *blend;
+    if (job.width == 1) {
+        if (job.taps == 4)
+            blend_scalars(&job, 4);
+        else
+            blend_scalars(&job, job.taps);
+        return;
+    }
+    const size_t strip = (size_t)FOLD_CHAINS * VEC_LANES;
+    for (size_t i = 0; i < job.count; i++) {
+        size_t at = 0;
+        for (; at + strip <= job.width; at += strip)
+            blend_strip(&job, i, at, FOLD_CHAINS, VEC_LANES);
+        if (at + strip / 2 <= job.width) {
+            blend_strip(&job, i, at, FOLD_CHAINS / 2, VEC_LANES);
+            at += strip / 2;
+        }
+        for (; at < job.width; at += VEC_LANES)
+            blend_strip(&job, i, at, 1, mf_min(job.width - at, VEC_LANES));
+    }
+}
+
 static void install_pooling(mf_kernels *kernels) {
     kernels->pooling = (mf_pooling_kernels){
         .columns = {sum_columns, abs_sum_columns, square_sum_columns, product_columns, max_columns,
@@ -243,6 +300,7 @@ static void install_pooling(mf_kernels *kernels) {
                  log_sum_exp_rows},
         .max_uint8 = max_uint8_columns,
         .max_int8 = max_int8_columns,
+        .blend = blend_columns,
     };
 }
 

@@ -8,6 +8,28 @@ minfer_status mf_types_indexed(const mf_step *step) {
     return mf_check_same_type(step, 2, 0);
 }
 
+minfer_status mf_slices_shape(const mf_step *step, const int64_t *axis, int *resolved) {
+    mf_tensor *out = step->out[0];
+    mf_copy_shape(out, step->in[0]);
+    if (axis)
+        return mf_resolve_axis(step, *axis, out->rank, resolved);
+    out->rank = 1;
+    out->dims[0] = (int64_t)mf_count(step->in[0]);
+    *resolved = 0;
+    return MINFER_OK;
+}
+
+void mf_take_slices(const mf_step *step, mf_lines lines, const size_t *chosen, size_t count,
+                    const mf_worker *worker) {
+    const size_t bytes = lines.inner * mf_dtype_size(step->in[0]->dtype);
+    const char *in = step->in[0]->data;
+    char *out = step->out[0]->data;
+    mf_range rest = mf_share(worker, lines.outer * count);
+    for (mf_bundle part; bytes > 0 && mf_next_bundle(&rest, count, count, &part);)
+        step->kernels->movement.pick(in + part.outer * lines.count * bytes, chosen + part.column,
+                                     out + part.line * bytes, bytes, part.width);
+}
+
 static minfer_status find_elements(const mf_places *places, const mf_step *step, mf_range range,
                                    size_t *offsets) {
     const mf_tensor indices = *step->in[1];

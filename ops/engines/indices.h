@@ -2,6 +2,7 @@
 #ifndef MF_OPS_ENGINES_INDICES_H
 #define MF_OPS_ENGINES_INDICES_H
 
+#include "ops/engines/lines.h"
 #include "ops/op.h"
 
 enum {
@@ -24,6 +25,13 @@ static inline minfer_status mf_resolve_index(int64_t index, int64_t size, size_t
 
 /* Types hook: input 1 holds indices, and input 2, if there is one, has input 0's type. */
 minfer_status mf_types_indexed(const mf_step *step);
+
+/* For operators that choose slices along an axis, or with no `axis` single elements: gives output 0
+ * the shape that it has if all are chosen, and where that axis lies in it. */
+minfer_status mf_slices_shape(const mf_step *step, const int64_t *axis, int *resolved);
+/* Copies this worker's part of the `chosen` slices of input 0, seen as these lines, to output 0. */
+void mf_take_slices(const mf_step *step, mf_lines lines, const size_t *chosen, size_t count,
+                    const mf_worker *worker);
 
 /* How the indices in a step's input 1 name places in its input 0, which are runs of `width`
  * elements. */

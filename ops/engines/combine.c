@@ -1,0 +1,60 @@
+/* A short loop for each type and fold. */
+#include "ops/engines/combine.h"
+
+/* Sets each result to an expression of the total `a` and the value `b`. */
+#define EACH(type, expression)                                                                     \
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)job.count; i++) {                                         \
+        const type a = ((const type *)job.totals)[i * job.stride];                                 \
+        const type b = ((const type *)job.values)[i * job.value_stride];                           \
+        ((type *)job.out)[i * job.stride] = (type)(expression);                                    \
+    }
+
+#define REALS(name, type)                                                                          \
+    static void name(mf_combination job) {                                                         \
+        switch (job.fold) {                                                                        \
+        case MF_FOLD_PRODUCT: EACH(type, (a) * (b)); break;                                        \
+        case MF_FOLD_MAX: EACH(type, b > a || isnan(b) ? b : a); break;                            \
+        case MF_FOLD_MIN: EACH(type, b < a || isnan(b) ? b : a); break;                            \
+        default: EACH(type, a + b);                                                                \
+        }                                                                                          \
+    }
+
+/* Flipping the bits of `order` makes the wanted extreme the larger unsigned number. */
+#define INTEGERS(name, type)                                                                       \
+    static void name(mf_combination job, uint64_t order) {                                         \
+        switch (job.fold) {                                                                        \
+        case MF_FOLD_SUM: EACH(type, a + b); break;                                                \
+        case MF_FOLD_PRODUCT: EACH(type, (uint64_t)(a) * (b)); break;                              \
+        default: EACH(type, (type)(b ^ order) > (type)(a ^ order) ? b : a);                        \
+        }                                                                                          \
+    }
+
+REALS(combine_floats, float)
+REALS(combine_doubles, double)
+INTEGERS(combine8, uint8_t)
+INTEGERS(combine16, uint16_t)
+INTEGERS(combine32, uint32_t)
+INTEGERS(combine64, uint64_t)
+
+static void combine_integers(mf_combination job) {
+    if (job.dtype == MINFER_BOOL && job.fold == MF_FOLD_SUM)
+        job.fold = MF_FOLD_MAX;
+    const size_t size = mf_dtype_size(job.dtype);
+    const uint64_t sign = (uint64_t)mf_dtype_in(job.dtype, MF_SIGNED) << (8 * size - 1);
+    const uint64_t order = job.fold == MF_FOLD_MIN ? ~sign : sign;
+    switch (size) {
+    case 1: combine8(job, order); break;
+    case 2: combine16(job, order); break;
+    case 4: combine32(job, order); break;
+    default: combine64(job, order);
+    }
+}
+
+void mf_combine(const mf_combination *job) {
+    if (job->dtype == MINFER_FLOAT32)
+        combine_floats(*job);
+    else if (job->dtype == MINFER_FLOAT64)
+        combine_doubles(*job);
+    else
+        combine_integers(*job);
+}

@@ -1,0 +1,24 @@
+/* Takes one more value into each of a run of totals, for operators whose order is part of their
+ * meaning: scatters, running sums and overlapping patches. */
+#ifndef MF_OPS_ENGINES_COMBINE_H
+#define MF_OPS_ENGINES_COMBINE_H
+
+#include "ops/engines/reals.h"
+#include "ops/op.h"
+
+#define MF_COMBINABLE (MF_NUMBERS | MF_TYPE(BOOL))
+
+/* out[i x stride] = the fold of totals[i x stride] and values[i x value_stride], for each i in
+ * turn, so a total may be the result before. Integers wrap. */
+typedef struct mf_combination {
+    minfer_dtype dtype; /* float32, float64, an integer type or bool */
+    mf_fold fold;       /* the sum, the product or an extreme */
+    const void *totals, *values;
+    void *out;
+    size_t count;
+    ptrdiff_t stride, value_stride;
+} mf_combination;
+
+void mf_combine(const mf_combination *job);
+
+#endif

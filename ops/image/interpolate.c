@@ -1,0 +1,103 @@
+/* Blends taps in either layout, and in any type. */
+#include "ops/image/interpolate.h"
+
+#include "core/convert.h"
+
+size_t mf_taps_bytes(size_t count) {
+    return mf_round_up(mf_times(count, sizeof(size_t) + sizeof(double)), MF_CACHE_LINE);
+}
+
+mf_taps mf_taps_in(void *memory, minfer_dtype dtype, size_t count) {
+    return (mf_taps){memory, {.dtype = dtype, .data = (size_t *)memory + count}};
+}
+
+void mf_run_blend(const mf_kernels *kernels, minfer_dtype dtype, const mf_blend *blend) {
+    if (dtype == MINFER_FLOAT32) {
+        kernels->pooling.blend(blend);
+        return;
+    }
+    const double *in = blend->in, *weights = blend->weights;
+    for (size_t i = 0; i < blend->count; i++) {
+        for (size_t column = 0; column < blend->width; column++) {
+            double sum = 0;
+            for (size_t tap = i * blend->taps; tap < (i + 1) * blend->taps; tap++)
+                if (weights[tap] != 0)
+                    sum += weights[tap] * in[blend->sources[tap] * blend->in_stride + column];
+            ((double *)blend->out)[i * blend->out_stride + column] = sum;
+        }
+    }
+}
+
+mf_image mf_image_at(const mf_tensor *batch, bool channels_last, size_t image, size_t channel,
+                     size_t pixel) {
+    const size_t pixel_stride = channels_last ? (size_t)batch->dims[batch->rank - 1] : 1;
+    const size_t channel_stride = channels_last ? 1 : mf_span(batch, 2, batch->rank);
+    const size_t first =
+        image * mf_span(batch, 1, batch->rank) + channel * channel_stride + pixel * pixel_stride;
+    return (mf_image){(char *)batch->data + first * mf_dtype_size(batch->dtype), pixel_stride,
+                      channel_stride};
+}
+
+void mf_blend_pixels(const mf_kernels *kernels, const mf_taps *taps, size_t each, mf_image in,
+                     mf_image out, size_t channels, size_t count) {
+    const minfer_dtype dtype = taps->weights.dtype;
+    const size_t size = mf_dtype_size(dtype);
+    mf_blend blend = {.width = in.channel_stride == 1 && out.channel_stride == 1 ? channels : 1,
+                      .in_stride = in.pixel_stride,
+                      .out_stride = out.pixel_stride,
+                      .count = count,
+                      .taps = each,
+                      .sources = taps->sources,
+                      .weights = taps->weights.data};
+    for (size_t channel = 0; channel < channels; channel += blend.width) {
+        blend.in = in.data + channel * in.channel_stride * size;
+        blend.out = out.data + channel * out.channel_stride * size;
+        mf_run_blend(kernels, dtype, &blend);
+    }
+}
+
+minfer_dtype mf_arithmetic_type(minfer_dtype dtype) {
+    return dtype == MINFER_FLOAT32 || mf_dtype_size(dtype) <= 2 ? MINFER_FLOAT32 : MINFER_FLOAT64;
+}
+
+void mf_plan_widening(mf_step *step) {
+    const minfer_dtype dtype = mf_arithmetic_type(step->in[0]->dtype);
+    if (dtype != step->in[0]->dtype)
+        step->shared_bytes =
+            (mf_count(step->in[0]) + mf_count(step->out[0])) * mf_dtype_size(dtype);
+}
+
+static void convert_part(const mf_tensor *from, const mf_tensor *to, mf_range part) {
+    mf_convert(from->dtype, (const char *)from->data + part.begin * mf_dtype_size(from->dtype),
+               to->dtype, (char *)to->data + part.begin * mf_dtype_size(to->dtype),
+               part.end - part.begin);
+}
+
+void mf_widen(const mf_step *step, mf_worker *worker, mf_tensor *in, mf_tensor *out) {
+    *in = *step->in[0];
+    *out = *step->out[0];
+    in->dtype = out->dtype = mf_arithmetic_type(in->dtype);
+    if (in->dtype == step->in[0]->dtype)
+        return;
+    in->data = step->shared;
+    out->data = (char *)step->shared + mf_bytes(in);
+    convert_part(step->in[0], in, mf_share(worker, mf_count(in)));
+    mf_barrier(worker);
+}
+
+void mf_narrow(const mf_step *step, mf_worker *worker, const mf_tensor *out) {
+    const minfer_dtype dtype = step->out[0]->dtype;
+    if (out->dtype == dtype)
+        return;
+    mf_barrier(worker);
+    const bool is_signed = mf_dtype_in(dtype, MF_SIGNED);
+    const double end =
+        ldexp(1, (dtype == MINFER_BOOL ? 1 : 8 * (int)mf_dtype_size(dtype)) - is_signed);
+    const double lowest = is_signed ? -end : 0, highest = end - 1;
+    const mf_range mine = mf_share(worker, mf_count(out));
+    for (size_t i = mine.begin; i < mine.end; i++) {
+        const double x = rint(mf_real_at(out, i));
+        mf_set_real(out, i, x < lowest ? lowest : x > highest ? highest : x);
+    }
+    convert_part(out, step->out[0], mine);
+}

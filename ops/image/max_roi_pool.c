@@ -1,0 +1,86 @@
+/* MaxRoiPool: the largest value among the whole pixels of each bin of each region. */
+#include "ops/engines/combine.h"
+#include "ops/image/regions.h"
+#include "ops/registry.h"
+
+typedef struct pool_params {
+    mf_ints bins;
+    float scale;
+} pool_params;
+
+static minfer_status parse(mf_parser *parser, void *data) {
+    pool_params *params = data;
+    params->bins = mf_attribute_ints(parser, "pooled_shape");
+    params->scale = mf_attribute_float(parser, "spatial_scale", 1);
+    MF_REQUIRE(params->bins.count == 2, "pooled_shape needs a height and a width");
+    return MINFER_OK;
+}
+
+static minfer_status infer(mf_step *step) {
+    return mf_plan_regions(step, 5, ((const pool_params *)step->params)->bins.values);
+}
+
+/* Both corners belong to the region. The bins' edges are found in float32, as in Fast R-CNN. */
+static mf_range bin_pixels(const mf_regions *plan, const double corners[4], int axis, size_t bin) {
+    const double start = round(corners[axis]), size = (double)plan->sizes[axis];
+    const float length =
+        (float)fmax(round(corners[2 + axis]) - start + 1, 1) / (float)plan->bins[axis];
+    return (mf_range){(size_t)fmin(fmax(start + floorf((float)bin * length), 0), size),
+                      (size_t)fmin(fmax(start + ceilf((float)(bin + 1) * length), 0), size)};
+}
+
+static void pool_bin(const mf_step *step, mf_range rows, mf_range columns, mf_image in,
+                     mf_image out) {
+    const mf_regions *plan = step->plan;
+    const mf_tensor results = {.dtype = step->in[0]->dtype, .data = out.data};
+    const bool empty = rows.begin >= rows.end || columns.begin >= columns.end;
+    for (size_t channel = 0; channel < plan->channels; channel++)
+        mf_set_real(&results, channel * out.channel_stride, empty ? 0 : -INFINITY);
+    const size_t pixel_bytes = in.pixel_stride * mf_dtype_size(results.dtype);
+    mf_combination largest = {results.dtype,
+                              MF_FOLD_MAX,
+                              .totals = out.data,
+                              .out = out.data,
+                              .count = plan->channels,
+                              .stride = (ptrdiff_t)out.channel_stride,
+                              .value_stride = (ptrdiff_t)in.channel_stride};
+    for (size_t y = rows.begin; y < rows.end; y++) {
+        for (size_t x = columns.begin; x < columns.end; x++) {
+            largest.values = in.data + (y * plan->sizes[1] + x) * pixel_bytes;
+            mf_combine(&largest);
+        }
+    }
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const mf_regions *plan = step->plan;
+    const size_t width = plan->bins[1], bins = plan->bins[0] * width;
+    const mf_range mine = mf_share(worker, plan->count);
+    for (size_t region = mine.begin; region < mine.end; region++) {
+        mf_image in;
+        double corners[4];
+        MF_TRY(mf_region_image(step, mf_real_at(step->in[1], region * 5), &in));
+        MF_TRY(mf_read_corners(step, region, ((const pool_params *)step->params)->scale, corners));
+        for (size_t bin = 0; bin < bins; bin++)
+            pool_bin(step, bin_pixels(plan, corners, 0, bin / width),
+                     bin_pixels(plan, corners, 1, bin % width), in,
+                     mf_image_at(step->out[0], step->operation->channels_last_out, region, 0, bin));
+    }
+    return MINFER_OK;
+}
+
+const mf_op mf_op_max_roi_pool = {
+    .name = "MaxRoiPool",
+    .since = 1,
+    .inputs = {2, 2},
+    .outputs = {1, 1},
+    .flags = MF_OP_ONE_TYPE | MF_OP_KEEPS_RANK,
+    .layout = MF_LAYOUT_FOLLOWS,
+    .accepts = MF_FLOATS,
+    .computes = MF_REALS,
+    .params_size = sizeof(pool_params),
+    .plan_size = sizeof(mf_regions),
+    .parse = parse,
+    .infer = infer,
+    .run = run,
+};

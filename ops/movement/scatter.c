@@ -1,0 +1,96 @@
+/* ScatterElements, its first name Scatter, and ScatterND: a copy of the data, with updates at the
+ * places that the indices name. */
+#include "ops/engines/combine.h"
+#include "ops/engines/indices.h"
+#include "ops/registry.h"
+
+#include <string.h>
+
+enum {
+    DATA,
+    INDICES,
+    UPDATES
+};
+
+typedef struct scatter_params {
+    int64_t axis;
+    bool combines;
+    mf_fold fold;
+} scatter_params;
+
+static minfer_status parse(mf_parser *parser, void *params) {
+    static const mf_fold folds[] = {MF_FOLD_COUNT, MF_FOLD_SUM, MF_FOLD_PRODUCT, MF_FOLD_MAX,
+                                    MF_FOLD_MIN};
+    const int choice =
+        mf_attribute_choice(parser, "reduction", MF_CHOICES("none", "add", "mul", "max", "min"));
+    *(scatter_params *)params =
+        (scatter_params){mf_attribute_int(parser, "axis", 0), choice != 0, folds[choice]};
+    return MINFER_OK;
+}
+
+static minfer_status types(const mf_step *step) {
+    if (((const scatter_params *)step->params)->combines)
+        MF_TRY(mf_check_type(step, DATA, MF_COMBINABLE));
+    return mf_types_indexed(step);
+}
+
+static minfer_status check_updates(mf_step *step, const mf_tensor *shape) {
+    MF_REQUIRE(mf_same_shape(step->in[UPDATES], shape), "the updates are %s, and should be %s",
+               mf_shape_text(step->in[UPDATES]).text, mf_shape_text(shape).text);
+    return mf_infer_like_input(step);
+}
+
+static minfer_status infer_elements(mf_step *step) {
+    int axis;
+    MF_TRY(mf_resolve_axis(step, ((const scatter_params *)step->params)->axis, step->in[DATA]->rank,
+                           &axis));
+    MF_TRY(mf_element_places(step->in[DATA], step->in[INDICES], axis, step->plan));
+    return check_updates(step, step->in[INDICES]);
+}
+
+static minfer_status infer_nd(mf_step *step) {
+    mf_tensor shape = {0};
+    MF_TRY(mf_tuple_places(step->in[DATA], step->in[INDICES], 0, step->plan, &shape));
+    return check_updates(step, &shape);
+}
+
+static void update(const mf_step *step, void *place, const void *values, size_t bytes) {
+    const scatter_params *params = step->params;
+    if (params->combines)
+        mf_combine(&(mf_combination){step->out[0]->dtype, params->fold, place, values, place,
+                                     ((const mf_places *)step->plan)->width, 1, 1});
+    else if (bytes == sizeof(float)) /* a fixed size needs no call */
+        memcpy(place, values, sizeof(float));
+    else
+        memcpy(place, values, bytes);
+}
+
+/* Each worker reads every index and writes its own part of the output, so updates to one place
+ * arrive in their order. */
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const mf_places *places = step->plan;
+    const size_t bytes = places->width * mf_dtype_size(step->out[0]->dtype);
+    const mf_range own = mf_share(worker, mf_count(step->out[0]) / places->width);
+    const char *in = step->in[DATA]->data, *updates = step->in[UPDATES]->data;
+    char *out = step->out[0]->data;
+    memcpy(out + own.begin * bytes, in + own.begin * bytes, (own.end - own.begin) * bytes);
+    for (size_t first = 0; first < places->count; first += MF_INDEX_BLOCK) {
+        size_t offsets[MF_INDEX_BLOCK];
+        const size_t block = mf_min(places->count - first, MF_INDEX_BLOCK);
+        MF_TRY(places->find(places, step, (mf_range){first, first + block}, offsets));
+        for (size_t i = 0; i < block; i++)
+            if (offsets[i] >= own.begin && offsets[i] < own.end)
+                update(step, out + offsets[i] * bytes, updates + (first + i) * bytes, bytes);
+    }
+    return MINFER_OK;
+}
+
+#define SCATTER                                                                                    \
+    .inputs = {3, 3}, .outputs = {1, 1}, .flags = MF_OP_KEEPS_RANK, .computes = MF_REALS,          \
+    .params_size = sizeof(scatter_params), .plan_size = sizeof(mf_places), .parse = parse,         \
+    .types = types, .run = run
+
+const mf_op mf_op_scatter = {.name = "Scatter", .since = 9, .infer = infer_elements, SCATTER};
+const mf_op mf_op_scatter_elements = {
+    .name = "ScatterElements", .since = 11, .infer = infer_elements, SCATTER};
+const mf_op mf_op_scatter_nd = {.name = "ScatterND", .since = 11, .infer = infer_nd, SCATTER};

@@ -1,0 +1,79 @@
+/* CumSum and CumProd: the running total along an axis. */
+#include "core/convert.h"
+#include "ops/engines/combine.h"
+#include "ops/engines/indices.h"
+#include "ops/engines/strided.h"
+#include "ops/registry.h"
+
+#include <string.h>
+
+enum {
+    /* The lines that advance side by side, so that the last row's totals are still in L1. */
+    BUNDLE = 1024
+};
+
+typedef struct cumulative_params {
+    mf_fold fold;
+    bool exclusive, reverse;
+} cumulative_params;
+
+static minfer_status parse(mf_parser *parser, void *params) {
+    *(cumulative_params *)params = (cumulative_params){
+        parser->operation->op == &mf_op_cum_sum ? MF_FOLD_SUM : MF_FOLD_PRODUCT,
+        mf_attribute_flag(parser, "exclusive", false), mf_attribute_flag(parser, "reverse", false)};
+    return MINFER_OK;
+}
+
+static minfer_status infer(mf_step *step) {
+    MF_REQUIRE(mf_count(step->in[1]) == 1, "the axis should be one number");
+    step->flops = 16 * (double)mf_count(step->in[0]);
+    return mf_infer_like_input(step);
+}
+
+static void accumulate(const mf_step *step, mf_lines lines, const mf_bundle *bundle) {
+    const cumulative_params *params = step->params;
+    const minfer_dtype dtype = step->in[0]->dtype;
+    const size_t size = mf_dtype_size(dtype);
+    const size_t first = mf_bundle_start(bundle, lines.count, lines.inner) +
+                         (params->reverse ? lines.count - 1 : 0) * lines.inner;
+    const ptrdiff_t stride = params->reverse ? -(ptrdiff_t)lines.inner : (ptrdiff_t)lines.inner;
+    const ptrdiff_t pitch = stride * (ptrdiff_t)size;
+    const char *in = (const char *)step->in[0]->data + first * size;
+    char *out = (char *)step->out[0]->data + first * size;
+    if (params->exclusive) {
+        uint64_t identity;
+        mf_convert(MINFER_FLOAT32, &(float){mf_fold_identity(params->fold)}, dtype, &identity, 1);
+        mf_fill(step->kernels, &identity, size, out, bundle->width, MF_SOLO(NULL));
+    } else {
+        memcpy(out, in, bundle->width * size);
+    }
+
+    /* A lone line is one call along it; a bundle is a call across it for each row. */
+    const bool along = bundle->width == 1;
+    mf_combination job = {dtype, params->fold, .count = along ? lines.count - 1 : bundle->width,
+                          .stride = along ? stride : 1, .value_stride = along ? stride : 1};
+    for (size_t row = 1; row < lines.count; row += along ? job.count : 1) {
+        job.totals = out + (ptrdiff_t)(row - 1) * pitch;
+        job.values = in + (ptrdiff_t)(row - params->exclusive) * pitch;
+        job.out = out + (ptrdiff_t)row * pitch;
+        mf_combine(&job);
+    }
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    int axis;
+    MF_TRY(mf_resolve_axis(step, mf_index_at(step->in[1], 0), step->in[0]->rank, &axis));
+    const mf_lines lines = mf_lines_along(step->in[0], axis);
+    mf_range rest = mf_share(worker, lines.outer * lines.inner);
+    for (mf_bundle bundle; mf_next_bundle(&rest, lines.inner, BUNDLE, &bundle);)
+        accumulate(step, lines, &bundle);
+    return MINFER_OK;
+}
+
+#define CUMULATIVE                                                                                 \
+    .inputs = {2, 2}, .outputs = {1, 1}, .flags = MF_OP_KEEPS_RANK, .layout = MF_LAYOUT_FOLLOWS,   \
+    .accepts = MF_NUMBERS, .computes = MF_REALS, .params_size = sizeof(cumulative_params),         \
+    .parse = parse, .types = mf_types_indexed, .infer = infer, .run = run
+
+const mf_op mf_op_cum_sum = {.name = "CumSum", .since = 11, CUMULATIVE};
+const mf_op mf_op_cum_prod = {.name = "CumProd", .since = 26, CUMULATIVE};

@@ -1,0 +1,168 @@
+/* NonMaxSuppression: for each class, keeps the best boxes that overlap no better one too much.
+ * The output's shape needs the whole answer, so it is found while planning. */
+#include "ops/engines/strided.h"
+#include "ops/registry.h"
+#include "ops/search/order.h"
+
+enum {
+    BOXES,
+    SCORES,
+    MOST_KEPT,
+    IOU_THRESHOLD,
+    SCORE_THRESHOLD
+};
+
+typedef struct box {
+    float low[2], high[2], area;
+} box;
+
+typedef struct suppressor {
+    const mf_step *step;
+    size_t boxes, most;
+    float iou_threshold, score_threshold;
+    mf_ranked *candidates;
+    box *kept;
+    mf_buffer selected; /* rows of image, class and box */
+    size_t count;
+} suppressor;
+
+static minfer_status parse(mf_parser *parser, void *params) {
+    *(bool *)params = mf_attribute_flag(parser, "center_point_box", false);
+    return MINFER_OK;
+}
+
+static minfer_status types(const mf_step *step) {
+    MF_TRY(mf_check_same_type(step, SCORES, BOXES));
+    MF_TRY(mf_check_type(step, MOST_KEPT, MF_INDICES));
+    return mf_types_int64(step);
+}
+
+static box read_box(const mf_step *step, size_t index) {
+    const float *values = (const float *)step->in[BOXES]->data + 4 * index;
+    const bool centered = *(const bool *)step->params;
+    box result = {.area = 1};
+    for (int axis = 0; axis < 2; axis++) {
+        const float first = values[axis], second = values[2 + axis];
+        const float a = centered ? first - second / 2 : first;
+        const float b = centered ? first + second / 2 : second;
+        result.low[axis] = a < b ? a : b;
+        result.high[axis] = a < b ? b : a;
+        result.area *= result.high[axis] - result.low[axis];
+    }
+    return result;
+}
+
+static float shared_length(const box *a, const box *b, int axis) {
+    const float low = a->low[axis] > b->low[axis] ? a->low[axis] : b->low[axis];
+    const float high = a->high[axis] < b->high[axis] ? a->high[axis] : b->high[axis];
+    return high - low;
+}
+
+static bool is_suppressed(const suppressor *s, const box *candidate, size_t kept) {
+    for (const box *other = s->kept; other < s->kept + kept; other++) {
+        const float height = shared_length(candidate, other, 0);
+        const float width = shared_length(candidate, other, 1), shared = height * width;
+        if ((height < width ? height : width) > 0 &&
+            shared / (candidate->area + other->area - shared) > s->iou_threshold)
+            return true;
+    }
+    return false;
+}
+
+static size_t rank_candidates(const suppressor *s, size_t first) {
+    const mf_tensor *scores = s->step->in[SCORES];
+    const float *values = (const float *)scores->data + first;
+    size_t count = 0;
+    for (size_t i = 0; i < s->boxes; i++) {
+        if (values[i] <= s->score_threshold || isnan(values[i]))
+            continue;
+        s->candidates[count].index = i;
+        mf_order_keys(scores, first + i, 1, 1, true, &s->candidates[count++].key);
+    }
+    mf_sort_ranked(s->candidates, s->candidates + count, count);
+    return count;
+}
+
+static minfer_status select_class(suppressor *s, size_t image, size_t label) {
+    const size_t labels = (size_t)s->step->in[SCORES]->dims[1], row_bytes = 3 * sizeof(int64_t);
+    const size_t candidates = rank_candidates(s, (image * labels + label) * s->boxes);
+    const size_t rows = s->count + mf_min(candidates, s->most);
+    MF_TRY(mf_buffer_reserve(&s->selected, rows * row_bytes, s->count * row_bytes));
+    for (size_t i = 0, kept = 0; i < candidates && kept < s->most; i++) {
+        const size_t index = s->candidates[i].index;
+        const box candidate = read_box(s->step, image * s->boxes + index);
+        if (is_suppressed(s, &candidate, kept))
+            continue;
+        s->kept[kept++] = candidate;
+        int64_t *row = (int64_t *)s->selected.data + 3 * s->count++;
+        row[0] = (int64_t)image;
+        row[1] = (int64_t)label;
+        row[2] = (int64_t)index;
+    }
+    return MINFER_OK;
+}
+
+/* The plan points to the output's elements. */
+static minfer_status select_all(mf_step *step, suppressor *s) {
+    const mf_tensor *scores = step->in[SCORES];
+    const size_t labels = (size_t)scores->dims[1];
+    for (size_t i = 0; s->most > 0 && i < mf_span(scores, 0, 2); i++)
+        MF_TRY(select_class(s, i / labels, i % labels));
+    step->out[0]->rank = 2;
+    step->out[0]->dims[0] = (int64_t)s->count;
+    step->out[0]->dims[1] = 3;
+    void **rows = step->plan;
+    *rows = mf_pool_copy(step->pool, s->selected.data, 3 * s->count, sizeof(int64_t));
+    MF_ALLOCATED(*rows);
+    return MINFER_OK;
+}
+
+static double setting(const mf_step *step, size_t index, double absent) {
+    const mf_tensor *tensor = step->in[index];
+    return tensor && mf_count(tensor) > 0 ? mf_read_float(tensor, 0) : absent;
+}
+
+static minfer_status infer(mf_step *step) {
+    const mf_tensor *boxes = step->in[BOXES], *scores = step->in[SCORES];
+    MF_REQUIRE(boxes->rank == 3 && scores->rank == 3 && boxes->dims[2] == 4 &&
+                   boxes->dims[0] == scores->dims[0] && boxes->dims[1] == scores->dims[2],
+               "boxes of the shape %s do not fit scores of the shape %s", mf_shape_text(boxes).text,
+               mf_shape_text(scores).text);
+    suppressor s = {
+        .step = step,
+        .boxes = (size_t)boxes->dims[1],
+        .most = (size_t)fmin(fmax(setting(step, MOST_KEPT, 0), 0), (double)boxes->dims[1]),
+        .iou_threshold = (float)setting(step, IOU_THRESHOLD, 0),
+        .score_threshold = (float)setting(step, SCORE_THRESHOLD, NAN), /* no score is below it */
+    };
+    MF_REQUIRE(s.iou_threshold >= 0 && s.iou_threshold <= 1,
+               "iou_threshold is %g, and should be from 0 to 1", s.iou_threshold);
+    s.candidates = mf_pool_block(step->pool, mf_times(s.boxes, 2 * sizeof *s.candidates));
+    s.kept = mf_pool_block(step->pool, mf_times(s.most, sizeof *s.kept));
+    MF_ALLOCATED(s.candidates);
+    MF_ALLOCATED(s.kept);
+    const minfer_status status = select_all(step, &s);
+    mf_buffer_release(&s.selected);
+    return status;
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    mf_copy_bytes(*(void *const *)step->plan, step->out[0]->data, mf_bytes(step->out[0]), worker);
+    return MINFER_OK;
+}
+
+const mf_op mf_op_non_max_suppression = {
+    .name = "NonMaxSuppression",
+    .since = 10,
+    .inputs = {2, 5},
+    .outputs = {1, 1},
+    .shape_inputs = MF_INPUT(SCORE_THRESHOLD + 1) - 1,
+    .accepts = MF_FLOATS,
+    .computes = MF_TYPE(FLOAT32),
+    .params_size = sizeof(bool),
+    .plan_size = sizeof(void *),
+    .parse = parse,
+    .types = types,
+    .infer = infer,
+    .run = run,
+};

@@ -1,0 +1,122 @@
+/* TopK: the k largest or smallest values along an axis, in order. Of equal ones, the first wins. */
+#include "ops/engines/lines.h"
+#include "ops/registry.h"
+#include "ops/search/order.h"
+
+#include <string.h>
+
+enum {
+    /* Room for candidates beyond twice k. More means fewer sorts, but longer ones. */
+    EXTRA_CANDIDATES = 16
+};
+
+typedef struct top_params {
+    int64_t axis, k;
+    bool largest;
+} top_params;
+
+typedef struct top_plan {
+    mf_lines lines;
+    size_t k, capacity;
+} top_plan;
+
+static minfer_status parse(mf_parser *parser, void *params) {
+    if (parser->in_count < 2)
+        mf_need_attribute(parser, "k");
+    *(top_params *)params =
+        (top_params){mf_attribute_int(parser, "axis", -1), mf_attribute_int(parser, "k", 0),
+                     mf_attribute_flag(parser, "largest", true)};
+    return MINFER_OK;
+}
+
+static minfer_status types(const mf_step *step) {
+    if (step->out[1])
+        step->out[1]->dtype = MINFER_INT64;
+    return mf_check_type(step, 1, MF_INDICES);
+}
+
+static minfer_status infer(mf_step *step) {
+    const top_params *params = step->params;
+    const mf_tensor *in = step->in[0];
+    int axis;
+    MF_TRY(mf_resolve_axis(step, params->axis, in->rank, &axis));
+    MF_REQUIRE(!step->in[1] || mf_count(step->in[1]) == 1, "k should be one number");
+    const int64_t k = step->in[1] ? mf_read_int(step->in[1], 0) : params->k;
+    MF_REQUIRE(k >= 0 && k <= in->dims[axis], "cannot take %" PRId64 " of %" PRId64 " values", k,
+               in->dims[axis]);
+    for (size_t i = 0; i < 2; i++) {
+        if (step->out[i]) {
+            mf_copy_shape(step->out[i], in);
+            step->out[i]->dims[axis] = k;
+        }
+    }
+    top_plan *plan = step->plan;
+    *plan = (top_plan){mf_lines_along(in, axis), (size_t)k, 2 * (size_t)k + EXTRA_CANDIDATES};
+    step->worker_bytes = 2 * plan->capacity * sizeof(mf_ranked);
+    step->flops = 64 * (double)mf_count(in);
+    return MINFER_OK;
+}
+
+/* Collects the values that beat the k-th best so far, and sorts them whenever the room is full. */
+static void select_line(const mf_step *step, size_t start, mf_ranked *best) {
+    const top_plan *plan = step->plan;
+    const size_t length = plan->lines.count, stride = plan->lines.inner;
+    const bool largest = ((const top_params *)step->params)->largest;
+    mf_ranked *spare = best + plan->capacity;
+    size_t count = 0;
+    uint64_t bound = UINT64_MAX;
+    for (size_t first = 0; first < length; first += MF_KEY_BLOCK) {
+        uint64_t keys[MF_KEY_BLOCK];
+        const size_t block = mf_min(length - first, MF_KEY_BLOCK);
+        mf_order_keys(step->in[0], start + first * stride, stride, block, largest, keys);
+        for (size_t i = 0; i < block; i++) {
+            if (keys[i] >= bound && count >= plan->k)
+                continue;
+            best[count++] = (mf_ranked){keys[i], first + i};
+            if (count == plan->capacity) {
+                mf_sort_ranked(best, spare, count);
+                count = plan->k;
+                bound = best[count - 1].key;
+            }
+        }
+    }
+    mf_sort_ranked(best, spare, count);
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const top_plan *plan = step->plan;
+    const size_t inner = plan->lines.inner, size = mf_dtype_size(step->in[0]->dtype);
+    const char *in = step->in[0]->data;
+    mf_ranked *best = worker->scratch;
+    mf_range rest = mf_share(worker, plan->lines.outer * inner);
+    for (mf_bundle line; mf_next_bundle(&rest, inner, 1, &line);) {
+        const size_t start = mf_bundle_start(&line, plan->lines.count, inner);
+        select_line(step, start, best);
+        for (size_t i = 0, to = mf_bundle_start(&line, plan->k, inner); i < plan->k;
+             i++, to += inner) {
+            memcpy((char *)step->out[0]->data + to * size,
+                   in + (start + best[i].index * inner) * size, size);
+            if (step->out[1])
+                ((int64_t *)step->out[1]->data)[to] = (int64_t)best[i].index;
+        }
+    }
+    return MINFER_OK;
+}
+
+const mf_op mf_op_top_k = {
+    .name = "TopK",
+    .since = 1,
+    .inputs = {1, 2},
+    .outputs = {1, 2},
+    .flags = MF_OP_KEEPS_RANK,
+    .layout = MF_LAYOUT_FOLLOWS,
+    .shape_inputs = MF_INPUT(1),
+    .accepts = MF_NUMBERS,
+    .computes = MF_REALS,
+    .params_size = sizeof(top_params),
+    .plan_size = sizeof(top_plan),
+    .parse = parse,
+    .types = types,
+    .infer = infer,
+    .run = run,
+};

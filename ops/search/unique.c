@@ -1,0 +1,135 @@
+/* Unique: the different elements, or slices along an axis, and how the input is made of them.
+ * The outputs' shapes need the whole answer, so it is found while planning. */
+#include "ops/engines/indices.h"
+#include "ops/registry.h"
+#include "ops/search/order.h"
+
+enum {
+    VALUES,
+    FIRSTS,
+    INVERSE,
+    COUNTS
+};
+
+typedef struct unique_params {
+    bool has_axis, sorted;
+    int64_t axis;
+} unique_params;
+
+typedef struct unique_plan {
+    mf_lines lines;
+    size_t groups;
+    size_t *lists[COUNTS + 1]; /* for each output but the values */
+} unique_plan;
+
+static minfer_status parse(mf_parser *parser, void *params) {
+    *(unique_params *)params =
+        (unique_params){mf_has_attribute(parser, "axis"), mf_attribute_flag(parser, "sorted", true),
+                        mf_attribute_int(parser, "axis", 0)};
+    return MINFER_OK;
+}
+
+static minfer_status types(const mf_step *step) {
+    MF_TRY(mf_types_int64(step));
+    step->out[VALUES]->dtype = step->in[0]->dtype;
+    return MINFER_OK;
+}
+
+/* The key of one element of a slice. */
+static uint64_t key_at(const mf_tensor *in, mf_lines lines, size_t slice, size_t element) {
+    const size_t at =
+        (element / lines.inner * lines.count + slice) * lines.inner + element % lines.inner;
+    uint64_t key;
+    mf_order_keys(in, at, 1, 1, false, &key);
+    return key;
+}
+
+/* A stable sort by each element in turn, from the last, leaves the slices in dictionary order. */
+static void sort_slices(const mf_tensor *in, mf_lines lines, mf_ranked *order) {
+    for (size_t i = 0; i < lines.count; i++)
+        order[i].index = i;
+    for (size_t element = lines.outer * lines.inner; lines.count > 1 && element-- > 0;) {
+        for (size_t i = 0; i < lines.count; i++)
+            order[i].key = key_at(in, lines, order[i].index, element);
+        mf_sort_ranked(order, order + lines.count, lines.count);
+    }
+}
+
+static bool slices_differ(const mf_tensor *in, mf_lines lines, size_t a, size_t b) {
+    for (size_t element = 0; element < lines.outer * lines.inner; element++)
+        if (key_at(in, lines, a, element) != key_at(in, lines, b, element))
+            return true;
+    return false;
+}
+
+/* The runs of equal slices in `order` are the groups. To list them as they first occur, it sorts
+ * again, by each slice's first equal. */
+static void find_groups(const mf_step *step, mf_ranked *order) {
+    unique_plan *plan = step->plan;
+    const size_t count = plan->lines.count;
+    sort_slices(step->in[0], plan->lines, order);
+    for (size_t i = 0; i < count; i++) {
+        const bool opens =
+            i == 0 || slices_differ(step->in[0], plan->lines, order[i - 1].index, order[i].index);
+        order[i].key = opens ? order[i].index : order[i - 1].key;
+    }
+    if (!((const unique_params *)step->params)->sorted)
+        mf_sort_ranked(order, order + count, count);
+    for (size_t i = 0; i < count; i++) {
+        if (order[i].key == order[i].index)
+            plan->lists[FIRSTS][plan->groups++] = order[i].index;
+        plan->lists[INVERSE][order[i].index] = plan->groups - 1;
+        plan->lists[COUNTS][plan->groups - 1]++;
+    }
+}
+
+static minfer_status infer(mf_step *step) {
+    const unique_params *params = step->params;
+    unique_plan *plan = step->plan;
+    mf_tensor *values = step->out[VALUES];
+    int axis;
+    MF_TRY(mf_slices_shape(step, params->has_axis ? &params->axis : NULL, &axis));
+    plan->lines = mf_lines_along(values, axis);
+    mf_ranked *order = MF_POOL_NEW(step->pool, mf_ranked, 2 * plan->lines.count);
+    MF_ALLOCATED(order);
+    for (size_t i = FIRSTS; i <= COUNTS; i++) {
+        plan->lists[i] = MF_POOL_NEW(step->pool, size_t, plan->lines.count);
+        MF_ALLOCATED(plan->lists[i]);
+    }
+    find_groups(step, order);
+    values->dims[axis] = (int64_t)plan->groups;
+    for (size_t i = FIRSTS; i <= COUNTS; i++) {
+        if (step->out[i]) {
+            step->out[i]->rank = 1;
+            step->out[i]->dims[0] = (int64_t)(i == INVERSE ? plan->lines.count : plan->groups);
+        }
+    }
+    return MINFER_OK;
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const unique_plan *plan = step->plan;
+    mf_take_slices(step, plan->lines, plan->lists[FIRSTS], plan->groups, worker);
+    for (size_t i = FIRSTS; i <= COUNTS; i++) {
+        const mf_range mine = mf_share(worker, step->out[i] ? mf_count(step->out[i]) : 0);
+        for (size_t at = mine.begin; at < mine.end; at++)
+            ((int64_t *)step->out[i]->data)[at] = (int64_t)plan->lists[i][at];
+    }
+    return MINFER_OK;
+}
+
+const mf_op mf_op_unique = {
+    .name = "Unique",
+    .since = 11,
+    .inputs = {1, 1},
+    .outputs = {1, 4},
+    .shape_inputs = MF_INPUT(0),
+    .accepts = MF_NUMBERS | MF_TYPE(BOOL),
+    .computes = MF_REALS,
+    .params_size = sizeof(unique_params),
+    .plan_size = sizeof(unique_plan),
+    .parse = parse,
+    .types = types,
+    .infer = infer,
+    .run = run,
+};
