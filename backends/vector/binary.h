@@ -1,5 +1,6 @@
 /* The kernels for functions of two floats, over vec.h. */
 #include "backends/vector/narrow.h"
+#include "backends/vector/pooling.h"
 
 MF_INLINE vec vec_binary(mf_binary_kind kind, vec a, vec b) {
     switch (kind) {
@@ -57,6 +58,20 @@ MF_INLINE void binary_store(binary_form form, binary_row row, size_t at, vec v, 
         vec_store_some(row.out + at * binary_size(form), v, lanes);
 }
 
+/* The whole vectors from `at` that fit before `end`. Gives where they stop. */
+MF_INLINE size_t binary_vectors(binary_form form, binary_row row, size_t at, size_t end) {
+    for (; at + (size_t)2 * VEC_LANES <= end; at += (size_t)2 * VEC_LANES) {
+        const vec first = binary_result(form, row, at, VEC_LANES);
+        const vec second = binary_result(form, row, at + VEC_LANES, VEC_LANES);
+        binary_store(form, row, at, first, VEC_LANES);
+        binary_store(form, row, at + VEC_LANES, second, VEC_LANES);
+    }
+    if (at + VEC_LANES > end)
+        return at;
+    binary_store(form, row, at, binary_result(form, row, at, VEC_LANES), VEC_LANES);
+    return at + VEC_LANES;
+}
+
 /* The last vector overlaps the one before it. It is read first, as the output may be an input. */
 MF_INLINE void binary_along(binary_form form, binary_row row, size_t width) {
     if (width < VEC_LANES) {
@@ -65,15 +80,7 @@ MF_INLINE void binary_along(binary_form form, binary_row row, size_t width) {
     }
     const size_t last = width - VEC_LANES;
     const vec tail = binary_result(form, row, last, VEC_LANES);
-    size_t at = 0;
-    for (; at + VEC_LANES < last; at += (size_t)2 * VEC_LANES) {
-        const vec first = binary_result(form, row, at, VEC_LANES);
-        const vec second = binary_result(form, row, at + VEC_LANES, VEC_LANES);
-        binary_store(form, row, at, first, VEC_LANES);
-        binary_store(form, row, at + VEC_LANES, second, VEC_LANES);
-    }
-    if (at < last)
-        binary_store(form, row, at, binary_result(form, row, at, VEC_LANES), VEC_LANES);
+    binary_vectors(form, row, 0, width - 1);
     binary_store(form, row, last, tail, VEC_LANES);
 }
 
@@ -89,6 +96,27 @@ MF_INLINE void binary_rows(binary_form form, mf_binary_job job) {
     }
 }
 
+/* Dense rows of a vector or more, each against one number, as planes meet a bias. They are taken as
+ * one run, so that no store is split or repeated: a vector that spans two rows gets both numbers.
+ */
+MF_INLINE void binary_planes(binary_form form, mf_binary_job job) {
+    const size_t b_step = job.b.row_stride * binary_size(form);
+    binary_row run = {job.a.data, job.b.data, job.out, binary_repeat(form, job.b.data)};
+    size_t at = 0, end = job.width;
+    for (size_t row = 1;; row++, end += job.width) {
+        at = binary_vectors(form, run, at, end);
+        if (row == job.rows)
+            break;
+        const vec next = binary_repeat(form, run.b + row * b_step);
+        run.repeated = first_lanes(run.repeated, end - at, next);
+        binary_store(form, run, at, binary_result(form, run, at, VEC_LANES), VEC_LANES);
+        run.repeated = next;
+        at += VEC_LANES;
+    }
+    if (at < end)
+        binary_store(form, run, at, binary_result(form, run, at, end - at), end - at);
+}
+
 MF_INLINE void map_binary(mf_binary_kind kind, mf_binary_job job) {
     const bool ordered =
         kind == MF_BINARY_SUBTRACT || kind == MF_BINARY_DIVIDE || kind == MF_BINARY_PRELU;
@@ -98,7 +126,11 @@ MF_INLINE void map_binary(mf_binary_kind kind, mf_binary_job job) {
     }
     if (job.a.repeats)
         job = (mf_binary_job){job.b, job.a, job.out, job.rows, job.width};
-    if (job.b.repeats)
+    const bool adds = kind == MF_BINARY_ADD || kind == MF_BINARY_ADD_HALVES;
+    if (adds && job.b.repeats && job.rows > 1 && job.width >= VEC_LANES &&
+        job.a.row_stride == job.width)
+        binary_planes((binary_form){kind, .b_repeats = true}, job);
+    else if (job.b.repeats)
         binary_rows((binary_form){kind, .b_repeats = true}, job);
     else
         binary_rows((binary_form){kind}, job);

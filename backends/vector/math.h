@@ -141,15 +141,22 @@ MF_INLINE vec vec_erf(vec x) {
 
 /* ---- Activations ---- */
 
+#ifndef VEC_HAS_GELU
 /* max(x, 0) - |x| tail(|x|), where tail is that of the normal distribution. Its logarithm is nearly
  * a parabola, so a short polynomial fits it everywhere. */
 MF_INLINE vec vec_gelu(vec x) {
-    static const float terms[] = {
-        -1, -1.15102279F, -0.459531754F, -0.0522095039F, 0.00722390553F, -0.000491615036F};
+    static const float terms[] = {-1,
+                                  -1.15113378F,
+                                  -0.458971024F,
+                                  -0.0531561524F,
+                                  0.00792236999F,
+                                  -0.000722890254F,
+                                  2.79815285e-05F};
     /* There the polynomial is between -127 and -126, so the tail counts as zero. */
-    const vec size = vec_min(vec_set(11.49F), vec_abs(x));
+    const vec size = vec_min(vec_set(14), vec_abs(x));
     return vec_fnma(size, vec_exp2_in_range(VEC_POLYNOMIAL(size, terms)), vec_max(vec_zero(), x));
 }
+#endif
 
 /* x (1 + tanh u) / 2 is x sigmoid(2 u). */
 MF_INLINE vec vec_gelu_tanh(vec x) {

@@ -163,4 +163,6 @@ MF_INLINE void vec_store_bytes(void *to, vec v) {
     _mm_storeu_si128(to, _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(v)));
 }
 
+#include "backends/cpu_x86/avx512/gelu.h"
+
 #endif
