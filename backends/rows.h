@@ -36,6 +36,11 @@ typedef struct mf_row_kernels {
     float (*largest)(const float *in, size_t count);
     float (*exponentials)(const float *in, float *out, size_t count, float shift, float scale);
 
+    /* A row of attention's scores: out[i] = scale x the dot product of `query` with key i, where
+     * keys have `size` elements and are `stride` elements apart. The counts may be zero. */
+    void (*dots)(const float *query, const float *keys, size_t stride, size_t size, float *out,
+                 size_t count, float scale);
+
     /* (in - mean) x inverse_deviation x scale + bias. `bias` may be null. */
     mf_row_statistics (*layer_norm)(const float *in, float *out, size_t count, const float *scale,
                                     const float *bias, float epsilon);

@@ -76,6 +76,18 @@ static void softmax_columns(const float *in, float *out, size_t count, size_t st
         softmax_strip(in + at, out + at, count, stride, width - at, logarithm);
 }
 
+static void dot_row(const float *query, const float *keys, size_t stride, size_t size, float *out,
+                    size_t count, float scale) {
+    const size_t whole = size / VEC_LANES * VEC_LANES;
+    const vec tail = vec_load_part(query + whole, size - whole);
+    for (size_t i = 0; i < count; i++, keys += stride) {
+        vec sum = whole < size ? vec_mul(tail, vec_load_part(keys + whole, size - whole)) : tail;
+        for (size_t at = 0; at < whole; at += VEC_LANES)
+            sum = vec_fma(vec_load(query + at), vec_load(keys + at), sum);
+        out[i] = vec_sum(sum) * scale;
+    }
+}
+
 /* ---- Moments ----
  *
  * A first pass guesses the mean. The second sums the distances from that guess and their squares,
@@ -242,6 +254,7 @@ static void install_rows(mf_kernels *kernels) {
         .softmax_columns = softmax_columns,
         .largest = softmax_largest,
         .exponentials = softmax_exponentials,
+        .dots = dot_row,
         .layer_norm = layer_norm_row,
         .rms_norm = rms_norm_row,
         .moments = row_moments,

@@ -1,0 +1,73 @@
+/* The attention engine: softmax(scale x q k^T + masks) v, in float32.
+ *
+ * A task is a block of one head's queries. Its scores stay in the worker's cache from the first
+ * product, through an exact softmax, to the second. A head's keys and values are packed once by
+ * each worker that visits it, and are read where they lie if there are only a few queries. */
+#ifndef MF_OPS_ATTENTION_ENGINE_H
+#define MF_OPS_ATTENTION_ENGINE_H
+
+#include "ops/attention/heads.h"
+
+enum {
+    MF_ATTENTION_MASKS = 2
+};
+
+/* Floats to add to the scores, or bools that keep them. It is viewed like the scores, as
+ * [batch, heads, queries, keys]. */
+typedef struct mf_attention_mask {
+    minfer_dtype dtype; /* undefined if there is no mask */
+    mf_heads view;
+    bool inverted; /* true drops a score */
+    float fill;    /* stands for a dropped score */
+} mf_attention_mask;
+
+/* When the scores are copied out. */
+typedef enum mf_score_stage {
+    MF_SCORES_SCALED,
+    MF_SCORES_CAPPED,
+    MF_SCORES_MASKED,
+    MF_SCORES_NORMALIZED,
+} mf_score_stage;
+
+/* What the queries of one item of the batch may see. The engine clamps it to the keys there are. */
+typedef struct mf_key_span {
+    int64_t begin, end;
+    int64_t position; /* the key that lines up with the first query */
+} mf_key_span;
+
+typedef struct mf_attention {
+    mf_heads q, k, v;
+    bool merge_heads; /* the output is [batch, queries, heads x size], not [batch, heads, ...] */
+    float scale, softcap;
+    mf_attention_mask masks[MF_ATTENTION_MASKS]; /* only the first may be of bools */
+    int64_t before, after; /* the keys that a query sees on each side of its own; -1 for all */
+    bool zero_rows;        /* a query that sees no key gives zeros, not NaN */
+    mf_score_stage stage;
+    mf_key_span (*span)(const mf_step *step, size_t batch);
+
+    /* Set by mf_attention_plan. */
+    mf_heads out;
+    size_t block_rows, score_stride;
+    bool packs;
+} mf_attention;
+
+typedef struct mf_attention_data {
+    const float *q, *k, *v;
+    const void *masks[MF_ATTENTION_MASKS];
+    const float *sinks; /* for each head, a score that takes part in the softmax and has no value */
+    float *out;
+    float *scores; /* dense [batch, heads, queries, keys], or null */
+} mf_attention_data;
+
+/* Views a tensor as mask `index`, broadcast from the last axis. Its rows may be short or long. */
+minfer_status mf_attention_add_mask(mf_attention *attention, size_t index, const mf_tensor *mask);
+/* Checks that the views fit each other, and sets output 0's shape and the step's needs. */
+minfer_status mf_attention_plan(mf_attention *attention, mf_step *step);
+/* Every worker calls it. It uses mf_claim. */
+void mf_attention_run(const mf_attention *attention, const mf_attention_data *data,
+                      const mf_step *step, mf_worker *worker);
+
+/* Gives an output, unless it is absent, the shape of the scores. */
+void mf_attention_shape_scores(const mf_attention *attention, mf_tensor *scores);
+
+#endif

@@ -1,0 +1,106 @@
+#include "ops/attention/heads.h"
+
+#include <string.h>
+
+static mf_heads view_of(mf_head_axes dims, mf_head_axes strides, size_t start) {
+    return (mf_heads){dims,
+                      {dims.batch == 1 ? 0 : strides.batch, dims.heads == 1 ? 0 : strides.heads,
+                       dims.tokens == 1 ? 0 : strides.tokens, dims.size == 1 ? 1 : strides.size},
+                      start};
+}
+
+mf_heads mf_dense_heads(mf_head_axes dims) {
+    const size_t head = dims.tokens * dims.size;
+    return view_of(dims, (mf_head_axes){dims.heads * head, head, dims.size, 1}, 0);
+}
+
+mf_heads mf_heads_along(const mf_tensor *tensor, const int64_t *axes) {
+    size_t dims[4], strides[4];
+    for (int i = 0; i < 4; i++) {
+        const int axis = (axes ? (int)axes[i] : i) - (4 - tensor->rank);
+        dims[i] = axis < 0 ? 1 : (size_t)tensor->dims[axis];
+        strides[i] = axis < 0 ? 0 : mf_span(tensor, axis + 1, tensor->rank);
+    }
+    return view_of((mf_head_axes){dims[0], dims[1], dims[2], dims[3]},
+                   (mf_head_axes){strides[0], strides[1], strides[2], strides[3]}, 0);
+}
+
+minfer_status mf_heads_in_columns(const mf_tensor *tensor, mf_head_columns columns,
+                                  mf_heads *view) {
+    MF_REQUIRE(tensor->rank >= 3, "the shape %s is not [batch, tokens, width]",
+               mf_shape_text(tensor).text);
+    const size_t tokens = (size_t)tensor->dims[1], width = mf_span(tensor, 2, tensor->rank);
+    MF_REQUIRE(columns.heads > 0 && columns.first <= width && columns.size <= width &&
+                   columns.first + mf_times(columns.heads - 1, columns.step) + columns.size <=
+                       width,
+               "the shape %s has no room for %zu heads of %zu", mf_shape_text(tensor).text,
+               columns.heads, columns.size);
+    *view = view_of((mf_head_axes){(size_t)tensor->dims[0], columns.heads, tokens, columns.size},
+                    (mf_head_axes){tokens * width, columns.step, width, 1}, columns.first);
+    return MINFER_OK;
+}
+
+minfer_status mf_heads_of_input(const mf_step *step, size_t index, int64_t heads, mf_heads *view) {
+    const mf_tensor *tensor = step->in[index];
+    MF_REQUIRE(tensor, "input %zu is missing", index);
+    MF_TRY(mf_check_rank(step, index, 3, 4));
+    if (tensor->rank == 4) {
+        *view = mf_heads_along(tensor, NULL);
+        return MINFER_OK;
+    }
+    MF_REQUIRE(heads > 0 && tensor->dims[2] % heads == 0,
+               "input %zu, of shape %s, does not divide into %" PRId64 " heads", index,
+               mf_shape_text(tensor).text, heads);
+    const size_t size = (size_t)(tensor->dims[2] / heads);
+    return mf_heads_in_columns(tensor, (mf_head_columns){0, (size_t)heads, size, size}, view);
+}
+
+void mf_shape_like_heads(mf_tensor *out, const mf_heads *view) {
+    const mf_head_axes *dims = &view->dims;
+    if (out)
+        mf_copy_shape(out, &(mf_tensor){.rank = 4,
+                                        .dims = {(int64_t)dims->batch, (int64_t)dims->heads,
+                                                 (int64_t)dims->tokens, (int64_t)dims->size}});
+}
+
+minfer_status mf_plan_head_cache(mf_head_cache *cache, const mf_tensor *past, mf_heads fresh) {
+    mf_head_axes dims = fresh.dims;
+    *cache = (mf_head_cache){.fresh = fresh};
+    if (past) {
+        MF_REQUIRE(past->rank == 4 && (size_t)past->dims[0] == dims.batch &&
+                       (size_t)past->dims[1] == dims.heads && (size_t)past->dims[3] == dims.size,
+                   "the past has the shape %s, and should have %zux%zux?x%zu",
+                   mf_shape_text(past).text, dims.batch, dims.heads, dims.size);
+        cache->past = mf_heads_along(past, NULL);
+        dims.tokens += cache->past.dims.tokens;
+    }
+    cache->present = mf_dense_heads(dims);
+    return MINFER_OK;
+}
+
+void mf_append_heads(const mf_head_cache *cache, const mf_head_cache_data *data, size_t batch,
+                     size_t kept, const mf_worker *worker) {
+    const mf_head_axes *dims = &cache->present.dims;
+    const size_t size = dims->size, bytes = size * sizeof(float), fresh = cache->fresh.dims.tokens;
+    const mf_range heads = mf_share(worker, mf_heads_count(&cache->present) ? dims->heads : 0);
+    for (size_t head = heads.begin; head < heads.end; head++) {
+        float *to = data->present + mf_heads_at(&cache->present, batch, head, 0);
+        if (kept > 0)
+            memcpy(to, data->past + mf_heads_at(&cache->past, batch, head, 0), kept * bytes);
+        for (size_t i = 0; i < fresh; i++)
+            memcpy(to + (kept + i) * size, data->fresh + mf_heads_at(&cache->fresh, batch, head, i),
+                   bytes);
+        memset(to + (kept + fresh) * size, 0, (dims->tokens - kept - fresh) * bytes);
+    }
+}
+
+void mf_rotate_head(const mf_rotation *rotation, const float *in, float *out, size_t size) {
+    const size_t pairs = rotation->pairs;
+    const size_t step = rotation->interleaved ? 2 : 1, partner = rotation->interleaved ? 1 : pairs;
+    for (size_t i = 0, at = 0; i < pairs; i++, at += step) {
+        const float x = in[at], y = in[at + partner];
+        out[at] = rotation->cosines[i] * x - rotation->sines[i] * y;
+        out[at + partner] = rotation->sines[i] * x + rotation->cosines[i] * y;
+    }
+    memmove(out + 2 * pairs, in + 2 * pairs, (size - 2 * pairs) * sizeof(float));
+}

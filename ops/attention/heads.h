@@ -1,0 +1,79 @@
+/* Tensors seen as [batch, heads, tokens, size], and what attention operators do to them first. */
+#ifndef MF_OPS_ATTENTION_HEADS_H
+#define MF_OPS_ATTENTION_HEADS_H
+
+#include "ops/op.h"
+
+typedef struct mf_head_axes {
+    size_t batch, heads, tokens, size;
+} mf_head_axes;
+
+/* In elements. An axis of size 1 has a stride of zero, so it broadcasts, unless it is the last. */
+typedef struct mf_heads {
+    mf_head_axes dims, strides;
+    size_t start;
+} mf_heads;
+
+static inline size_t mf_heads_at(const mf_heads *view, size_t batch, size_t head, size_t token) {
+    return view->start + batch * view->strides.batch + head * view->strides.heads +
+           token * view->strides.tokens;
+}
+
+static inline size_t mf_heads_count(const mf_heads *view) {
+    return mf_times(mf_times(view->dims.batch, view->dims.heads),
+                    mf_times(view->dims.tokens, view->dims.size));
+}
+
+mf_heads mf_dense_heads(mf_head_axes dims);
+/* A tensor of rank 4 at most, whose missing axes are in front. `axes` says which of those four hold
+ * the batch, heads, tokens and size; null for that order. */
+mf_heads mf_heads_along(const mf_tensor *tensor, const int64_t *axes);
+
+/* Head h is the `size` columns from first + h x step of a [batch, tokens, width] tensor. */
+typedef struct mf_head_columns {
+    size_t first, heads, size, step;
+} mf_head_columns;
+
+minfer_status mf_heads_in_columns(const mf_tensor *tensor, mf_head_columns columns, mf_heads *view);
+/* Input `index` as it is if it has rank 4, or else with its columns cut into `heads`. */
+minfer_status mf_heads_of_input(const mf_step *step, size_t index, int64_t heads, mf_heads *view);
+
+/* Gives an output, unless it is absent, the view's four dimensions. */
+void mf_shape_like_heads(mf_tensor *out, const mf_heads *view);
+
+/* The data of a tensor that may be absent. */
+static inline void *mf_data_of(const mf_tensor *tensor) {
+    return tensor ? tensor->data : NULL;
+}
+
+/* ---- The cache of keys or of values: present = past followed by fresh ---- */
+
+typedef struct mf_head_cache {
+    mf_heads past, fresh, present;
+} mf_head_cache;
+
+/* `past` may be null. The present is dense, and just long enough. */
+minfer_status mf_plan_head_cache(mf_head_cache *cache, const mf_tensor *past, mf_heads fresh);
+
+typedef struct mf_head_cache_data {
+    const float *past, *fresh;
+    float *present;
+} mf_head_cache_data;
+
+/* Fills this worker's heads of one item of the batch: `kept` past tokens, the fresh ones, zeros. */
+void mf_append_heads(const mf_head_cache *cache, const mf_head_cache_data *data, size_t batch,
+                     size_t kept, const mf_worker *worker);
+
+/* ---- Rotary position embedding ---- */
+
+/* Turns the first `pairs` pairs of a head: neighbours if interleaved, or else i and i + pairs. */
+typedef struct mf_rotation {
+    const float *cosines, *sines;
+    size_t pairs;
+    bool interleaved;
+} mf_rotation;
+
+/* Copies the rest of the `size` elements. `out` may be `in`. */
+void mf_rotate_head(const mf_rotation *rotation, const float *in, float *out, size_t size);
+
+#endif

@@ -1,0 +1,43 @@
+/* Arithmetic on short runs of floats, for operators that take many small steps on one thread. */
+#ifndef MF_OPS_ENGINES_VECTORS_H
+#define MF_OPS_ENGINES_VECTORS_H
+
+#include "backends/kernels.h"
+
+/* out = a op b */
+static inline void mf_combine(const mf_kernels *kernels, mf_binary_kind kind, const float *a,
+                              const float *b, float *out, size_t count) {
+    kernels->elementwise.binary[kind](&(mf_binary_job){{a}, {b}, out, 1, count});
+}
+
+/* out = a op b, for one number b. */
+static inline void mf_combine_with(const mf_kernels *kernels, mf_binary_kind kind, const float *a,
+                                   float b, float *out, size_t count) {
+    kernels->elementwise.binary[kind](&(mf_binary_job){{a}, {&b, .repeats = true}, out, 1, count});
+}
+
+/* values = outer x tanh(inner x values) */
+static inline void mf_scaled_tanh(const mf_kernels *kernels, float *values, size_t count,
+                                  float inner, float outer) {
+    mf_combine_with(kernels, MF_BINARY_MULTIPLY, values, inner, values, count);
+    kernels->elementwise.unary[MF_UNARY_TANH](values, values, count, 0, 0);
+    mf_combine_with(kernels, MF_BINARY_MULTIPLY, values, outer, values, count);
+}
+
+/* A float32 strip of one block and any width, whose B is a plain matrix that is read in place. */
+static inline void mf_multiply_in_place(const mf_kernels *kernels, mf_strip strip) {
+    const mf_tile *tile = &kernels->gemm.f32;
+    strip.height = mf_min(strip.rows, tile->height);
+    strip.blocks = 1;
+    strip.ragged = true;
+    for (size_t rest = strip.columns; rest > 0; rest -= strip.columns) {
+        strip.columns = mf_min(rest, tile->width);
+        tile->multiply(&strip);
+        strip.b = (const float *)strip.b + strip.columns;
+        strip.c = (float *)strip.c + strip.columns;
+        if (strip.epilogue.addend)
+            strip.epilogue.addend = (const float *)strip.epilogue.addend + strip.columns;
+    }
+}
+
+#endif

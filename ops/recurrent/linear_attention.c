@@ -1,0 +1,176 @@
+/* LinearAttention: each head keeps a matrix, which every token decays, corrects and reads. */
+#include "ops/attention/heads.h"
+#include "ops/engines/vectors.h"
+#include "ops/registry.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    QUERY,
+    KEY,
+    VALUE,
+    PAST,
+    DECAY,
+    RATE,
+    INPUTS
+};
+
+/* The bits of an update rule's place in its list. */
+enum {
+    GATED = 1,
+    DELTA = 2
+};
+
+typedef struct linear_params {
+    int64_t heads, kv_heads;
+    float scale;
+    int rule;
+} linear_params;
+
+typedef struct linear_plan {
+    mf_heads views[INPUTS], out;
+    float scale;
+} linear_plan;
+
+static minfer_status parse(mf_parser *parser, void *data) {
+    const int rule = mf_attribute_choice(parser, "update_rule",
+                                         MF_CHOICES("linear", "gated", "delta", "gated_delta"));
+    *(linear_params *)data = (linear_params){
+        .heads = mf_attribute_int(parser, "q_num_heads", 0),
+        .kv_heads = mf_attribute_int(parser, "kv_num_heads", 0),
+        .scale = mf_attribute_float(parser, "scale", 0),
+        .rule = mf_has_attribute(parser, "update_rule") ? rule : GATED | DELTA,
+    };
+    return MINFER_OK;
+}
+
+static minfer_status types(const mf_step *step) {
+    const int rule = ((const linear_params *)step->params)->rule;
+    MF_REQUIRE(!step->in[DECAY] == !(rule & GATED) && !step->in[RATE] == !(rule & DELTA),
+               "decay goes with the gated rules and beta with the delta rules, and only with them");
+    for (size_t i = KEY; i < INPUTS; i++)
+        MF_TRY(mf_check_type(step, i, MF_FLOATS));
+    if (step->in[PAST])
+        step->out[1]->dtype = step->in[PAST]->dtype;
+    return MINFER_OK;
+}
+
+static minfer_status infer(mf_step *step) {
+    const linear_params *params = step->params;
+    linear_plan *plan = step->plan;
+    const mf_head_axes *q = &plan->views[QUERY].dims, *v = &plan->views[VALUE].dims;
+    for (size_t i = 0; i < INPUTS; i++) {
+        if (i == PAST || !step->in[i])
+            continue;
+        MF_TRY(mf_check_rank(step, i, 3, 3));
+        const bool shared = i == RATE && step->in[i]->dims[2] == 1;
+        const int64_t heads = i == QUERY ? params->heads : shared ? 1 : params->kv_heads;
+        MF_TRY(mf_heads_of_input(step, i, heads, &plan->views[i]));
+        const mf_head_axes *dims = &plan->views[i].dims;
+        const bool sized =
+            i == VALUE || (i != RATE && dims->size == q->size) || (i >= DECAY && dims->size == 1);
+        MF_REQUIRE(dims->batch == q->batch && dims->tokens == q->tokens && sized && dims->size > 0,
+                   "input %zu, of shape %s, does not fit the queries", i,
+                   mf_shape_text(step->in[i]).text);
+    }
+    MF_REQUIRE(q->heads % v->heads == 0, "%zu query heads cannot share %zu states", q->heads,
+               v->heads);
+    mf_shape_like_heads(step->out[1], &(mf_heads){{q->batch, v->heads, q->size, v->size}});
+    MF_REQUIRE(!step->in[PAST] || mf_same_shape(step->in[PAST], step->out[1]),
+               "the past state should have the shape %s", mf_shape_text(step->out[1]).text);
+    mf_copy_shape(step->out[0], step->in[QUERY]);
+    step->out[0]->dims[2] = (int64_t)mf_times(q->heads, v->size);
+    MF_TRY(mf_check_shape(step->out[0]));
+    plan->scale = params->scale != 0 ? params->scale : 1 / sqrtf((float)q->size);
+    step->worker_bytes = (q->size + v->size) * sizeof(float);
+    step->flops = 8 * (double)mf_count(step->out[0]) * (double)q->size;
+    return mf_heads_in_columns(step->out[0], (mf_head_columns){0, q->heads, v->size, v->size},
+                               &plan->out);
+}
+
+typedef struct token {
+    size_t batch, head, index;
+} token;
+
+static const float *input_at(const mf_step *step, size_t input, token at) {
+    const mf_heads *view = &((const linear_plan *)step->plan)->views[input];
+    return (const float *)step->in[input]->data + mf_heads_at(view, at.batch, at.head, at.index);
+}
+
+static void decay_state(const mf_step *step, token at, float *state, float *factors) {
+    const linear_plan *plan = step->plan;
+    const size_t count = plan->views[DECAY].dims.size;
+    const size_t elements = plan->views[KEY].dims.size * plan->views[VALUE].dims.size;
+    step->kernels->elementwise.unary[MF_UNARY_EXP](input_at(step, DECAY, at), factors, count, 0, 0);
+    step->kernels->elementwise.binary[MF_BINARY_MULTIPLY](&(mf_binary_job){
+        {state, elements / count}, {factors, 1, true}, state, count, elements / count});
+}
+
+static void advance(const mf_step *step, token at, float *state, float *scratch) {
+    const linear_plan *plan = step->plan;
+    const size_t size = plan->views[KEY].dims.size, width = plan->out.dims.size;
+    const size_t group = plan->out.dims.heads / plan->views[KEY].dims.heads;
+    const float *key = input_at(step, KEY, at), *update = input_at(step, VALUE, at);
+    const size_t row_bytes = width * sizeof(float);
+    mf_strip read = {.rows = 1, .columns = width, .depth = size, .b = state, .b_stride = row_bytes};
+    if (step->in[DECAY])
+        decay_state(step, at, state, scratch);
+    if (step->in[RATE]) {
+        const float rate = *input_at(step, RATE, at);
+        read.a.data = key;
+        read.c = scratch;
+        read.epilogue = (mf_epilogue){.scale = -rate, .addend = update, .addend_scale = rate};
+        mf_multiply_in_place(step->kernels, read);
+        update = scratch;
+    }
+    mf_multiply_in_place(step->kernels, (mf_strip){.rows = size,
+                                                   .columns = width,
+                                                   .depth = 1,
+                                                   .a = {key, sizeof(float)},
+                                                   .b = update,
+                                                   .c = state,
+                                                   .c_stride = row_bytes,
+                                                   .epilogue = {.scale = 1,
+                                                                .addend = state,
+                                                                .addend_stride = row_bytes,
+                                                                .addend_scale = 1}});
+    at.head *= group;
+    read.rows = group;
+    read.a = (mf_rows){input_at(step, QUERY, at), size * sizeof(float)};
+    read.c = (float *)step->out[0]->data + mf_heads_at(&plan->out, at.batch, at.head, at.index);
+    read.c_stride = row_bytes;
+    read.epilogue = (mf_epilogue){.scale = plan->scale};
+    mf_multiply_in_place(step->kernels, read);
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const mf_head_axes *k = &((const linear_plan *)step->plan)->views[KEY].dims;
+    const size_t count = mf_span(step->out[1], 2, 4);
+    for (size_t index; mf_claim(worker, k->batch * k->heads, &index);) {
+        float *state = (float *)step->out[1]->data + index * count;
+        if (step->in[PAST])
+            memcpy(state, (const float *)step->in[PAST]->data + index * count,
+                   count * sizeof *state);
+        else
+            memset(state, 0, count * sizeof *state);
+        for (size_t i = 0; i < k->tokens; i++)
+            advance(step, (token){index / k->heads, index % k->heads, i}, state, worker->scratch);
+    }
+    return MINFER_OK;
+}
+
+const mf_op mf_op_linear_attention = {
+    .name = "LinearAttention",
+    .since = 27,
+    .inputs = {3, INPUTS},
+    .outputs = {2, 2},
+    .accepts = MF_FLOATS,
+    .computes = MF_TYPE(FLOAT32),
+    .params_size = sizeof(linear_params),
+    .plan_size = sizeof(linear_plan),
+    .parse = parse,
+    .types = types,
+    .infer = infer,
+    .run = run,
+};
