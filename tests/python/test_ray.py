@@ -1,0 +1,84 @@
+"""The Ray Data predictor and its example, on a local instance, against a single process."""
+
+import os
+import runpy
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import minfer
+
+# Ray reads these when it is imported. The first keeps it to the loopback address.
+os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
+ray = pytest.importorskip("ray")
+parquet = pytest.importorskip("pyarrow.parquet")
+
+from minfer.ray import Predictor  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with pytest.MonkeyPatch.context() as patch:
+        # That server asks the clouds' metadata addresses where it is, even with statistics off.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+        context = ray.init(
+            address="local",
+            num_cpus=4,
+            num_gpus=0,
+            include_dashboard=False,
+            object_store_memory=300_000_000,
+        )
+    assert context.address_info["node_ip_address"] == "127.0.0.1"
+    yield
+    ray.shutdown()
+
+
+@pytest.mark.parametrize("batch", ["N", "1", "4"])
+def test_any_number_of_rows_fits_the_model(build, batch):
+    model = build(f"g (float[{batch}, 2] x) => (float[{batch}, 2] y) {{ y = Neg(x) }}")
+    x = np.arange(10.0).reshape(5, 2)
+    result = Predictor(model, {"x": "features"})({"features": x, "id": np.arange(5)})
+    assert result.keys() == {"id", "y"}
+    np.testing.assert_array_equal(result["y"], -x)
+
+
+def test_a_worker_loads_once_and_takes_its_cpus(cluster, build):
+    class Reporting(Predictor):
+        batches = 0
+
+        def __call__(self, batch):
+            self.batches += 1
+            threads = self.session.get_session_options().intra_op_num_threads
+            return super().__call__(batch) | {"threads": [threads], "batches": [self.batches]}
+
+    rows = (
+        ray.data.range(4, override_num_blocks=1)
+        .map_batches(
+            Reporting,
+            fn_constructor_args=(build("g (int64[N] id) => (int64[N] y) { y = Mul(id, id) }"),),
+            compute=ray.data.ActorPoolStrategy(size=1),
+            num_cpus=3,
+            batch_size=1,
+        )
+        .take_all()
+    )
+    assert rows == [{"y": i * i, "threads": 3, "batches": i + 1} for i in range(4)]
+
+
+def test_the_example_scores_photos_as_one_process_does(cluster, root, tmp_path):
+    photos, model = tmp_path / "photos", root / "models/classifier.onnx"
+    photos.mkdir()
+    for angle in range(0, 50, 10):
+        Image.open(root / "models/cat.jpg").rotate(angle).save(photos / f"{angle}.png")
+    example = runpy.run_path(str(root / "tools/examples/score_photos.py"))
+    example["score"](model, photos, tmp_path / "results", workers=2)
+
+    rows = {row["path"]: row for row in parquet.read_table(tmp_path / "results").to_pylist()}
+    assert rows.keys() == {str(photo) for photo in photos.iterdir()}
+    assert 281 <= rows[str(photos / "0.png")]["index"] <= 285  # ImageNet's house cats
+    session = minfer.InferenceSession(model)
+    for path, row in rows.items():
+        pixels = example["prepare"]({"path": path, "image": np.asarray(Image.open(path))})["pixels"]
+        scores = session.run(None, {session.get_inputs()[0].name: pixels[None]})[0][0]
+        assert (row["index"], row["score"]) == (scores.argmax(), pytest.approx(scores.max(), 1e-4))

@@ -1,0 +1,194 @@
+/* One run: NumPy arrays in, borrowed where they can be, and new arrays out. */
+#include "native.h"
+
+_Static_assert(sizeof(npy_intp) == sizeof(int64_t), "shapes pass between the two as they are");
+
+minfer_dtype carrier_of(minfer_dtype dtype) {
+    switch (dtype) {
+    case MINFER_INT2:
+    case MINFER_INT4: return MINFER_INT8;
+    case MINFER_UINT2:
+    case MINFER_UINT4: return MINFER_UINT8;
+    default: return dtype >= MINFER_BFLOAT16 ? MINFER_FLOAT32 : dtype;
+    }
+}
+
+int numpy_type_of(minfer_dtype dtype) {
+    switch (carrier_of(dtype)) {
+    case MINFER_FLOAT32: return NPY_FLOAT32;
+    case MINFER_UINT8: return NPY_UINT8;
+    case MINFER_INT8: return NPY_INT8;
+    case MINFER_UINT16: return NPY_UINT16;
+    case MINFER_INT16: return NPY_INT16;
+    case MINFER_INT32: return NPY_INT32;
+    case MINFER_INT64: return NPY_INT64;
+    case MINFER_BOOL: return NPY_BOOL;
+    case MINFER_FLOAT16: return NPY_FLOAT16;
+    case MINFER_FLOAT64: return NPY_FLOAT64;
+    case MINFER_UINT32: return NPY_UINT32;
+    case MINFER_UINT64: return NPY_UINT64;
+    case MINFER_COMPLEX64: return NPY_COMPLEX64;
+    case MINFER_COMPLEX128: return NPY_COMPLEX128;
+    default: return NPY_NOTYPE;
+    }
+}
+
+/* ---- Inputs ---- */
+
+static int holds_elements_of(PyObject *object, minfer_dtype dtype) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    return PyArray_Check(object) && PyArray_IS_C_CONTIGUOUS(array) && PyArray_ISNOTSWAPPED(array) &&
+           PyArray_EquivTypenums(PyArray_TYPE(array), numpy_type_of(dtype));
+}
+
+static int can_borrow(PyObject *object, const minfer_value *declared) {
+    const minfer_dtype dtype = minfer_value_dtype(declared);
+    return minfer_value_kind(declared) == MINFER_TENSOR && carrier_of(dtype) == dtype &&
+           numpy_type_of(dtype) != NPY_NOTYPE && holds_elements_of(object, dtype);
+}
+
+static void free_value(PyObject *capsule) {
+    minfer_value_free(PyCapsule_GetPointer(capsule, VALUE));
+}
+
+/* Binds the contents of a ".pb" file, and gives the object that holds the data. */
+static PyObject *bind_message(minfer_session *session, const minfer_value *declared,
+                              PyObject *message) {
+    char *bytes;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(message, &bytes, &size) < 0)
+        return NULL;
+    minfer_value *value = NULL;
+    minfer_status status = minfer_value_parse(bytes, (size_t)size, declared, &value);
+    if (status == MINFER_OK)
+        status = minfer_bind_value(session, minfer_value_name(declared), value);
+    PyObject *holder =
+        status == MINFER_OK ? PyCapsule_New(value, VALUE, free_value) : raise_status(status);
+    if (!holder)
+        minfer_value_free(value);
+    return holder;
+}
+
+static PyObject *bind_array(minfer_session *session, const minfer_value *declared,
+                            PyArrayObject *array) {
+    const minfer_status status =
+        minfer_bind(session, minfer_value_name(declared), minfer_value_dtype(declared),
+                    (const int64_t *)PyArray_DIMS(array), (size_t)PyArray_NDIM(array),
+                    PyArray_DATA(array), (size_t)PyArray_NBYTES(array));
+    return status == MINFER_OK ? Py_NewRef(array) : raise_status(status);
+}
+
+/* `input` is the Python object that describes it, whose method turns anything else into an array
+ * that can be borrowed, or into a message. */
+static PyObject *bind_input(minfer_session *session, const minfer_value *declared, PyObject *input,
+                            PyObject *given) {
+    if (can_borrow(given, declared))
+        return bind_array(session, declared, (PyArrayObject *)given);
+    PyObject *converted = PyObject_CallMethod(input, "convert", "(O)", given);
+    if (!converted)
+        return NULL;
+    PyObject *holder = can_borrow(converted, declared)
+                           ? bind_array(session, declared, (PyArrayObject *)converted)
+                           : bind_message(session, declared, converted);
+    Py_DECREF(converted);
+    return holder;
+}
+
+/* Gives a tuple of what must stay alive for as long as the session reads the inputs. */
+static PyObject *bind_inputs(minfer_session *session, const minfer_model *model, PyObject *inputs,
+                             PyObject *feed) {
+    PyObject *holders = PyTuple_New(PyDict_GET_SIZE(inputs)), *name, *input;
+    for (Py_ssize_t at = 0, i = 0; holders && PyDict_Next(inputs, &at, &name, &input); i++) {
+        PyObject *given = PyObject_GetItem(feed, name);
+        PyObject *holder =
+            given ? bind_input(session, minfer_input_info(model, (size_t)i), input, given) : NULL;
+        Py_XDECREF(given);
+        if (holder)
+            PyTuple_SET_ITEM(holders, i, holder);
+        else
+            Py_CLEAR(holders);
+    }
+    return holders;
+}
+
+PyObject *native_narrow(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyArrayObject *array;
+    int dtype;
+    if (!PyArg_ParseTuple(arguments, "O!i", &PyArray_Type, &array, &dtype))
+        return NULL;
+    if (!holds_elements_of((PyObject *)array, dtype))
+        return PyErr_Format(PyExc_TypeError, "the array cannot be read as this type");
+    const size_t count = (size_t)PyArray_SIZE(array);
+    PyObject *bytes =
+        PyBytes_FromStringAndSize(NULL, (Py_ssize_t)((count * minfer_dtype_bits(dtype) + 7) / 8));
+    if (!bytes)
+        return NULL;
+    const minfer_status status = minfer_convert(carrier_of(dtype), PyArray_DATA(array), dtype,
+                                                PyBytes_AS_STRING(bytes), count);
+    if (status == MINFER_OK)
+        return bytes;
+    Py_DECREF(bytes);
+    return raise_status(status);
+}
+
+/* ---- Outputs ---- */
+
+static PyObject *copy_tensor(const minfer_value *value) {
+    const minfer_dtype dtype = minfer_value_dtype(value);
+    PyArrayObject *array = (PyArrayObject *)PyArray_SimpleNew(
+        minfer_value_rank(value), (const npy_intp *)minfer_value_dims(value), numpy_type_of(dtype));
+    if (!array || PyArray_SIZE(array) == 0)
+        return (PyObject *)array;
+    if (carrier_of(dtype) == dtype)
+        memcpy(PyArray_DATA(array), minfer_value_data(value), minfer_value_bytes(value));
+    else /* cannot fail: both are numeric types */
+        minfer_convert(dtype, minfer_value_data(value), carrier_of(dtype), PyArray_DATA(array),
+                       (size_t)PyArray_SIZE(array));
+    return (PyObject *)array;
+}
+
+static PyObject *copy_item(const void *sequence, size_t index) {
+    return copy_tensor(minfer_value_item(sequence, index));
+}
+
+typedef struct selection {
+    const minfer_session *session;
+    PyObject *indices;
+} selection;
+
+static PyObject *copy_output(const void *context, size_t index) {
+    const selection *wanted = context;
+    const minfer_value *value = minfer_output(
+        wanted->session, PyLong_AsSize_t(PyTuple_GET_ITEM(wanted->indices, (Py_ssize_t)index)));
+    if (!value)
+        return PyErr_Format(PyExc_IndexError, "there is no such output");
+    switch (minfer_value_kind(value)) {
+    case MINFER_TENSOR: return copy_tensor(value);
+    case MINFER_SEQUENCE: return list_of(value, minfer_value_item_count(value), copy_item);
+    default: Py_RETURN_NONE;
+    }
+}
+
+PyObject *native_run(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
+    if (count != 4 || !PyDict_Check(arguments[1]) || !PyTuple_Check(arguments[3]))
+        return PyErr_Format(PyExc_TypeError, "expected a session, inputs, a feed and indices");
+    minfer_session *session = PyCapsule_GetPointer(arguments[0], SESSION);
+    if (!session)
+        return NULL;
+    PyObject *holders =
+        bind_inputs(session, PyCapsule_GetContext(arguments[0]), arguments[1], arguments[2]);
+    if (!holders)
+        return NULL;
+
+    PyThreadState *interpreter = PyEval_SaveThread();
+    const minfer_status status = minfer_run(session);
+    PyEval_RestoreThread(interpreter);
+
+    const selection wanted = {session, arguments[3]};
+    PyObject *outputs =
+        status == MINFER_OK
+            ? list_of(&wanted, (size_t)PyTuple_GET_SIZE(wanted.indices), copy_output)
+            : raise_status(status);
+    Py_DECREF(holders);
+    return outputs;
+}
