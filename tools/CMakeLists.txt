@@ -1,11 +1,20 @@
-# The command line. It sees the public headers only.
+# The image library and the command line. They see libminfer's public headers only.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
+pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 
+add_subdirectory(image)
+
+# All but main, so that tests and fuzzers can call the parsers.
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(minfer ${cli_sources})
-target_include_directories(minfer PRIVATE cli)
-# The static library saves the dynamic linker's work at each start.
-target_link_libraries(minfer PRIVATE minfer_static PkgConfig::CJSON Threads::Threads m)
+list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
+add_library(minfer_cli STATIC ${cli_sources})
+target_include_directories(minfer_cli PUBLIC cli)
+# The static libraries save the dynamic linker's work at each start.
+target_link_libraries(minfer_cli PUBLIC
+  minfer_image_static PkgConfig::CJSON PkgConfig::STB Threads::Threads m)
+
+add_executable(minfer cli/main.c)
+target_link_libraries(minfer PRIVATE minfer_cli)
 target_link_options(minfer PRIVATE LINKER:--gc-sections)

@@ -225,23 +225,30 @@ bool inputs_generate(input_set *set) {
     return true;
 }
 
+bool inputs_bind_given(const input_set *set, minfer_session *session) {
+    for (const input *item = set->items; item < set->items + set->count; item++) {
+        bool ok = true;
+        if (item->parsed)
+            ok = succeeded(minfer_bind_value(session, name_of(item), item->parsed));
+        else if (item->elements.data)
+            ok = tensor_bind(&item->elements, session, name_of(item));
+        if (!ok)
+            return item->path && FAIL_IN(item->path);
+    }
+    return true;
+}
+
 bool inputs_bind(const input_set *set, minfer_session *session) {
     char *missing = NULL;
-    bool ok = true;
-    for (const input *item = set->items; ok && item < set->items + set->count; item++) {
-        if (item->parsed) {
-            ok = succeeded(minfer_bind_value(session, name_of(item), item->parsed));
-        } else if (item->elements.data) {
-            ok = tensor_bind(&item->elements, session, name_of(item));
-        } else {
-            char *type = type_text(item->info);
-            append_text(&missing, "%s'%s' (%s)", missing ? ", " : "", name_of(item), type);
-            free(type);
-        }
-        if (!ok && item->path)
-            ok = FAIL_IN(item->path);
+    for (const input *item = set->items; item < set->items + set->count; item++) {
+        if (item->parsed || item->elements.data)
+            continue;
+        char *type = type_text(item->info);
+        append_text(&missing, "%s'%s' (%s)", missing ? ", " : "", name_of(item), type);
+        free(type);
     }
-    ok = ok && (!missing || FAIL("missing --input NAME=FILE for %s", missing));
+    bool ok = inputs_bind_given(set, session) &&
+              (!missing || FAIL("missing --input NAME=FILE for %s", missing));
     free(missing);
     return ok;
 }

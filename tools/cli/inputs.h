@@ -28,7 +28,9 @@ typedef struct input_set {
 bool inputs_read(const minfer_model *model, const arguments *call, input_set *set);
 /* Fills the inputs that no file gave, with the same values each time. */
 bool inputs_generate(input_set *set);
-/* Fails, naming them all, if some are not set. */
+/* Binds those that are set. */
+bool inputs_bind_given(const input_set *set, minfer_session *session);
+/* The same, but fails, naming them all, if some are not. */
 bool inputs_bind(const input_set *set, minfer_session *session);
 void inputs_free(input_set *set);
 

@@ -42,14 +42,19 @@ void model_close(open_model *opened) {
     *opened = (open_model){0};
 }
 
-bool model_start_profiling(open_model *opened) {
-    minfer_session_free(opened->session);
-    opened->session = NULL;
+bool session_with(minfer_model *model, const char *key, const char *value,
+                  minfer_session **session) {
     minfer_options *options = minfer_options_new();
     if (!options)
         return FAIL("out of memory");
-    bool ok = succeeded(minfer_options_set(options, "profile", "1")) &&
-              succeeded(minfer_session_new(opened->model, options, &opened->session));
+    bool ok = succeeded(minfer_options_set(options, key, value)) &&
+              succeeded(minfer_session_new(model, options, session));
     minfer_options_free(options);
     return ok;
+}
+
+bool model_start_profiling(open_model *opened) {
+    minfer_session_free(opened->session);
+    opened->session = NULL;
+    return session_with(opened->model, "profile", "1", &opened->session);
 }

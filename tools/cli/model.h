@@ -19,6 +19,9 @@ minfer_options *model_options(const arguments *call);
 /* `opened` is to be closed whether or not this succeeds. */
 bool model_open(const char *path, const arguments *call, open_model *opened);
 void model_close(open_model *opened);
+/* Another session, with one option changed. */
+bool session_with(minfer_model *model, const char *key, const char *value,
+                  minfer_session **session);
 /* Replaces the session with one that times its steps. Inputs must be bound again. */
 bool model_start_profiling(open_model *opened);
 

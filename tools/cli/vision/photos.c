@@ -1,0 +1,78 @@
+/* Lists the photos that the operands name. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "vision/vision.h"
+
+enum {
+    SIGNATURE_BYTES = 64
+};
+
+static bool has_image_ending(const char *path) {
+    static const char *const endings[] = {".jpg", ".jpeg", ".jfif", ".png",  ".bmp",
+                                          ".gif", ".webp", ".heic", ".heif", ".avif"};
+    const char *dot = strrchr(file_name(path), '.');
+    for (size_t i = 0; dot && i < COUNT_OF(endings); i++)
+        if (strcasecmp(dot, endings[i]) == 0)
+            return true;
+    return false;
+}
+
+/* A file that cannot be opened may be one, and is reported in its turn. */
+static bool may_be_image(const char *path) {
+    FILE *file = has_image_ending(path) ? NULL : fopen(path, "rb");
+    if (!file)
+        return true;
+    char start[SIGNATURE_BYTES];
+    const size_t size = fread(start, 1, sizeof start, file);
+    fclose(file);
+    return minfer_image_format(start, size) != NULL;
+}
+
+static void add_photo(photo_list *list, const char *path, size_t name_at) {
+    if (list->count == list->capacity) {
+        list->capacity = 2 * list->capacity + 16;
+        list->items = reallocate(list->items, list->capacity, sizeof *list->items);
+    }
+    list->items[list->count++] = (photo){format_text("%s", path), name_at};
+}
+
+bool photos_add(photo_list *list, char *root) {
+    if (!is_folder(root)) {
+        add_photo(list, root, (size_t)(file_name(root) - root));
+        return true;
+    }
+    const size_t before = list->count;
+    size_t others = 0;
+    char *first_other = NULL;
+    bool ok = true;
+    tree_walk walk = walk_start(root);
+    for (walk_entry entry; walk_next(&walk, &entry);) {
+        if (entry.error) {
+            note("cannot read %s: %s", entry.path, strerror(entry.error));
+            ok = false;
+        } else if (!entry.is_folder && may_be_image(entry.path)) {
+            add_photo(list, entry.path, strlen(root) + strspn(entry.path + strlen(root), "/"));
+        } else if (!entry.is_folder && others++ == 0) {
+            first_other = format_text("%s", entry.path);
+        }
+    }
+    if (others == 1)
+        note("passed over %s, which is not an image", first_other);
+    else if (others > 1)
+        note("passed over %zu files that are not images, such as %s", others, first_other);
+    free(first_other);
+    if (ok && list->count == before)
+        note("there are no images in %s", root);
+    return ok && list->count > before;
+}
+
+void photos_free(photo_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].path);
+    free(list->items);
+}
+
+bool photo_read(const photo *source, char **bytes, size_t *size) {
+    return read_file(strcmp(source->path, "-") == 0 ? "/dev/stdin" : source->path, bytes, size);
+}

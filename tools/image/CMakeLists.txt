@@ -1,0 +1,32 @@
+# libminfer_image, shared and static. The codecs and cJSON are linked here, never into libminfer.
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg stb libexif libwebpdemux)
+
+# The lists of labels become arrays of strings.
+set(known_labels "")
+foreach(name imagenet coco)
+  file(STRINGS recipe/${name}.txt labels)
+  list(JOIN labels "\",\n\"" labels)
+  string(APPEND known_labels "static const char *const ${name}_labels[] = {\n\"${labels}\"};\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS recipe/${name}.txt)
+endforeach()
+file(CONFIGURE OUTPUT generated/known_labels.h CONTENT "${known_labels}")
+
+file(GLOB_RECURSE image_sources CONFIGURE_DEPENDS *.c)
+add_library(minfer_image_objects OBJECT ${image_sources})
+target_include_directories(minfer_image_objects
+  PUBLIC . include ${PROJECT_SOURCE_DIR}/core/include)
+target_include_directories(minfer_image_objects SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(minfer_image_objects PUBLIC PkgConfig::CODECS PkgConfig::CJSON)
+
+foreach(kind shared static)
+  string(TOUPPER ${kind} type)
+  set(library minfer_image_${kind})
+  add_library(${library} ${type} $<TARGET_OBJECTS:minfer_image_objects>)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME minfer_image)
+  target_link_libraries(${library}
+    PUBLIC minfer_${kind} PRIVATE ${CODECS_LINK_LIBRARIES} ${CJSON_LINK_LIBRARIES} m)
+  target_include_directories(${library} PUBLIC
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+endforeach()
+set_target_properties(minfer_image_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+add_library(minfer::image ALIAS minfer_image_shared)

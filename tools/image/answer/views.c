@@ -1,0 +1,62 @@
+/* Ways of looking at an output: as a map of pixels, a table of boxes, or probabilities. */
+#include "answer/answer.h"
+
+mfi_view mfi_view_of(const minfer_recipe *recipe, const minfer_value *value) {
+    mfi_view view = {minfer_value_name(value), minfer_value_dtype(value), .dims = {1, 1, 1, 1}};
+    const int32_t rank = minfer_value_rank(value);
+    if (minfer_value_kind(value) != MINFER_TENSOR || rank < 1 || rank > 4)
+        return view;
+    view.rank = (size_t)rank;
+    view.count = 1;
+    view.data = minfer_value_data(value);
+    for (size_t axis = 0; axis < view.rank; axis++) {
+        const int64_t size = minfer_value_dims(value)[axis];
+        const bool is_batch = axis == 0 && size > 0 && (size_t)size == recipe->input.batch;
+        view.dims[4 - view.rank + axis] = size < 0 || is_batch ? 1 : (size_t)size;
+        view.count *= view.dims[4 - view.rank + axis];
+    }
+    return view;
+}
+
+mfi_map mfi_map_of(const mfi_view *view, bool channels_last) {
+    const size_t *dims = view->dims;
+    if (channels_last)
+        return (mfi_map){dims[3], dims[1], dims[2], .channel_step = 1, .pixel_step = dims[3]};
+    return (mfi_map){dims[1], dims[2], dims[3], .channel_step = dims[2] * dims[3], .pixel_step = 1};
+}
+
+mfi_table mfi_table_of(const mfi_numbers *output, bool transposed) {
+    const size_t *dims = output->view.dims;
+    if (transposed)
+        return (mfi_table){output->values, dims[3], dims[2], .row_step = 1, .column_step = dims[3]};
+    return (mfi_table){output->values, dims[3] ? output->view.count / dims[3] : 0, dims[3],
+                       .row_step = dims[3], .column_step = 1};
+}
+
+size_t mfi_best_column(const mfi_table *table, size_t row, size_t first, size_t end) {
+    size_t best = first;
+    for (size_t column = first + 1; column < end; column++)
+        if (mfi_cell(table, row, column) > mfi_cell(table, row, best))
+            best = column;
+    return best;
+}
+
+bool mfi_all_within(const float *values, size_t count, float least, float most) {
+    for (size_t i = 0; i < count; i++)
+        if (values[i] < least || values[i] > most)
+            return false;
+    return true;
+}
+
+void mfi_softmax_in_place(float *values, size_t count) {
+    float largest = -INFINITY;
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        largest = fmaxf(largest, values[i]);
+    for (size_t i = 0; i < count; i++) {
+        values[i] = values[i] == largest ? 1 : expf(values[i] - largest); /* even at infinity */
+        sum += values[i];
+    }
+    for (size_t i = 0; i < count; i++)
+        values[i] = (float)(values[i] / sum);
+}

@@ -1,0 +1,60 @@
+/* Failures, memory and files. */
+#include "base.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static _Thread_local char last_error[1024];
+
+const char *minfer_image_last_error(void) {
+    return last_error;
+}
+
+void mfi_record(const char *format, ...) {
+    char message[sizeof last_error];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    memcpy(last_error, message, strlen(message) + 1);
+}
+
+minfer_status mfi_relay(minfer_status status) {
+    if (status != MINFER_OK)
+        mfi_record("%s", minfer_last_error());
+    return status;
+}
+
+minfer_status mfi_within(const char *place, minfer_status status) {
+    if (status != MINFER_OK)
+        mfi_record("%s: %s", place, minfer_image_last_error());
+    return status;
+}
+
+void *mfi_allocate(size_t count, size_t size) {
+    return calloc(count ? count : 1, size ? size : 1);
+}
+
+minfer_status mfi_read_file(const char *path, char **bytes, size_t *size) {
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return IMAGE_FAIL(FILE, "cannot read %s: %s", path, strerror(errno));
+    *bytes = NULL;
+    FILE *copy = open_memstream(bytes, size);
+    bool copied = copy != NULL;
+    char block[1 << 14];
+    for (size_t count = sizeof block; copied && count == sizeof block;) {
+        count = fread(block, 1, sizeof block, file);
+        copied = !ferror(file) && fwrite(block, 1, count, copy) == count;
+    }
+    const int error = errno;
+    fclose(file);
+    if (copy && fclose(copy) == 0 && copied && *bytes)
+        return MINFER_OK;
+    free(*bytes);
+    *bytes = NULL;
+    return IMAGE_FAIL(FILE, "cannot read %s: %s", path, strerror(error));
+}

@@ -1,0 +1,32 @@
+/* A photo as a model's input. */
+#ifndef IMAGE_FRAME_H
+#define IMAGE_FRAME_H
+
+#include "recipe/recipe.h"
+
+/* The photo is resampled to `resized`, and laid on the canvas that the model sees with its corner
+ * at `left` and `top`. A crop makes those negative, and a letterbox positive. */
+typedef struct mfi_placement {
+    mfi_extent photo, resized, canvas;
+    ptrdiff_t left, top;
+} mfi_placement;
+
+mfi_placement mfi_place_photo(const minfer_recipe *recipe, mfi_extent photo);
+
+struct minfer_frame {
+    const minfer_recipe *recipe;
+    mfi_placement place;
+    int32_t rank;
+    int64_t dims[4];
+    void *data;
+    size_t bytes;
+    /* The elements of the inputs that accompany the photo, by input; null for the others. */
+    void **companions;
+};
+
+/* A frame of zeros, for a recipe that has found its input. */
+minfer_status mfi_frame_new(const minfer_recipe *recipe, mfi_placement place, minfer_frame **frame);
+/* Binds the photo and its companions. */
+minfer_status mfi_frame_bind(const minfer_frame *frame, minfer_session *session);
+
+#endif

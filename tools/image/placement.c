@@ -1,0 +1,80 @@
+/* Where a photo lies on the model's canvas. Sizes round as in torchvision and transformers, since
+ * a shift of one pixel moves scores by hundredths. */
+#include <math.h>
+
+#include "frame.h"
+
+/* Keeps a size that is whole in exact arithmetic from rounding down. */
+static const double slack = 1e-6;
+
+static size_t round_down(double size) {
+    return (size_t)fmax(floor(size + slack), 1);
+}
+
+static mfi_extent scaled(mfi_extent photo, double factor) {
+    return (mfi_extent){round_down((double)photo.width * factor),
+                        round_down((double)photo.height * factor)};
+}
+
+static size_t nearest_multiple(size_t size, double multiple) {
+    return (size_t)(fmax(round((double)size / multiple), 1) * multiple);
+}
+
+/* The canvas takes the photo's own proportions. */
+static mfi_extent fit(const minfer_recipe *recipe, mfi_extent photo) {
+    const mfi_extent fixed = recipe->input.fixed;
+    const double width = (double)photo.width, height = (double)photo.height;
+    double factor = 1;
+    if (mfi_is_set(recipe, MFI_KEY_SHORT_SIDE))
+        factor = mfi_number(recipe, MFI_KEY_SHORT_SIDE) / fmin(width, height);
+    const double most = mfi_number(recipe, MFI_KEY_LONG_SIDE) / fmax(width, height);
+    const bool capped = mfi_is_set(recipe, MFI_KEY_LONG_SIDE) && most < factor;
+    if (fixed.height || fixed.width)
+        factor = fixed.height ? (double)fixed.height / height : (double)fixed.width / width;
+    else if (capped)
+        factor = most;
+
+    mfi_extent size = scaled(photo, factor);
+    if (capped)
+        size = (mfi_extent){round_down(width * factor + 0.5), round_down(height * factor + 0.5)};
+    const double multiple = fmax(mfi_number(recipe, MFI_KEY_MULTIPLE), 1);
+    return (mfi_extent){fixed.width ? fixed.width : nearest_multiple(size.width, multiple),
+                        fixed.height ? fixed.height : nearest_multiple(size.height, multiple)};
+}
+
+static ptrdiff_t centred(const minfer_recipe *recipe, size_t canvas, size_t resized) {
+    const double margin = ((double)canvas - (double)resized) / 2;
+    return (ptrdiff_t)(margin > 0 || recipe->crop_rounds_down ? trunc(margin) : nearbyint(margin));
+}
+
+mfi_placement mfi_place_photo(const minfer_recipe *recipe, mfi_extent photo) {
+    if (mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_FIT))
+        return (mfi_placement){photo, fit(recipe, photo), fit(recipe, photo)};
+
+    const double *size = recipe->settings[MFI_KEY_SIZE].values;
+    mfi_placement place = {photo, .canvas = {(size_t)size[1], (size_t)size[0]}};
+    place.resized = mfi_is_set(recipe, MFI_KEY_CROP_FRACTION)
+                        ? scaled(place.canvas, 1 / mfi_number(recipe, MFI_KEY_CROP_FRACTION))
+                        : place.canvas;
+    const double across = (double)place.resized.width / (double)photo.width;
+    const double down = (double)place.resized.height / (double)photo.height;
+    if (mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_CROP))
+        place.resized = scaled(photo, fmax(across, down));
+    if (mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_LETTERBOX)) {
+        place.resized = (mfi_extent){round_down((double)photo.width * fmin(across, down) + 0.5),
+                                     round_down((double)photo.height * fmin(across, down) + 0.5)};
+        if (mfi_chosen(recipe, MFI_KEY_ANCHOR, MFI_ANCHOR_TOP_LEFT))
+            return place;
+    }
+    place.left = centred(recipe, place.canvas.width, place.resized.width);
+    place.top = centred(recipe, place.canvas.height, place.resized.height);
+    return place;
+}
+
+void minfer_frame_locate(const minfer_frame *frame, float *x, float *y) {
+    if (!frame || !x || !y)
+        return;
+    const mfi_placement *place = &frame->place;
+    *x = (*x - (float)place->left) * (float)place->photo.width / (float)place->resized.width;
+    *y = (*y - (float)place->top) * (float)place->photo.height / (float)place->resized.height;
+}

@@ -1,0 +1,202 @@
+/* Settings in the files that come with a model from the Hugging Face hub: transformers'
+ * preprocessor_config.json and config.json, and timm's config.json. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "recipe/recipe.h"
+
+static const cJSON *field(const cJSON *object, const char *key) {
+    const cJSON *item = cJSON_GetObjectItemCaseSensitive(object, key);
+    return cJSON_IsNull(item) ? NULL : item;
+}
+
+/* NaN unless it is a number. */
+static double number(const cJSON *object, const char *key) {
+    return cJSON_GetNumberValue(field(object, key));
+}
+
+static bool mentions(const cJSON *object, const char *key, const char *word) {
+    const char *text = cJSON_GetStringValue(field(object, key));
+    return text && strcasestr(text, word);
+}
+
+/* ---- preprocessor_config.json ---- */
+
+static bool processor_is(const cJSON *config, const char *family) {
+    return mentions(config, "image_processor_type", family) ||
+           mentions(config, "feature_extractor_type", family);
+}
+
+/* A size is a number, a pair, or an object with a height and a width. */
+static void read_size(const cJSON *size, double *sides) {
+    static const char *const names[] = {"height", "width"};
+    for (int axis = 0; axis < 2; axis++)
+        sides[axis] = cJSON_GetNumberValue(cJSON_IsArray(size)    ? cJSON_GetArrayItem(size, axis)
+                                           : cJSON_IsObject(size) ? field(size, names[axis])
+                                                                  : size);
+}
+
+/* What older files mean by a bare number depends on the processor. */
+static double shortest_edge(const cJSON *config) {
+    static const char *const keep_aspect[] = {"ConvNext",  "CLIP", "Bit",        "MobileNet",
+                                              "MobileViT", "Detr", "PoolFormer", "Yolos"};
+    for (size_t i = 0; i < COUNT_OF(keep_aspect) && cJSON_IsNumber(field(config, "size")); i++)
+        if (processor_is(config, keep_aspect[i]))
+            return number(config, "size");
+    return number(field(config, "size"), "shortest_edge");
+}
+
+static void offer_geometry(mfi_source *from, const cJSON *config) {
+    enum {
+        CONVNEXT_STRETCHES_FROM = 384
+    };
+    const cJSON *size = field(config, "size"), *crop = field(config, "crop_size");
+    const double shortest = shortest_edge(config), fraction = number(config, "crop_pct");
+    const double longest = fmin(number(size, "longest_edge"), number(config, "max_size"));
+    double sides[2], cropped[2];
+    read_size(size, sides);
+    read_size(crop, cropped);
+
+    if (crop && !cJSON_IsFalse(field(config, "do_center_crop")) && (shortest > 0 || sides[0] > 0) &&
+        (field(config, "do_center_crop") || shortest > 0)) {
+        const double kept = cropped[0] / (shortest > 0 ? shortest : sides[0]);
+        mfi_offer_values(from, MFI_KEY_SIZE, cropped, 2);
+        mfi_offer(from, MFI_KEY_RESIZE, shortest > 0 ? MFI_RESIZE_CROP : MFI_RESIZE_STRETCH);
+        mfi_offer(from, MFI_KEY_CROP_FRACTION, fmin(kept, 1) * (fraction > 0 ? fraction : 1));
+    } else if (shortest > 0 && (fraction > 0 || processor_is(config, "ConvNext"))) {
+        const bool crops = shortest < CONVNEXT_STRETCHES_FROM;
+        mfi_offer(from, MFI_KEY_SIZE, shortest);
+        mfi_offer(from, MFI_KEY_RESIZE, crops ? MFI_RESIZE_CROP : MFI_RESIZE_STRETCH);
+        if (crops)
+            mfi_offer(from, MFI_KEY_CROP_FRACTION, fraction > 0 ? fraction : 0.875);
+    } else if (shortest > 0 || longest > 0) {
+        mfi_offer(from, MFI_KEY_RESIZE, MFI_RESIZE_FIT);
+        mfi_offer(from, MFI_KEY_SHORT_SIDE, shortest > 0 ? shortest : longest);
+        if (longest > 0)
+            mfi_offer(from, MFI_KEY_LONG_SIDE, longest);
+        const cJSON *divisor = field(config, "size_divisor");
+        mfi_offer(from, MFI_KEY_MULTIPLE, divisor ? cJSON_GetNumberValue(divisor) : 1);
+    } else if (sides[0] > 0) {
+        mfi_offer_values(from, MFI_KEY_SIZE, sides, 2);
+        mfi_offer(from, MFI_KEY_RESIZE, MFI_RESIZE_STRETCH);
+    }
+}
+
+static void offer_filter(mfi_source *from, const cJSON *config) {
+    /* By Pillow's numbers. Its box and Hamming filters are nearest to bilinear. */
+    static const mfi_filter filters[] = {MFI_FILTER_NEAREST, MFI_FILTER_LANCZOS,
+                                         MFI_FILTER_BILINEAR, MFI_FILTER_BICUBIC};
+    const double resample = number(config, "resample");
+    const bool listed = resample >= 0 && resample <= 3;
+    mfi_offer(from, MFI_KEY_INTERPOLATION, listed ? filters[(int)resample] : MFI_FILTER_BILINEAR);
+}
+
+static void offer_pixels(mfi_source *from, const cJSON *config) {
+    const bool flips = cJSON_IsTrue(field(config, "do_flip_channel_order")) ||
+                       cJSON_IsTrue(field(config, "do_flip_channels"));
+    mfi_offer(from, MFI_KEY_CHANNELS, flips ? MFI_CHANNELS_BGR : MFI_CHANNELS_RGB);
+    if (cJSON_IsFalse(field(config, "do_rescale")))
+        mfi_offer(from, MFI_KEY_SCALE, 1);
+    mfi_offer_json(from, MFI_KEY_SCALE, field(config, "rescale_factor"));
+    if (!cJSON_IsFalse(field(config, "do_normalize"))) {
+        mfi_offer_json(from, MFI_KEY_MEAN, field(config, "image_mean"));
+        mfi_offer_json(from, MFI_KEY_STD, field(config, "image_std"));
+    }
+    /* A file that normalises, but does not say how, leaves that to the defaults. */
+    if (field(config, "image_mean") || !cJSON_IsTrue(field(config, "do_normalize")))
+        mfi_offer_range(from, 1 / 255.0, 0, 1);
+}
+
+minfer_status mfi_offer_preprocessor(minfer_recipe *recipe, const char *text) {
+    cJSON *config = mfi_parse_literal(text);
+    mfi_source file = {recipe->settings, "from preprocessor_config.json"};
+    if (!cJSON_IsObject(config))
+        file.status = IMAGE_FAIL(INVALID, "the file is not a valid JSON object");
+    if (!cJSON_IsFalse(field(config, "do_resize")))
+        offer_geometry(&file, config);
+    offer_filter(&file, config);
+    offer_pixels(&file, config);
+    recipe->crop_rounds_down = recipe->settings[MFI_KEY_RESIZE].source == file.name;
+    cJSON_Delete(config);
+    return file.status;
+}
+
+/* ---- config.json ---- */
+
+static void offer_timm(mfi_source *from, const cJSON *config) {
+    const cJSON *shape = field(config, "input_size"); /* channels, height, width */
+    const double sides[] = {cJSON_GetNumberValue(cJSON_GetArrayItem(shape, 1)),
+                            cJSON_GetNumberValue(cJSON_GetArrayItem(shape, 2))};
+    if (shape)
+        mfi_offer_values(from, MFI_KEY_SIZE, sides, 2);
+    mfi_offer(from, MFI_KEY_RESIZE,
+              mentions(config, "crop_mode", "squash") ? MFI_RESIZE_STRETCH : MFI_RESIZE_CROP);
+    /* An export at the larger size for testing has a crop of its own. */
+    const double height = from->settings[MFI_KEY_SIZE].values[0];
+    const cJSON *test_height = cJSON_GetArrayItem(field(config, "test_input_size"), 1);
+    if (height != sides[0] && height == cJSON_GetNumberValue(test_height))
+        mfi_offer_json(from, MFI_KEY_CROP_FRACTION, field(config, "test_crop_pct"));
+    if (number(config, "crop_pct") > 0)
+        mfi_offer(from, MFI_KEY_CROP_FRACTION, fmin(number(config, "crop_pct"), 1));
+    mfi_offer_text(from, MFI_KEY_INTERPOLATION,
+                   cJSON_GetStringValue(field(config, "interpolation")));
+    mfi_offer(from, MFI_KEY_CHANNELS, MFI_CHANNELS_RGB);
+    mfi_offer(from, MFI_KEY_SCALE, 1 / 255.0);
+    mfi_offer_json(from, MFI_KEY_MEAN, field(config, "mean"));
+    mfi_offer_json(from, MFI_KEY_STD, field(config, "std"));
+}
+
+minfer_status mfi_offer_config(minfer_recipe *recipe, const char *text) {
+    /* Any program may have a config.json, in any dialect. */
+    if (!strstr(text, "\"id2label\"") && !strstr(text, "\"input_size\"") &&
+        !strstr(text, "\"label_names\""))
+        return MINFER_OK;
+    cJSON *config = mfi_parse_literal(text);
+    mfi_source file = {recipe->settings, "from config.json"};
+    if (!cJSON_IsObject(config))
+        file.status = IMAGE_FAIL(INVALID, "the file is not a valid JSON object");
+    if (field(config, "pretrained_cfg"))
+        offer_timm(&file, field(config, "pretrained_cfg"));
+    else if (field(config, "architecture") && field(config, "input_size"))
+        offer_timm(&file, config); /* as older releases wrote it */
+    if (mentions(config, "problem_type", "multi_label"))
+        mfi_offer(&file, MFI_KEY_ACTIVATION, MFI_ACTIVATION_SIGMOID);
+
+    const cJSON *names = field(config, field(config, "id2label") ? "id2label" : "label_names");
+    if (names && file.status == MINFER_OK && recipe->labels.count == 0) {
+        recipe->labels.source = file.name;
+        file.status = mfi_labels_from_json(names, &recipe->labels);
+    }
+    cJSON_Delete(config);
+    return file.status;
+}
+
+/* ---- Finding them ---- */
+
+/* Links are not resolved: in the hub's cache, the model's name is a link to a blob elsewhere. */
+static minfer_status offer_file(minfer_recipe *recipe, const char *model_path, const char *name,
+                                minfer_status (*offer)(minfer_recipe *, const char *)) {
+    const char *slash = strrchr(model_path, '/');
+    const int folder_length = slash ? (int)(slash + 1 - model_path) : 0;
+    for (int up = 0; up < 2; up++) {
+        char *path, *text = NULL;
+        if (asprintf(&path, "%.*s%s%s", folder_length, model_path, up ? "../" : "", name) < 0)
+            return OUT_OF_MEMORY();
+        const bool found = access(path, F_OK) == 0;
+        minfer_status status = found ? mfi_read_file(path, &text, &(size_t){0}) : MINFER_OK;
+        if (text)
+            status = mfi_within(path, offer(recipe, text));
+        free(text);
+        free(path);
+        if (found)
+            return status;
+    }
+    return MINFER_OK;
+}
+
+minfer_status mfi_offer_config_files(minfer_recipe *recipe, const char *model_path) {
+    TRY(offer_file(recipe, model_path, "preprocessor_config.json", mfi_offer_preprocessor));
+    return offer_file(recipe, model_path, "config.json", mfi_offer_config);
+}

@@ -1,0 +1,182 @@
+/* Reads class labels in the forms that they are published in. */
+#include "recipe/labels.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* From imagenet.txt and coco.txt, which hold torchvision's spellings. */
+#include "known_labels.h"
+
+enum {
+    MOST_LABELS = 1 << 22,
+    SYNSET_DIGITS = 8,
+    IMAGENET_CLASSES = 1000,
+    /* COCO numbers its 80 classes up to 90, and coco.txt has "N/A" in the gaps. */
+    COCO_CLASSES = 80,
+    COCO_NUMBERS = 91
+};
+
+static const char digits[] = "0123456789";
+
+void mfi_labels_free(mfi_labels *labels) {
+    for (size_t i = 0; i < labels->count; i++)
+        free(labels->names[i]);
+    free(labels->names);
+    *labels = (mfi_labels){0};
+}
+
+static minfer_status reserve(mfi_labels *labels, size_t count) {
+    if (count == 0)
+        return IMAGE_FAIL(INVALID, "there are no labels");
+    if (count > MOST_LABELS)
+        return IMAGE_FAIL(INVALID, "the labels are past the limit of %d", MOST_LABELS);
+    labels->names = calloc(count, sizeof(char *));
+    labels->count = labels->names ? count : 0;
+    return labels->names ? MINFER_OK : OUT_OF_MEMORY();
+}
+
+/* Leaves out a WordNet number: "n02124075 Egyptian cat". */
+static minfer_status set_name(mfi_labels *labels, size_t index, const char *name) {
+    if (name[0] == 'n' && strspn(name + 1, digits) == SYNSET_DIGITS) {
+        const char *rest = name + 1 + SYNSET_DIGITS;
+        const size_t gap = strspn(rest, " \t,:");
+        name = gap > 0 && rest[gap] ? rest + gap : name;
+    }
+    free(labels->names[index]);
+    labels->names[index] = *name ? strdup(name) : NULL;
+    if (labels->names[index] || !*name)
+        return MINFER_OK;
+    mfi_labels_free(labels);
+    return OUT_OF_MEMORY();
+}
+
+/* ---- Literals ---- */
+
+/* Keras pairs each name with its WordNet number: ["n02124075", "Egyptian_cat"]. */
+static const char *name_in(const cJSON *item) {
+    return cJSON_GetStringValue(cJSON_IsArray(item) ? cJSON_GetArrayItem(item, 1) : item);
+}
+
+static size_t class_of(const cJSON *item, size_t position) {
+    return item->string ? strtoull(item->string, NULL, 10) : position;
+}
+
+minfer_status mfi_labels_from_json(const cJSON *names, mfi_labels *labels) {
+    size_t count = 0, position = 0;
+    for (const cJSON *item = names->child; item; item = item->next) {
+        const char *key = item->string;
+        if (!name_in(item) || (key && (!*key || key[strspn(key, digits)])))
+            return IMAGE_FAIL(INVALID, "labels must be a list of names, or map numbers to names");
+        const size_t index = class_of(item, position++);
+        if (index >= count)
+            count = index < MOST_LABELS ? index + 1 : SIZE_MAX;
+    }
+    TRY(reserve(labels, count));
+    position = 0;
+    for (const cJSON *item = names->child; item; item = item->next)
+        TRY(set_name(labels, class_of(item, position++), name_in(item)));
+    return MINFER_OK;
+}
+
+/* ---- Lines ---- */
+
+/* Ends the line at `*text`, trims it, and moves on to the next. */
+static char *take_line(char **text) {
+    char *line = *text + strspn(*text, " \t"), *end = line + strcspn(line, "\r\n");
+    *text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
+    while (end > line && isblank((unsigned char)end[-1]))
+        end--;
+    *end = '\0';
+    return line;
+}
+
+/* What follows the class's own number in "3 cat" or "3: cat", or null. */
+static const char *after_number(const char *line, size_t index) {
+    char *end = NULL;
+    if (!line || !isdigit((unsigned char)*line) || strtoull(line, &end, 10) != index)
+        return NULL;
+    const size_t gap = strspn(end, " \t,:");
+    return gap > 0 && end[gap] ? end + gap : NULL;
+}
+
+static void strip_numbers(mfi_labels *labels) {
+    for (size_t i = 0; i < labels->count; i++)
+        if (!after_number(labels->names[i], i))
+            return;
+    for (size_t i = 0; i < labels->count; i++) {
+        const char *name = after_number(labels->names[i], i);
+        memmove(labels->names[i], name, strlen(name) + 1);
+    }
+}
+
+static minfer_status parse_lines(char *text, mfi_labels *labels) {
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    size_t count = length > 0;
+    for (const char *at = text; *at; at++)
+        count += *at == '\n' || (*at == '\r' && at[1] != '\n');
+    TRY(reserve(labels, count));
+    for (size_t i = 0; i < count; i++)
+        TRY(set_name(labels, i, take_line(&text)));
+    strip_numbers(labels);
+    return MINFER_OK;
+}
+
+/* ---- Files ---- */
+
+static minfer_status parse_text(char *text, mfi_labels *labels) {
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+        text += strlen(byte_order_mark);
+    const char opening = text[strspn(text, " \t\r\n")];
+    cJSON *literal = opening == '{' || opening == '[' ? mfi_parse_literal(text) : NULL;
+    if (!literal) /* a first label may well be "[background]" */
+        return opening == '{' ? IMAGE_FAIL(INVALID, "the labels are malformed JSON or Python")
+                              : parse_lines(text, labels);
+    const cJSON *inner = cJSON_GetObjectItem(literal, "id2label");
+    const minfer_status status = mfi_labels_from_json(inner ? inner : literal, labels);
+    cJSON_Delete(literal);
+    return status;
+}
+
+/* Copies the bytes as UTF-8, and gives the end of the copy, or null. */
+static char *copy_as_utf8(const char *bytes, size_t size, char *to, size_t room) {
+    if (size < 2 || (memcmp(bytes, "\xFF\xFE", 2) != 0 && memcmp(bytes, "\xFE\xFF", 2) != 0))
+        return mempcpy(to, bytes, size);
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return NULL;
+    const bool converted = iconv(converter, (char **)&bytes, &size, &to, &room) != (size_t)-1;
+    iconv_close(converter);
+    return converted ? to : NULL;
+}
+
+minfer_status mfi_labels_parse(const char *bytes, size_t size, mfi_labels *labels) {
+    char *text = mfi_allocate(size + 1, 2);
+    if (!text)
+        return OUT_OF_MEMORY();
+    const minfer_status status = copy_as_utf8(bytes, size, text, 2 * size) == strchr(text, '\0')
+                                     ? parse_text(text, labels)
+                                     : IMAGE_FAIL(INVALID, "the labels are not UTF-8 text");
+    free(text);
+    return status;
+}
+
+minfer_status mfi_labels_assume(bool detecting, size_t classes, mfi_labels *labels) {
+    if (detecting && (classes == COCO_CLASSES || classes == COCO_NUMBERS)) {
+        TRY(reserve(labels, classes));
+        for (size_t number = 0, index = 0; number < COCO_NUMBERS; number++)
+            if (classes == COCO_NUMBERS || strcmp(coco_labels[number], "N/A") != 0)
+                TRY(set_name(labels, index++, coco_labels[number]));
+    }
+    if (!detecting && (classes == IMAGENET_CLASSES || classes == IMAGENET_CLASSES + 1)) {
+        const size_t first = classes - IMAGENET_CLASSES; /* TensorFlow's models have a background */
+        TRY(reserve(labels, classes));
+        for (size_t i = 0; i < classes; i++)
+            TRY(set_name(labels, i, i < first ? "background" : imagenet_labels[i - first]));
+    }
+    return MINFER_OK;
+}

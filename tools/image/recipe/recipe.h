@@ -1,0 +1,71 @@
+/* A recipe: the settings, the labels, and what the model's inputs and outputs mean. */
+#ifndef IMAGE_RECIPE_H
+#define IMAGE_RECIPE_H
+
+#include "photo/photo.h"
+#include "recipe/labels.h"
+#include "recipe/settings.h"
+
+/* The input that takes the photo. */
+typedef struct mfi_photo_input {
+    const minfer_value *info;
+    size_t batch; /* 0 without that axis */
+    size_t channels;
+    mfi_extent fixed; /* 0 along a dynamic axis */
+    bool channels_last;
+} mfi_photo_input;
+
+#define MFI_NO_OUTPUT SIZE_MAX
+
+/* Which outputs hold the answer, and how. */
+typedef struct mfi_output_layout {
+    size_t main;                    /* scores, rows of boxes, or a map */
+    size_t scores, ids, prototypes; /* what a detector gives apart from its boxes */
+    size_t classes;                 /* 0 if the shapes do not tell */
+    bool transposed;                /* boxes lie along the last axis, or channels do in a map */
+} mfi_output_layout;
+
+struct minfer_recipe {
+    mfi_setting settings[MFI_KEY_COUNT];
+    mfi_labels labels;
+    /* An odd margin is halved downwards by transformers, and to the even side by torchvision. */
+    bool crop_rounds_down;
+    size_t keypoint_columns; /* at the end of a pose model's rows */
+
+    minfer_model *model;
+    mfi_photo_input input;
+    mfi_output_layout output;
+    char warning[256];
+    char *summary; /* null until the recipe is complete */
+};
+
+/* Sources that are told apart by address. */
+extern const char mfi_given[], mfi_from_shapes[], mfi_assumed[];
+
+static inline bool mfi_is_set(const minfer_recipe *recipe, mfi_key key) {
+    return recipe->settings[key].source != NULL;
+}
+static inline double mfi_number(const minfer_recipe *recipe, mfi_key key) {
+    return recipe->settings[key].values[0];
+}
+static inline int mfi_choice(const minfer_recipe *recipe, mfi_key key) {
+    return (int)mfi_number(recipe, key);
+}
+/* Whether the setting is set, and to this word. */
+static inline bool mfi_chosen(const minfer_recipe *recipe, mfi_key key, int choice) {
+    return mfi_is_set(recipe, key) && mfi_choice(recipe, key) == choice;
+}
+
+/* The steps of minfer_recipe_complete, in order. */
+minfer_status mfi_find_photo_input(minfer_recipe *recipe);
+minfer_status mfi_offer_metadata(minfer_recipe *recipe);
+minfer_status mfi_offer_config_files(minfer_recipe *recipe, const char *model_path);
+minfer_status mfi_recognise_outputs(minfer_recipe *recipe);
+void mfi_offer_defaults(minfer_recipe *recipe);
+minfer_status mfi_write_summary(minfer_recipe *recipe);
+
+/* The contents of preprocessor_config.json and of config.json. */
+minfer_status mfi_offer_preprocessor(minfer_recipe *recipe, const char *text);
+minfer_status mfi_offer_config(minfer_recipe *recipe, const char *text);
+
+#endif

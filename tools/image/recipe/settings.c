@@ -1,0 +1,164 @@
+/* What each setting may be, and its text form. */
+#include "recipe/settings.h"
+
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_VALUES = 3,
+    LONGEST_SIDE = 1 << 16
+};
+
+typedef struct rule {
+    const char *name;
+    const char *wanted; /* for messages */
+    double least, most;
+    bool whole;
+    size_t several; /* how many values it takes, if not just one */
+    const char *words[7];
+} rule;
+
+#define PIXEL_COUNT "a whole number from 1 to 65536", 1, LONGEST_SIDE, true
+
+static const rule rules[MFI_KEY_COUNT] = {
+    [MFI_KEY_TASK] = {"task", "classify, detect, segment, image or raw",
+                      .words = {"classify", "detect", "segment", "image", "raw"}},
+    [MFI_KEY_DETECTOR] = {"detector", "yolov5, yolov8, yolox, end-to-end, detr or boxes",
+                          .words = {"yolov5", "yolov8", "yolox", "end-to-end", "detr", "boxes"}},
+    [MFI_KEY_SIZE] = {"size", "N or HEIGHTxWIDTH, from 1 to 65536", 1, LONGEST_SIDE, true, 2},
+    [MFI_KEY_RESIZE] = {"resize", "crop, stretch, letterbox or fit",
+                        .words = {"crop", "stretch", "letterbox", "fit"}},
+    [MFI_KEY_CROP_FRACTION] = {"crop_fraction", "a number from 0.1 to 1", 0.1, 1},
+    [MFI_KEY_ANCHOR] = {"anchor", "center or top-left", .words = {"center", "top-left"}},
+    [MFI_KEY_PAD] = {"pad", "a whole number from 0 to 255", 0, 255, true},
+    [MFI_KEY_SHORT_SIDE] = {"short_side", PIXEL_COUNT},
+    [MFI_KEY_LONG_SIDE] = {"long_side", PIXEL_COUNT},
+    [MFI_KEY_MULTIPLE] = {"multiple", PIXEL_COUNT},
+    [MFI_KEY_INTERPOLATION] = {"interpolation", "nearest, bilinear, bicubic or lanczos",
+                               .words = {"nearest", "bilinear", "bicubic", "lanczos"}},
+    [MFI_KEY_CHANNELS] = {"channels", "rgb or bgr", .words = {"rgb", "bgr"}},
+    [MFI_KEY_SCALE] = {"scale", "a number, such as 1 or 1/255", -1e9, 1e9},
+    [MFI_KEY_MEAN] = {"mean", "one number or three", -1e9, 1e9, false, 3},
+    [MFI_KEY_STD] = {"std", "one positive number or three", 1e-9, 1e9, false, 3},
+    [MFI_KEY_ACTIVATION] = {"activation", "auto, softmax, sigmoid or none",
+                            .words = {"auto", "softmax", "sigmoid", "none"}},
+    [MFI_KEY_THRESHOLD] = {"threshold", "a number from 0 to 1", 0, 1},
+    [MFI_KEY_IOU] = {"iou", "a number from 0 to 1", 0, 1},
+    [MFI_KEY_TOP] = {"top", "a whole number from 1", 1, 1e15, true},
+    [MFI_KEY_MAX_PIXELS] = {"max_pixels", "a whole number from 1", 1, 1e12, true},
+};
+
+const char *mfi_key_name(mfi_key key) {
+    return rules[key].name;
+}
+
+const char *mfi_key_word(mfi_key key, int choice) {
+    return rules[key].words[choice];
+}
+
+static bool is_allowed(const rule *allowed, const double *values, size_t count) {
+    if (count == 0 || (count != 1 && count != allowed->several))
+        return false;
+    for (size_t i = 0; i < count && !allowed->words[0]; i++)
+        if (!(values[i] >= allowed->least && values[i] <= allowed->most) ||
+            (allowed->whole && values[i] != floor(values[i])))
+            return false;
+    return true;
+}
+
+/* An outranked offer is not looked at, so a flag gets round a bad value in a file. */
+static bool is_open(const mfi_source *from, mfi_key key) {
+    return from->status == MINFER_OK && !from->settings[key].source;
+}
+
+void mfi_offer_values(mfi_source *from, mfi_key key, const double *values, size_t count) {
+    if (!is_open(from, key))
+        return;
+    if (!is_allowed(&rules[key], values, count)) {
+        from->status = IMAGE_FAIL(INVALID, "%s must be %s", rules[key].name, rules[key].wanted);
+        return;
+    }
+    from->settings[key].source = from->name;
+    for (size_t i = 0; i < MOST_VALUES; i++)
+        from->settings[key].values[i] = values[i < count ? i : 0];
+}
+
+void mfi_offer(mfi_source *from, mfi_key key, double value) {
+    mfi_offer_values(from, key, &value, 1);
+}
+
+void mfi_offer_range(mfi_source *from, double scale, double mean, double std) {
+    mfi_offer(from, MFI_KEY_SCALE, scale);
+    mfi_offer(from, MFI_KEY_MEAN, mean);
+    mfi_offer(from, MFI_KEY_STD, std);
+}
+
+/* Reads "1/255", "0.5, 0.5, 0.5", "[1, 2, 3]" or "480x640". Gives 0 for anything else. */
+static size_t parse_numbers(const char *text, locale_t plain, double *values) {
+    static const char blanks[] = " \t\r\n";
+    size_t count = 0;
+    text += strspn(text, " \t[(");
+    while (count < MOST_VALUES) {
+        char *end;
+        values[count] = strtod_l(text, &end, plain);
+        if (end == text)
+            return 0;
+        if (*end == '/')
+            values[count] /= strtod_l(end + 1, &end, plain);
+        count++;
+        if (!end[strspn(end, " \t\r\n])")])
+            return count;
+        text = end + strspn(end, blanks);
+        if (strchr(",xX", *text))
+            text++;
+        else if (text == end)
+            return 0;
+    }
+    return 0;
+}
+
+void mfi_offer_text(mfi_source *from, mfi_key key, const char *text) {
+    if (!text || !is_open(from, key))
+        return;
+    const char *const *words = rules[key].words;
+    double values[MOST_VALUES] = {0};
+    size_t count = 0;
+    for (size_t i = 0; words[i]; i++)
+        if (strcasecmp(words[i], text) == 0)
+            values[count++] = (double)i;
+    locale_t plain = words[0] ? NULL : newlocale(LC_ALL_MASK, "C", NULL); /* the app's may differ */
+    if (plain) {
+        count = parse_numbers(text, plain, values);
+        freelocale(plain);
+    }
+    mfi_offer_values(from, key, values, count);
+    if (from->status != MINFER_OK)
+        mfi_record("%s, not '%s'", minfer_image_last_error(), text);
+}
+
+void mfi_offer_json(mfi_source *from, mfi_key key, const cJSON *numbers) {
+    if (!numbers || cJSON_IsNull(numbers))
+        return;
+    double values[MOST_VALUES] = {cJSON_GetNumberValue(numbers)}; /* NaN for a text */
+    const int count = cJSON_IsArray(numbers) ? cJSON_GetArraySize(numbers) : 1;
+    for (int i = 0; cJSON_IsArray(numbers) && i < count && i < MOST_VALUES; i++)
+        values[i] = cJSON_GetNumberValue(cJSON_GetArrayItem(numbers, i));
+    mfi_offer_values(from, key, values, count <= MOST_VALUES ? (size_t)count : 0);
+}
+
+void mfi_print_setting(FILE *stream, mfi_key key, const mfi_setting *setting) {
+    const double *values = setting->values;
+    if (rules[key].words[0])
+        fprintf(stream, "%s%s", key == MFI_KEY_ACTIVATION ? "activation " : "",
+                mfi_key_word(key, (int)values[0]));
+    else if (key == MFI_KEY_SIZE)
+        fprintf(stream, "%gx%g", values[0], values[1]);
+    else if (key == MFI_KEY_SCALE && fabs(values[0] * 255 - 1) < 1e-6)
+        fputs("scale 1/255", stream);
+    else if (values[0] == values[1] && values[0] == values[2])
+        fprintf(stream, "%s %g", rules[key].name, values[0]);
+    else
+        fprintf(stream, "%s %g,%g,%g", rules[key].name, values[0], values[1], values[2]);
+}

@@ -1,0 +1,84 @@
+/* The line that says what a recipe does, with its settings grouped by source. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "recipe/recipe.h"
+
+/* Only what bears on the tensor, or on how the outputs are read. */
+static bool is_shown(const minfer_recipe *recipe, mfi_key key) {
+    switch (key) {
+    case MFI_KEY_DETECTOR: return mfi_chosen(recipe, MFI_KEY_TASK, MFI_TASK_DETECT);
+    case MFI_KEY_ANCHOR:
+    case MFI_KEY_PAD: return mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_LETTERBOX);
+    case MFI_KEY_SHORT_SIDE:
+    case MFI_KEY_LONG_SIDE: return mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_FIT);
+    case MFI_KEY_MULTIPLE:
+        return mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_FIT) && mfi_number(recipe, key) > 1;
+    case MFI_KEY_CHANNELS: return recipe->input.channels > 1;
+    case MFI_KEY_THRESHOLD:
+    case MFI_KEY_IOU:
+    case MFI_KEY_TOP:
+    case MFI_KEY_MAX_PIXELS: return false;
+    default: return true;
+    }
+}
+
+/* The labels count as one more setting, after the last. */
+static const char *source_of(const minfer_recipe *recipe, mfi_key key) {
+    if (key == MFI_KEY_COUNT)
+        return recipe->labels.count && !mfi_chosen(recipe, MFI_KEY_TASK, MFI_TASK_RAW) &&
+                       !mfi_chosen(recipe, MFI_KEY_TASK, MFI_TASK_IMAGE)
+                   ? recipe->labels.source
+                   : NULL;
+    return is_shown(recipe, key) ? recipe->settings[key].source : NULL;
+}
+
+static void print_group(FILE *line, const minfer_recipe *recipe, const char *source) {
+    fprintf(line, "%s%s", ftell(line) > 0 ? "; " : "", source);
+    const char *separator = ": ";
+    for (mfi_key key = 0; key <= MFI_KEY_COUNT; key++) {
+        if (source_of(recipe, key) != source)
+            continue;
+        fputs(separator, line);
+        separator = ", ";
+        if (key < MFI_KEY_COUNT)
+            mfi_print_setting(line, key, &recipe->settings[key]);
+        else if (source == mfi_assumed)
+            fputs(mfi_chosen(recipe, MFI_KEY_TASK, MFI_TASK_DETECT) ? "COCO labels"
+                                                                    : "ImageNet labels",
+                  line);
+        else
+            fprintf(line, "%zu label%s", recipe->labels.count, recipe->labels.count > 1 ? "s" : "");
+    }
+}
+
+static void print_summary(FILE *line, const minfer_recipe *recipe) {
+    bool assumes = false;
+    for (mfi_key key = 0; key <= MFI_KEY_COUNT; key++) {
+        const char *source = source_of(recipe, key);
+        mfi_key first = 0;
+        while (source_of(recipe, first) != source)
+            first++;
+        assumes |= source == mfi_assumed;
+        if (source && source != mfi_assumed && first == key)
+            print_group(line, recipe, source);
+    }
+    if (assumes)
+        print_group(line, recipe, mfi_assumed);
+    if (recipe->warning[0])
+        fprintf(line, "; warning: %s", recipe->warning);
+    if (mfi_number(recipe, MFI_KEY_MEAN) > 2 * 255 * fabs(mfi_number(recipe, MFI_KEY_SCALE)))
+        fputs("; warning: the mean is far above any scaled pixel, so the scale should be 1", line);
+}
+
+minfer_status mfi_write_summary(minfer_recipe *recipe) {
+    char *text = NULL;
+    size_t length;
+    FILE *line = open_memstream(&text, &length);
+    if (!line)
+        return OUT_OF_MEMORY();
+    print_summary(line, recipe);
+    fclose(line);
+    recipe->summary = text;
+    return text ? MINFER_OK : OUT_OF_MEMORY();
+}
