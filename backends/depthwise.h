@@ -1,9 +1,31 @@
-/* The contract of the depthwise kernels. */
+/* The contract of the depthwise kernel: one row of a channels-last convolution in which each
+ * channel has a filter of its own. */
 #ifndef MF_BACKENDS_DEPTHWISE_H
 #define MF_BACKENDS_DEPTHWISE_H
 
+#include "backends/tile.h"
+
+/* Strides count bytes. The epilogue's scales are 1, and its addend may be the output. */
+typedef struct mf_depthwise_row {
+    size_t channels;
+    const float *const *rows; /* the input rows under the filter, without those in the padding */
+    size_t row_count;
+    size_t input_width;
+    size_t taps, stride, dilation, pad; /* along the row */
+
+    /* For each vector of channels, the filter's rows of `taps` vectors, padded with zeros. They
+     * start here at the row that rows[0] meets. */
+    const float *weights;
+    size_t weight_stride; /* from one vector of channels to the next */
+
+    void *out;
+    size_t width, out_stride;
+    mf_epilogue epilogue;
+} mf_depthwise_row;
+
 typedef struct mf_depthwise_kernels {
-    int unused;
+    void (*convolve)(const mf_depthwise_row *row);
+    size_t lanes;
 } mf_depthwise_kernels;
 
 #endif

@@ -27,7 +27,7 @@ static size_t block_rows(const mf_gemm *gemm, size_t threads) {
     size_t rows = FEWEST_ROWS;
     if (!gemm->packed || mf_panel_bytes(tile, depth, gemm->n) > RESIDENT_BYTES)
         rows = mf_max(rows, BLOCK_BYTES / row_bytes);
-    size_t count = mf_divide_up(gemm->m, rows);
+    size_t count = mf_divide_up(gemm->m, gemm->wanted_rows ? gemm->wanted_rows : rows);
     if (gemm->batch < TASKS_EACH * threads && !gemm->by_panels)
         count = mf_round_up(count, mf_divide_up(threads, gemm->batch));
     const size_t grain = gemm->row_grain ? gemm->row_grain : mf_tile_height(tile, gemm->m);

@@ -75,17 +75,22 @@ void mf_pack_panel(const mf_packing *packing) {
     }
 }
 
+mf_packing mf_panel_packing(const mf_packing *whole, size_t index) {
+    const mf_tile *tile = whole->tile;
+    const mf_range columns = mf_panel_columns(tile, whole->n, index);
+    mf_packing panel = *whole;
+    panel.b = mf_submatrix(whole->b, 0, columns.begin);
+    panel.n = columns.end - columns.begin;
+    panel.scales = whole->scales ? whole->scales + columns.begin : NULL;
+    panel.packed =
+        (char *)whole->packed + mf_panel_bytes(tile, mf_depth(tile, whole->k), columns.begin);
+    return panel;
+}
+
 void mf_pack(mf_worker *worker, void *packing) {
     const mf_packing *whole = packing;
-    const mf_tile *tile = whole->tile;
-    for (size_t index; mf_claim(worker, mf_panel_count(tile, whole->n), &index);) {
-        const mf_range columns = mf_panel_columns(tile, whole->n, index);
-        mf_packing panel = *whole;
-        panel.b = mf_submatrix(whole->b, 0, columns.begin);
-        panel.n = columns.end - columns.begin;
-        panel.scales = whole->scales ? whole->scales + columns.begin : NULL;
-        panel.packed =
-            (char *)whole->packed + mf_panel_bytes(tile, mf_depth(tile, whole->k), columns.begin);
+    for (size_t index; mf_claim(worker, mf_panel_count(whole->tile, whole->n), &index);) {
+        const mf_packing panel = mf_panel_packing(whole, index);
         mf_pack_panel(&panel);
     }
 }

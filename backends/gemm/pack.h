@@ -64,6 +64,8 @@ typedef struct mf_packing {
     void *packed;
 } mf_packing;
 
+/* One panel of it. */
+mf_packing mf_panel_packing(const mf_packing *whole, size_t index);
 /* Packs a matrix that is one panel wide at most. */
 void mf_pack_panel(const mf_packing *packing);
 /* An mf_job that packs a whole matrix; its context is an mf_packing. */

@@ -1,0 +1,241 @@
+/* Conv: chooses a method, and gives it the input and the filter in the form that it takes. */
+#include "ops/conv/conv.h"
+
+#include "ops/engines/epilogue.h"
+#include "ops/engines/strided.h"
+#include "ops/registry.h"
+
+enum {
+    /* The side that an image of dynamic size is taken to have, when a method is chosen. */
+    USUAL_SIDE = 28
+};
+
+typedef struct conv_plan {
+    mf_conv conv;
+    mf_fusion fusion;
+    /* What goes through the shared scratch, and where. */
+    bool stages_input, stages_output;
+    size_t input, output, packed;
+} conv_plan;
+
+minfer_status mf_parse_conv(mf_parser *parser, void *params) {
+    mf_conv_params *conv = params;
+    const int64_t groups = mf_attribute_int(parser, "group", 1);
+    MF_REQUIRE(groups >= 1 && groups <= MF_WINDOW_LIMIT, "group is %" PRId64, groups);
+    conv->groups = (size_t)groups;
+    return mf_parse_window(parser, &conv->window);
+}
+
+minfer_status mf_check_per_output(const mf_step *step, size_t input, size_t channels) {
+    const mf_tensor *values = step->in[input];
+    MF_REQUIRE(!values || mf_count(values) == channels,
+               "the %s has the shape %s, and there are %zu output channels",
+               input == MF_CONV_BIAS ? "bias" : "scale", mf_shape_text(values).text, channels);
+    return MINFER_OK;
+}
+
+static bool is_valid_filter(const mf_tensor *weights, size_t groups) {
+    return weights->rank >= 3 && weights->rank <= 2 + MF_WINDOW_AXES &&
+           (size_t)weights->dims[0] % groups == 0;
+}
+
+static mf_filter describe_filter(const mf_kernels *kernels, const mf_tensor *weights,
+                                 size_t groups) {
+    mf_filter filter = {.kernels = kernels,
+                        .method = &mf_direct_method,
+                        .tile = &kernels->gemm.f32,
+                        .groups = groups,
+                        .inputs = (size_t)weights->dims[1],
+                        .outputs = (size_t)weights->dims[0] / groups,
+                        .taps = mf_span(weights, 2, weights->rank)};
+    if (filter.inputs == 1 && filter.outputs == 1 && weights->rank <= 4)
+        filter.method = &mf_depthwise_method;
+    return filter;
+}
+
+static bool suits_winograd(const mf_conv_params *params, const mf_tensor *weights) {
+    bool suits = params->groups == 1 && weights->rank == 4;
+    for (int axis = 0; suits && axis < 2; axis++)
+        suits = weights->dims[2 + axis] == 3 && params->window.strides[axis] == 1 &&
+                params->window.dilations[axis] == 1;
+    return suits;
+}
+
+static size_t known_size(const mf_tensor *tensor, bool channels_last, int axis, size_t otherwise) {
+    const int64_t size =
+        tensor->rank == 4 ? tensor->dims[mf_stored_axis(channels_last, axis, 4)] : 0;
+    return size > 0 ? (size_t)size : otherwise;
+}
+
+static mf_filter_packing packing_of(const mf_filter *filter, mf_tensor *const *in, void *packed) {
+    return (mf_filter_packing){filter, in[MF_CONV_WEIGHTS]->data, MINFER_FLOAT32,
+                               in[MF_CONV_SCALE] ? in[MF_CONV_SCALE]->data : NULL, packed};
+}
+
+/* A filter that makes no sense is left for infer to explain. */
+static minfer_status pack(mf_packer *packer, void *parameters) {
+    mf_conv_params *params = parameters;
+    const mf_tensor *x = packer->in[MF_CONV_X], *weights = packer->in[MF_CONV_WEIGHTS];
+    const mf_tensor *scale = packer->in[MF_CONV_SCALE];
+    if (!weights->data || !is_valid_filter(weights, params->groups) || mf_count(weights) == 0 ||
+        (scale && (!scale->data || mf_count(scale) != (size_t)weights->dims[0])))
+        return MINFER_OK;
+    mf_filter *filter = &params->filter;
+    *filter = describe_filter(packer->kernels, weights, params->groups);
+    const bool last = packer->operation->channels_last_in;
+    if (filter->method == &mf_direct_method && suits_winograd(params, weights))
+        filter->method = mf_choose_3x3_method(filter, known_size(x, last, 0, 1),
+                                              known_size(x, last, 2, USUAL_SIDE),
+                                              known_size(x, last, 3, USUAL_SIDE));
+    params->weights = *weights;
+    params->packed = mf_pool_block(packer->weights, filter->method->packed_bytes(filter));
+    MF_ALLOCATED(params->packed);
+    mf_filter_packing packing = packing_of(filter, packer->in, params->packed);
+    mf_team_run(packer->team, filter->method->pack, &packing);
+    packer->consumed = MF_INPUT(MF_CONV_WEIGHTS) | MF_INPUT(MF_CONV_SCALE);
+    return MINFER_OK;
+}
+
+static minfer_status infer(mf_step *step) {
+    const mf_conv_params *params = step->params;
+    conv_plan *plan = step->plan;
+    mf_conv *conv = &plan->conv;
+    const mf_tensor *x = step->in[MF_CONV_X], *gate = step->in[MF_CONV_GATE];
+    const mf_tensor *weights = params->packed ? &params->weights : step->in[MF_CONV_WEIGHTS];
+    MF_TRY(mf_check_rank(step, MF_CONV_X, 3, 2 + MF_WINDOW_AXES));
+    MF_REQUIRE(weights->rank == x->rank && is_valid_filter(weights, params->groups),
+               "weights of shape %s do not fit an input of rank %d in %zu groups",
+               mf_shape_text(weights).text, x->rank, params->groups);
+    conv->filter =
+        params->packed ? params->filter : describe_filter(step->kernels, weights, params->groups);
+    MF_TRY(mf_resolve_window(&params->window, x, step->operation->channels_last_in,
+                             weights->dims + 2, &conv->window));
+    const size_t channels = conv->window.channels, outputs = (size_t)weights->dims[0];
+    MF_REQUIRE(mf_times(conv->filter.inputs, params->groups) == channels,
+               "the input has %zu channels, and the weights take %zu", channels,
+               mf_times(conv->filter.inputs, params->groups));
+    MF_TRY(mf_check_per_output(step, MF_CONV_BIAS, outputs));
+    MF_TRY(mf_check_per_output(step, MF_CONV_SCALE, outputs));
+    MF_REQUIRE(!gate || mf_count(gate) == conv->window.batch * channels,
+               "a gate of shape %s does not fit an input of shape %s", mf_shape_text(gate).text,
+               mf_shape_text(x).text);
+    const bool last = step->operation->channels_last_out;
+    mf_set_window_output(&conv->window, outputs, last, step->out[0]);
+    return mf_infer_fusion(step, last, &plan->fusion);
+}
+
+static minfer_status plan(mf_step *step) {
+    const mf_conv_params *params = step->params;
+    conv_plan *plan = step->plan;
+    mf_conv *conv = &plan->conv;
+    const mf_filter *filter = &conv->filter;
+    const mf_window *window = &conv->window;
+    const size_t pixels = mf_window_outputs(window), outputs = filter->groups * filter->outputs;
+    conv->in_size = conv->out_size = sizeof(float);
+    conv->planar =
+        !step->operation->channels_last_in && window->channels > 1 && mf_window_inputs(window) > 1;
+    conv->gated = step->in[MF_CONV_GATE] != NULL;
+    plan->stages_input = (conv->planar || conv->gated) && !filter->method->takes_any_input;
+    plan->stages_output = !step->operation->channels_last_out && outputs > 1 && pixels > 1;
+    mf_plan_fusion(step, &plan->fusion);
+    if (plan->stages_input)
+        plan->input = mf_take_shared(step, mf_bytes(step->in[MF_CONV_X]));
+    if (plan->stages_output)
+        plan->output = mf_take_shared(step, mf_bytes(&plan->fusion.result));
+    else if (!plan->fusion.deferred && step->operation->channels_last_out)
+        step->stridable_rows = window->batch * pixels;
+    if (!params->packed)
+        plan->packed = mf_take_shared(step, filter->method->packed_bytes(filter));
+    step->flops =
+        2 * (double)mf_count(&plan->fusion.result) * (double)(filter->inputs * filter->taps);
+    step->kernel = filter->method->name;
+    filter->method->plan(conv, step->threads);
+    step->worker_bytes = conv->worker_bytes;
+    return MINFER_OK;
+}
+
+/* Transposes each of `batch` matrices. */
+static void transpose(const mf_step *step, const int64_t dims[3], const void *in, void *out,
+                      const mf_worker *worker) {
+    mf_strided copy;
+    mf_strided_permute(&copy, sizeof(float), 3, dims, (const int[]){0, 2, 1});
+    mf_strided_run(&copy, step->kernels, in, out, worker);
+}
+
+static const void *stage_input(const mf_step *step, const mf_conv_data *data, mf_worker *worker) {
+    const conv_plan *plan = step->plan;
+    const mf_window *window = &plan->conv.window;
+    const size_t pixels = mf_window_inputs(window), channels = window->channels;
+    float *staged = (float *)((char *)step->shared + plan->input);
+    const float *source = plan->conv.planar ? staged : data->in;
+    if (plan->conv.planar) {
+        transpose(step, (int64_t[]){(int64_t)window->batch, (int64_t)channels, (int64_t)pixels},
+                  data->in, staged, worker);
+        mf_barrier(worker);
+    }
+    if (!data->gate)
+        return staged;
+    const mf_range own = mf_share(worker, pixels);
+    for (size_t image = 0; image < window->batch; image++) {
+        const size_t first = (image * pixels + own.begin) * channels;
+        step->kernels->gemm.scale_columns(&(mf_rows){source + first, channels * sizeof(float)},
+                                          data->gate + image * channels, staged + first,
+                                          own.end - own.begin, channels);
+    }
+    mf_barrier(worker);
+    return staged;
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const mf_conv_params *params = step->params;
+    const conv_plan *plan = step->plan;
+    const mf_filter *filter = &plan->conv.filter;
+    const size_t outputs = filter->groups * filter->outputs;
+    void *target = mf_fusion_target(step, &plan->fusion);
+    mf_conv_data data = {.in = step->in[MF_CONV_X]->data,
+                         .packed = params->packed,
+                         .gate = step->in[MF_CONV_GATE] ? step->in[MF_CONV_GATE]->data : NULL,
+                         .out = plan->stages_output ? (char *)step->shared + plan->output : target,
+                         .out_stride =
+                             step->out_stride ? step->out_stride : outputs * sizeof(float),
+                         .epilogue = mf_fusion_epilogue(step, &plan->fusion)};
+    data.epilogue.bias = step->in[MF_CONV_BIAS] ? step->in[MF_CONV_BIAS]->data : NULL;
+    if (!params->packed) {
+        mf_filter_packing packing =
+            packing_of(filter, step->in, (char *)step->shared + plan->packed);
+        filter->method->pack(worker, &packing);
+        data.packed = packing.packed;
+        mf_barrier(worker);
+    }
+    if (plan->stages_input)
+        data.in = stage_input(step, &data, worker);
+    filter->method->run(&plan->conv, &data, worker);
+    if (plan->stages_output) {
+        const mf_tensor *result = &plan->fusion.result;
+        mf_barrier(worker);
+        transpose(step,
+                  (int64_t[]){result->dims[0], (int64_t)mf_span(result, 2, result->rank),
+                              result->dims[1]},
+                  data.out, target, worker);
+    }
+    mf_finish_fusion(step, &plan->fusion, worker);
+    return MINFER_OK;
+}
+
+const mf_op mf_op_conv = {
+    .name = "Conv",
+    .since = 1,
+    .inputs = {2, MF_CONV_INPUTS},
+    .outputs = {1, 1},
+    .flags = MF_OP_EPILOGUE | MF_OP_ONE_TYPE | MF_OP_KEEPS_RANK,
+    .layout = MF_LAYOUT_PREFERS,
+    .accepts = MF_FLOATS,
+    .computes = MF_TYPE(FLOAT32),
+    .params_size = sizeof(mf_conv_params),
+    .plan_size = sizeof(conv_plan),
+    .parse = mf_parse_conv,
+    .infer = infer,
+    .plan = plan,
+    .run = run,
+    .pack = pack,
+};

@@ -1,0 +1,33 @@
+/* Conv's parameters, and the inputs that passes may add to a file's three:
+ *
+ *     y = conv(x x gate, w) x scale + bias */
+#ifndef MF_OPS_CONV_CONV_H
+#define MF_OPS_CONV_CONV_H
+
+#include "ops/conv/method.h"
+
+enum mf_conv_input {
+    MF_CONV_X,
+    MF_CONV_WEIGHTS,
+    MF_CONV_BIAS,
+    MF_CONV_SCALE, /* one for each output channel */
+    MF_CONV_GATE,  /* batch x channels values, in a tensor of any shape */
+    MF_CONV_INPUTS,
+};
+
+/* ConvTranspose's start with these, and it takes the scale too. */
+typedef struct mf_conv_params {
+    mf_window_attributes window;
+    size_t groups;
+
+    /* Set by the pack hook. */
+    mf_tensor weights; /* their shape */
+    mf_filter filter;
+    void *packed;
+} mf_conv_params;
+
+minfer_status mf_parse_conv(mf_parser *parser, void *params);
+/* Checks a bias or a scale, which may be absent. */
+minfer_status mf_check_per_output(const mf_step *step, size_t input, size_t channels);
+
+#endif

@@ -1,0 +1,101 @@
+/* The methods of convolution. Each has its own packed form of the filter, and writes
+ * channels-last. */
+#ifndef MF_OPS_CONV_METHOD_H
+#define MF_OPS_CONV_METHOD_H
+
+#include "backends/gemm/gemm.h"
+#include "ops/engines/window.h"
+
+/* The sizes of a filter, and how it is packed. */
+typedef struct mf_filter {
+    const mf_kernels *kernels;
+    const struct mf_conv_method *method;
+    const mf_tile *tile;
+    size_t groups, inputs, outputs; /* the channels of each group */
+    size_t taps;
+} mf_filter;
+
+/* A filter to pack: in ONNX's order, with a row for each output channel. */
+typedef struct mf_filter_packing {
+    const mf_filter *filter;
+    const void *weights; /* they need not be aligned */
+    minfer_dtype dtype;
+    const float *scales; /* one for each output channel to multiply in, or null */
+    void *packed;
+} mf_filter_packing;
+
+/* A convolution at concrete shapes. */
+typedef struct mf_conv {
+    mf_filter filter;
+    mf_window window;
+    size_t in_size, out_size; /* of an element */
+    bool planar, gated;       /* the input has its channels first; there is a gate */
+
+    /* For the method's plan hook to set. */
+    mf_gemm gemm;
+    bool banded;     /* direct: the input is copied, a band at a time */
+    bool row_by_row; /* direct: each row of the output is a product of its own */
+    size_t worker_bytes;
+} mf_conv;
+
+typedef struct mf_conv_data {
+    const void *in, *packed;
+    const float *gate; /* multiplies each channel of each image of the input */
+    uint8_t padding;   /* every byte of an element in the padding */
+    void *out;
+    size_t out_stride; /* the bytes from pixel to pixel */
+    mf_epilogue epilogue;
+} mf_conv_data;
+
+typedef struct mf_conv_method {
+    const char *name;
+    bool takes_any_input; /* planar or gated */
+    size_t (*packed_bytes)(const mf_filter *filter);
+    mf_job *pack; /* its context is an mf_filter_packing */
+    void (*plan)(mf_conv *conv, size_t threads);
+    void (*run)(const mf_conv *conv, const mf_conv_data *data, mf_worker *worker);
+} mf_conv_method;
+
+extern const mf_conv_method mf_direct_method, mf_depthwise_method;
+extern const mf_conv_method mf_winograd_2_method, mf_winograd_4_method;
+
+/* The fastest method for a dense 3x3 filter of stride 1, on `batch` outputs of this size. */
+const mf_conv_method *mf_choose_3x3_method(const mf_filter *filter, size_t batch, size_t height,
+                                           size_t width);
+
+/* ---- Shared by the methods ---- */
+
+enum {
+    /* The taps of several channels that are transposed on the stack at a time. */
+    MF_STAGED_TAPS = 144
+};
+
+/* The weights of output channels from `first` on, as columns; row i x taps + t is tap t of input
+ * channel i. */
+static inline mf_matrix mf_filter_matrix(const mf_filter_packing *packing, size_t first) {
+    const size_t depth = packing->filter->inputs * packing->filter->taps;
+    return mf_submatrix((mf_matrix){packing->weights, packing->dtype, 1, depth}, 0, first);
+}
+
+/* The epilogue for the outputs from this pixel and channel on. */
+static inline mf_epilogue mf_epilogue_at(mf_epilogue epilogue, size_t pixel, size_t channel) {
+    if (epilogue.bias)
+        epilogue.bias += channel;
+    if (epilogue.addend)
+        epilogue.addend = (const char *)epilogue.addend + pixel * epilogue.addend_stride +
+                          channel * sizeof(float);
+    return epilogue;
+}
+
+/* The direct method's left operand for a task, built in the worker's scratch. */
+mf_rows mf_direct_rows(const mf_conv *conv, const mf_conv_data *data, const mf_gemm_task *task,
+                       void *scratch);
+
+/* Where product `index` of the direct method's batch lies in the output. */
+typedef struct mf_conv_place {
+    size_t image, plane, row, group;
+} mf_conv_place;
+
+mf_conv_place mf_direct_place(const mf_conv *conv, size_t index);
+
+#endif

@@ -1,0 +1,59 @@
+/* Gemm: a MatMul and an Add, which the passes fuse again as they would any other pair. */
+#include "ops/expand.h"
+#include "ops/registry.h"
+
+typedef struct gemm_params {
+    float alpha, beta;
+    bool transposed_a, transposed_b;
+} gemm_params;
+
+static minfer_status parse(mf_parser *parser, void *params) {
+    *(gemm_params *)params = (gemm_params){
+        mf_attribute_float(parser, "alpha", 1), mf_attribute_float(parser, "beta", 1),
+        mf_attribute_flag(parser, "transA", false), mf_attribute_flag(parser, "transB", false)};
+    return MINFER_OK;
+}
+
+static mf_value *cast(mf_expander *expander, mf_value *value, minfer_dtype dtype) {
+    if (expander->describe(value)->dtype == dtype)
+        return value;
+    return mf_emit(expander, &mf_op_cast, MF_INPUTS(value), MF_WITH(MF_INT("to", dtype)));
+}
+
+static mf_value *scaled(mf_expander *expander, mf_value *value, float factor) {
+    if (factor == 1)
+        return value;
+    mf_value *scalar = mf_emit_scalar(expander, expander->describe(value)->dtype, factor);
+    return mf_emit(expander, &mf_op_mul, MF_INPUTS(value, scalar), MF_PLAIN);
+}
+
+static minfer_status expand(mf_expander *expander, const void *parameters) {
+    const gemm_params *params = parameters;
+    mf_value *const *in = expander->in;
+    const minfer_dtype dtype = expander->describe(in[0])->dtype;
+    /* Integers are scaled as reals, and rounded once at the end. */
+    const bool reals = mf_dtype_in(dtype, MF_INTEGERS) && (params->alpha != 1 || params->beta != 1);
+    const minfer_dtype working = reals ? MINFER_FLOAT64 : dtype;
+    mf_value *y =
+        mf_emit(expander, &mf_op_matmul,
+                MF_INPUTS(cast(expander, in[0], working), cast(expander, in[1], working)),
+                MF_WITH(MF_FLOAT("alpha", params->alpha), MF_INT("transA", params->transposed_a),
+                        MF_INT("transB", params->transposed_b), MF_INT("matrices_only", 1)));
+    if (in[2] && params->beta != 0) {
+        mf_value *c = scaled(expander, cast(expander, in[2], working), params->beta);
+        y = mf_emit(expander, &mf_op_add, MF_INPUTS(y, c), MF_PLAIN);
+    }
+    expander->out[0] = cast(expander, y, dtype);
+    return MINFER_OK;
+}
+
+const mf_op mf_op_gemm = {
+    .name = "Gemm",
+    .since = 1,
+    .inputs = {2, 3},
+    .outputs = {1, 1},
+    .flags = MF_OP_ONE_TYPE,
+    .params_size = sizeof(gemm_params),
+    .parse = parse,
+    .expand = expand,
+};

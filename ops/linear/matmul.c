@@ -1,0 +1,187 @@
+/* MatMul and com.microsoft's FusedMatMul, on the batched product. */
+#include "ops/linear/matmul.h"
+
+#include "ops/engines/epilogue.h"
+#include "ops/expand.h"
+#include "ops/registry.h"
+
+enum {
+    /* Giving back the pages of a smaller panel is not worth the system call. */
+    RELEASED_PANEL_BYTES = 256 << 10
+};
+
+typedef struct matmul_plan {
+    mf_matmul product;
+    mf_fusion fusion;
+    size_t scaled; /* in the shared scratch: B times a scale that packing has not taken */
+} matmul_plan;
+
+static minfer_status parse(mf_parser *parser, void *params) {
+    *(mf_matmul_params *)params = (mf_matmul_params){
+        .alpha = mf_attribute_float(parser, "alpha", 1),
+        .a = {mf_attribute_flag(parser, "transA", false),
+              mf_attribute_flag(parser, "transBatchA", false)},
+        .b = {mf_attribute_flag(parser, "transB", false),
+              mf_attribute_flag(parser, "transBatchB", false)},
+        .matrices_only = mf_attribute_flag(parser, "matrices_only", false),
+    };
+    return MINFER_OK;
+}
+
+static minfer_status types(const mf_step *step) {
+    MF_TRY(mf_check_type(step, MF_MATMUL_BIAS, MF_TYPE(FLOAT32)));
+    return mf_check_type(step, MF_MATMUL_SCALE, MF_TYPE(FLOAT32));
+}
+
+typedef struct weight_packing {
+    mf_packing whole;
+    mf_packer *packer;
+} weight_packing;
+
+/* A panel of transposed weights is one run of the file, which can go as soon as it is packed. */
+static void pack_and_release(mf_worker *worker, void *context) {
+    const weight_packing *job = context;
+    const mf_packing *whole = &job->whole;
+    for (size_t index; mf_claim(worker, mf_panel_count(whole->tile, whole->n), &index);) {
+        const mf_packing panel = mf_panel_packing(whole, index);
+        const size_t bytes = panel.k * panel.n * sizeof(float);
+        mf_pack_panel(&panel);
+        if (panel.b.row_stride == 1 && bytes >= RELEASED_PANEL_BYTES)
+            job->packer->finished_with(job->packer, panel.b.data, bytes);
+    }
+}
+
+static bool is_one_matrix(const mf_tensor *b, mf_matmul_form form) {
+    return b->rank == 2 || (b->rank > 2 && !form.rows_first && mf_span(b, 0, b->rank - 2) == 1);
+}
+
+static minfer_status pack(mf_packer *packer, void *parameters) {
+    mf_matmul_params *params = parameters;
+    const mf_tensor *b = packer->in[MF_MATMUL_B], *scale = packer->in[MF_MATMUL_SCALE];
+    if (!b->data || b->dtype != MINFER_FLOAT32 || !is_one_matrix(b, params->b) || mf_count(b) == 0)
+        return MINFER_OK;
+    const size_t n = (size_t)b->dims[b->rank - 1 - params->b.transposed], k = mf_count(b) / n;
+    if (scale && (!scale->data || mf_count(scale) != n))
+        return MINFER_OK;
+    params->weights = *b;
+    params->tile = &packer->kernels->gemm.f32;
+    params->packed =
+        mf_pool_block(packer->weights, mf_panel_bytes(params->tile, mf_depth(params->tile, k), n));
+    MF_ALLOCATED(params->packed);
+    weight_packing job = {{.kernels = packer->kernels,
+                           .tile = params->tile,
+                           .b = mf_dense_matrix(b->data, k, n, params->b.transposed),
+                           .k = k,
+                           .n = n,
+                           .scales = scale ? scale->data : NULL,
+                           .packed = params->packed},
+                          packer};
+    mf_team_run(packer->team, pack_and_release, &job);
+    packer->consumed = MF_INPUT(MF_MATMUL_B) | MF_INPUT(MF_MATMUL_SCALE);
+    return MINFER_OK;
+}
+
+static minfer_status infer(mf_step *step) {
+    const mf_matmul_params *params = step->params;
+    matmul_plan *plan = step->plan;
+    const mf_tensor *b = params->packed ? &params->weights : step->in[MF_MATMUL_B];
+    MF_TRY(mf_shape_matmul(params, step->in[MF_MATMUL_A], b, step->out[0], &plan->product));
+    const size_t n = plan->product.gemm.n;
+    for (size_t i = MF_MATMUL_BIAS; i <= MF_MATMUL_SCALE; i++)
+        MF_REQUIRE(!step->in[i] || mf_count(step->in[i]) == n,
+                   "input %zu has the shape %s, and there are %zu columns", i,
+                   mf_shape_text(step->in[i]).text, n);
+    MF_REQUIRE(!step->in[MF_MATMUL_SCALE] || is_one_matrix(b, params->b),
+               "a scale needs B to be one matrix");
+    return mf_infer_fusion(step, b->rank > 1, &plan->fusion);
+}
+
+static minfer_status plan(mf_step *step) {
+    const mf_matmul_params *params = step->params;
+    matmul_plan *plan = step->plan;
+    mf_gemm *gemm = &plan->product.gemm;
+    step->flops = 2 * (double)mf_count(&plan->fusion.result) * (double)gemm->k;
+    if (step->out[0]->dtype != MINFER_FLOAT32)
+        return MINFER_OK;
+    gemm->kernels = step->kernels;
+    gemm->tile = params->packed ? params->tile : &step->kernels->gemm.f32;
+    gemm->packed = params->packed || step->in[MF_MATMUL_SCALE];
+    if (step->in[MF_MATMUL_SCALE])
+        plan->scaled = mf_take_shared(step, mf_panel_bytes(gemm->tile, gemm->k, gemm->n));
+    mf_plan_fusion(step, &plan->fusion);
+    mf_matmul_plan(&plan->product, step->threads);
+    step->worker_bytes = plan->product.worker_bytes;
+    step->kernel = params->packed ? "packed" : "";
+    return MINFER_OK;
+}
+
+static const void *right_operand(const mf_step *step, mf_worker *worker) {
+    const mf_matmul_params *params = step->params;
+    const matmul_plan *plan = step->plan;
+    const mf_gemm *gemm = &plan->product.gemm;
+    if (!step->in[MF_MATMUL_SCALE])
+        return params->packed ? params->packed : step->in[MF_MATMUL_B]->data;
+    mf_packing packing = {
+        .kernels = step->kernels,
+        .tile = gemm->tile,
+        .b = mf_dense_matrix(step->in[MF_MATMUL_B]->data, gemm->k, gemm->n, params->b.transposed),
+        .k = gemm->k,
+        .n = gemm->n,
+        .scales = step->in[MF_MATMUL_SCALE]->data,
+        .packed = (char *)step->shared + plan->scaled};
+    mf_pack(worker, &packing);
+    mf_barrier(worker);
+    return packing.packed;
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const matmul_plan *plan = step->plan;
+    mf_matmul_data data = {.a = step->in[MF_MATMUL_A]->data,
+                           .b = right_operand(step, worker),
+                           .c = mf_fusion_target(step, &plan->fusion),
+                           .epilogue = mf_fusion_epilogue(step, &plan->fusion)};
+    data.epilogue.scale = ((const mf_matmul_params *)step->params)->alpha;
+    data.epilogue.bias = step->in[MF_MATMUL_BIAS] ? step->in[MF_MATMUL_BIAS]->data : NULL;
+    if (step->out[0]->dtype == MINFER_FLOAT32)
+        mf_matmul_run(&plan->product, &data, worker);
+    else
+        mf_multiply_wide(&plan->product, &data, worker);
+    mf_finish_fusion(step, &plan->fusion, worker);
+    return MINFER_OK;
+}
+
+const mf_op mf_op_matmul = {
+    .name = "MatMul",
+    .since = 1,
+    .inputs = {2, MF_MATMUL_INPUTS},
+    .outputs = {1, 1},
+    .flags = MF_OP_EPILOGUE | MF_OP_ONE_TYPE,
+    .accepts = MF_FLOATS | MF_INDICES | MF_TYPE(UINT32) | MF_TYPE(UINT64),
+    .computes = MF_TYPE(FLOAT32) | MF_TYPE(FLOAT64),
+    .params_size = sizeof(mf_matmul_params),
+    .plan_size = sizeof(matmul_plan),
+    .parse = parse,
+    .types = types,
+    .infer = infer,
+    .plan = plan,
+    .run = run,
+    .pack = pack,
+};
+
+static minfer_status expand_fused(mf_expander *expander, const void *params) {
+    (void)params;
+    expander->out[0] = mf_emit(expander, &mf_op_matmul, MF_INPUTS(expander->in[0], expander->in[1]),
+                               expander->operation->attributes);
+    return MINFER_OK;
+}
+
+const mf_op mf_op_fused_matmul = {
+    .name = "FusedMatMul",
+    .domain = MF_DOMAIN_MICROSOFT,
+    .since = 1,
+    .inputs = {2, 2},
+    .outputs = {1, 1},
+    .flags = MF_OP_ONE_TYPE,
+    .accepts = MF_FLOATS,
+    .expand = expand_fused,
+};

@@ -1,0 +1,46 @@
+/* MatMul's parameters, and the inputs that passes may add to a float32 one:
+ *
+ *     y = alpha x (a b) x scale + bias
+ *
+ * It takes FusedMatMul's attributes too: alpha, transA, transB, transBatchA and transBatchB. */
+#ifndef MF_OPS_LINEAR_MATMUL_H
+#define MF_OPS_LINEAR_MATMUL_H
+
+#include "backends/gemm/matmul.h"
+#include "ops/op.h"
+
+enum mf_matmul_input {
+    MF_MATMUL_A,
+    MF_MATMUL_B,
+    MF_MATMUL_BIAS,  /* one for each column */
+    MF_MATMUL_SCALE, /* the same */
+    MF_MATMUL_INPUTS,
+};
+
+/* How an operand is stored. */
+typedef struct mf_matmul_form {
+    bool transposed; /* its last two axes are swapped */
+    bool rows_first; /* the first of those two comes before the batch axes */
+} mf_matmul_form;
+
+typedef struct mf_matmul_params {
+    float alpha;
+    mf_matmul_form a, b;
+    bool matrices_only; /* Gemm's rule */
+
+    /* Set by the pack hook. */
+    mf_tensor weights; /* B's shape */
+    const mf_tile *tile;
+    void *packed;
+} mf_matmul_params;
+
+/* Checks the operands' shapes by NumPy's rule, sets the result's, and fills in the product's sizes,
+ * types and strides. */
+minfer_status mf_shape_matmul(const mf_matmul_params *params, const mf_tensor *a,
+                              const mf_tensor *b, mf_tensor *result, mf_matmul *product);
+
+/* This worker's rows of a planned product of float64 or of 32-bit or 64-bit integers. */
+void mf_multiply_wide(const mf_matmul *product, const mf_matmul_data *data,
+                      const mf_worker *worker);
+
+#endif
