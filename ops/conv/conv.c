@@ -34,9 +34,18 @@ minfer_status mf_check_per_output(const mf_step *step, size_t input, size_t chan
     return MINFER_OK;
 }
 
-static bool is_valid_filter(const mf_tensor *weights, size_t groups) {
+bool mf_is_valid_filter(const mf_tensor *weights, size_t groups) {
     return weights->rank >= 3 && weights->rank <= 2 + MF_WINDOW_AXES &&
            (size_t)weights->dims[0] % groups == 0;
+}
+
+minfer_status mf_check_filter(const mf_step *step, const mf_tensor *weights, size_t groups) {
+    const int rank = step->in[MF_CONV_X]->rank;
+    MF_TRY(mf_check_rank(step, MF_CONV_X, 3, 2 + MF_WINDOW_AXES));
+    MF_REQUIRE(weights->rank == rank && mf_is_valid_filter(weights, groups),
+               "weights of shape %s do not fit an input of rank %d in %zu groups",
+               mf_shape_text(weights).text, rank, groups);
+    return MINFER_OK;
 }
 
 static mf_filter describe_filter(const mf_kernels *kernels, const mf_tensor *weights,
@@ -77,7 +86,7 @@ static minfer_status pack(mf_packer *packer, void *parameters) {
     mf_conv_params *params = parameters;
     const mf_tensor *x = packer->in[MF_CONV_X], *weights = packer->in[MF_CONV_WEIGHTS];
     const mf_tensor *scale = packer->in[MF_CONV_SCALE];
-    if (!weights->data || !is_valid_filter(weights, params->groups) || mf_count(weights) == 0 ||
+    if (!weights->data || !mf_is_valid_filter(weights, params->groups) || mf_count(weights) == 0 ||
         (scale && (!scale->data || mf_count(scale) != (size_t)weights->dims[0])))
         return MINFER_OK;
     mf_filter *filter = &params->filter;
@@ -102,10 +111,7 @@ static minfer_status infer(mf_step *step) {
     mf_conv *conv = &plan->conv;
     const mf_tensor *x = step->in[MF_CONV_X], *gate = step->in[MF_CONV_GATE];
     const mf_tensor *weights = params->packed ? &params->weights : step->in[MF_CONV_WEIGHTS];
-    MF_TRY(mf_check_rank(step, MF_CONV_X, 3, 2 + MF_WINDOW_AXES));
-    MF_REQUIRE(weights->rank == x->rank && is_valid_filter(weights, params->groups),
-               "weights of shape %s do not fit an input of rank %d in %zu groups",
-               mf_shape_text(weights).text, x->rank, params->groups);
+    MF_TRY(mf_check_filter(step, weights, params->groups));
     conv->filter =
         params->packed ? params->filter : describe_filter(step->kernels, weights, params->groups);
     MF_TRY(mf_resolve_window(&params->window, x, step->operation->channels_last_in,
@@ -132,8 +138,7 @@ static minfer_status plan(mf_step *step) {
     const mf_window *window = &conv->window;
     const size_t pixels = mf_window_outputs(window), outputs = filter->groups * filter->outputs;
     conv->in_size = conv->out_size = sizeof(float);
-    conv->planar =
-        !step->operation->channels_last_in && window->channels > 1 && mf_window_inputs(window) > 1;
+    conv->planar = mf_is_planar(step, window);
     conv->gated = step->in[MF_CONV_GATE] != NULL;
     plan->stages_input = (conv->planar || conv->gated) && !filter->method->takes_any_input;
     plan->stages_output = !step->operation->channels_last_out && outputs > 1 && pixels > 1;

@@ -27,7 +27,17 @@ typedef struct mf_conv_params {
 } mf_conv_params;
 
 minfer_status mf_parse_conv(mf_parser *parser, void *params);
+/* Whether weights have a filter's rank, and a first axis that the groups divide. */
+bool mf_is_valid_filter(const mf_tensor *weights, size_t groups);
+/* Checks that, and the input's rank. */
+minfer_status mf_check_filter(const mf_step *step, const mf_tensor *weights, size_t groups);
 /* Checks a bias or a scale, which may be absent. */
 minfer_status mf_check_per_output(const mf_step *step, size_t input, size_t channels);
+
+/* With one channel or one pixel, the two layouts are the same. */
+static inline bool mf_is_planar(const mf_step *step, const mf_window *window) {
+    return !step->operation->channels_last_in && window->channels > 1 &&
+           mf_window_inputs(window) > 1;
+}
 
 #endif

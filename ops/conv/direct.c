@@ -134,13 +134,15 @@ static void plan(mf_conv *conv, size_t threads) {
         band_offset(&conv->gemm) + (conv->banded ? mf_times(mf_times(band, z->kernel), pixel) : 0);
 }
 
-mf_conv_place mf_direct_place(const mf_conv *conv, size_t index) {
+mf_conv_place mf_direct_place(const mf_conv *conv, const mf_gemm_task *task) {
     const mf_window_axis *axes = conv->window.axes;
-    const size_t rows = conv->row_by_row ? axes[1].output : 1, rest = index / conv->filter.groups;
-    return (mf_conv_place){.image = rest / rows / axes[0].output,
-                           .plane = rest / rows % axes[0].output,
-                           .row = rest % rows,
-                           .group = index % conv->filter.groups};
+    const size_t rows = conv->row_by_row ? axes[1].output : 1;
+    const size_t product = task->batch / conv->filter.groups;
+    return (mf_conv_place){.image = product / rows / axes[0].output,
+                           .plane = product / rows % axes[0].output,
+                           .row = product % rows,
+                           .group = task->batch % conv->filter.groups,
+                           .pixel = product * conv->gemm.m + task->rows.begin};
 }
 
 /* The input under a task. `start` is the first tap of output (top, left). */
@@ -222,10 +224,10 @@ static void view_input(const mf_conv *conv, const mf_conv_data *data, mf_conv_pl
                    place.group * conv->filter.inputs * conv->in_size;
 }
 
-mf_rows mf_direct_rows(const mf_conv *conv, const mf_conv_data *data, const mf_gemm_task *task,
-                       void *scratch) {
+static mf_rows input_rows(const mf_conv *conv, const mf_conv_data *data, const mf_gemm_task *task,
+                          void *scratch) {
     const mf_window_axis *z = &conv->window.axes[0], *y = z + 1, *x = z + 2;
-    const mf_conv_place place = mf_direct_place(conv, task->batch);
+    const mf_conv_place place = mf_direct_place(conv, task);
     const size_t count = task->rows.end - task->rows.begin;
     view input = {.start = (char *)scratch + band_offset(&conv->gemm),
                   .top = conv->row_by_row ? place.row : task->rows.begin / x->output,
@@ -259,20 +261,23 @@ mf_rows mf_direct_rows(const mf_conv *conv, const mf_conv_data *data, const mf_g
     return rows;
 }
 
+void mf_direct_operands(const mf_conv *conv, const mf_conv_data *data, const mf_gemm_task *task,
+                        void *scratch, mf_gemm_operands *operands) {
+    const size_t group = task->batch % conv->filter.groups;
+    operands->a = input_rows(conv, data, task, scratch);
+    operands->b.data = (const char *)data->packed + group * group_bytes(&conv->filter);
+}
+
 static void run(const mf_conv *conv, const mf_conv_data *data, mf_worker *worker) {
-    const mf_window_axis *axes = conv->window.axes;
     mf_gemm_operands operands = {.c_stride = data->out_stride};
     for (mf_gemm_task task = {0}; mf_gemm_next(&conv->gemm, worker, &task);) {
         if (task.new_rows) {
-            const mf_conv_place place = mf_direct_place(conv, task.batch);
-            const size_t row =
-                (place.image * axes[0].output + place.plane) * axes[1].output + place.row;
-            const size_t pixel = row * axes[2].output + task.rows.begin;
+            const mf_conv_place place = mf_direct_place(conv, &task);
             const size_t channel = place.group * conv->filter.outputs;
-            operands.a = mf_direct_rows(conv, data, &task, worker->scratch);
-            operands.b.data = (const char *)data->packed + place.group * group_bytes(&conv->filter);
-            operands.c = (char *)data->out + pixel * data->out_stride + channel * conv->out_size;
-            operands.epilogue = mf_epilogue_at(data->epilogue, pixel, channel);
+            mf_direct_operands(conv, data, &task, worker->scratch, &operands);
+            operands.c =
+                (char *)data->out + place.pixel * data->out_stride + channel * conv->out_size;
+            operands.epilogue = mf_epilogue_at(data->epilogue, place.pixel, channel);
         }
         mf_gemm_compute(&conv->gemm, &task, &operands, NULL);
     }

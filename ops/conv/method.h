@@ -87,15 +87,16 @@ static inline mf_epilogue mf_epilogue_at(mf_epilogue epilogue, size_t pixel, siz
     return epilogue;
 }
 
-/* The direct method's left operand for a task, built in the worker's scratch. */
-mf_rows mf_direct_rows(const mf_conv *conv, const mf_conv_data *data, const mf_gemm_task *task,
-                       void *scratch);
+/* Sets A and B for a task of the direct method. A is built in the worker's scratch. */
+void mf_direct_operands(const mf_conv *conv, const mf_conv_data *data, const mf_gemm_task *task,
+                        void *scratch, mf_gemm_operands *operands);
 
-/* Where product `index` of the direct method's batch lies in the output. */
+/* Where such a task starts in the output. */
 typedef struct mf_conv_place {
-    size_t image, plane, row, group;
+    size_t image, plane, row, group; /* of its product */
+    size_t pixel;                    /* counted over the whole batch */
 } mf_conv_place;
 
-mf_conv_place mf_direct_place(const mf_conv *conv, size_t index);
+mf_conv_place mf_direct_place(const mf_conv *conv, const mf_gemm_task *task);
 
 #endif

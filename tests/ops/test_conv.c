@@ -1,0 +1,239 @@
+/* Conv and ConvTranspose against their definitions, on every instruction set. */
+#include "tests/support/model.h"
+
+enum {
+    AXES = 3
+};
+
+/* Axes beyond the rank have sizes of 1. */
+typedef struct layer {
+    bool transposed, constant;
+    int rank, batch, groups, inputs, outputs; /* the channels of each group */
+    int size[AXES], kernel[AXES], stride[AXES], dilation[AXES], before[AXES], after[AXES];
+} layer;
+
+static int between(int low, int high) {
+    return (int)random_int(low, high);
+}
+
+static int output_size(const layer *l, int axis) {
+    const int extent = (l->kernel[axis] - 1) * l->dilation[axis] + 1;
+    const int pads = l->before[axis] + l->after[axis];
+    return l->transposed ? (l->size[axis] - 1) * l->stride[axis] + extent - pads
+                         : (l->size[axis] + pads - extent + l->stride[axis]) / l->stride[axis];
+}
+
+static const char *joined(const int *values, int count, const char *separator) {
+    const char *list = text("%d", values[0]);
+    for (int i = 1; i < count; i++)
+        list = text("%s%s%d", list, separator, values[i]);
+    return list;
+}
+
+static int volume(const int sizes[AXES]) {
+    return sizes[0] * sizes[1] * sizes[2];
+}
+
+/* The position that a tap of `position` meets on the other side, or -1 in the padding. */
+static int partner(const layer *l, int position, int tap, const int own[AXES],
+                   const int other[AXES]) {
+    int result = 0;
+    for (int axis = AXES - 1, step = 1; axis >= 0; step *= other[axis--]) {
+        const int at = position % own[axis] * l->stride[axis] +
+                       tap % l->kernel[axis] * l->dilation[axis] - l->before[axis];
+        if (at < 0 || at >= other[axis])
+            return -1;
+        result += at * step;
+        position /= own[axis];
+        tap /= l->kernel[axis];
+    }
+    return result;
+}
+
+/* Adds what one tap carries from an input position to an output position. */
+static void add_tap(const layer *l, const float *x, const float *w, double *y, const int sizes[2]) {
+    const int taps = volume(l->kernel);
+    for (int image = 0; image < l->batch * l->groups; image++) {
+        const int group = image % l->groups;
+        for (int o = 0; o < l->outputs; o++) {
+            for (int i = 0; i < l->inputs; i++) {
+                const int pair = l->transposed ? (group * l->inputs + i) * l->outputs + o
+                                               : (group * l->outputs + o) * l->inputs + i;
+                y[(ptrdiff_t)(image * l->outputs + o) * sizes[1]] +=
+                    (double)x[(ptrdiff_t)(image * l->inputs + i) * sizes[0]] *
+                    w[(ptrdiff_t)pair * taps];
+            }
+        }
+    }
+}
+
+static double *convolve(const layer *l, const int out[AXES], const float *x, const float *w,
+                        const float *bias) {
+    const int sizes[] = {volume(l->size), volume(out)}, channels = l->groups * l->outputs;
+    double *y = test_alloc((size_t)l->batch * (size_t)channels * (size_t)sizes[1], sizeof *y);
+    for (int i = 0; i < l->batch * channels * sizes[1]; i++)
+        y[i] = bias[i / sizes[1] % channels];
+    for (int own = 0; own < sizes[!l->transposed]; own++) {
+        for (int tap = 0; tap < volume(l->kernel); tap++) {
+            const int other = l->transposed ? partner(l, own, tap, l->size, out)
+                                            : partner(l, own, tap, out, l->size);
+            if (other >= 0)
+                add_tap(l, x + (l->transposed ? own : other), w + tap,
+                        y + (l->transposed ? other : own), sizes);
+        }
+    }
+    return y;
+}
+
+static void check_layer(layer l) {
+    int out[AXES];
+    for (int axis = 0; axis < AXES; axis++) {
+        if (axis >= l.rank)
+            l.size[axis] = l.kernel[axis] = l.stride[axis] = l.dilation[axis] = 1;
+        while (output_size(&l, axis) < 1)
+            l.size[axis]++;
+        out[axis] = output_size(&l, axis);
+    }
+    const int channels = l.groups * l.outputs;
+    const char *x_shape =
+        text("%dx%dx%s", l.batch, l.groups * l.inputs, joined(l.size, l.rank, "x"));
+    const char *y_shape = text("%dx%dx%s", l.batch, channels, joined(out, l.rank, "x"));
+    const char *w_shape = text("%dx%dx%s", l.groups * (l.transposed ? l.inputs : l.outputs),
+                               l.transposed ? l.outputs : l.inputs, joined(l.kernel, l.rank, "x"));
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_FLOAT32, x_shape);
+    if (!l.constant)
+        input(m, "w", MINFER_FLOAT32, w_shape);
+    const float *w = l.constant ? weight(m, "w", MINFER_FLOAT32, w_shape, RANDOM) : NULL;
+    const float *bias = weight(m, "b", MINFER_FLOAT32, text("%d", channels), RANDOM);
+    node(m, "sum = %s(x, w, b) group=%d strides=[%s] dilations=[%s] pads=[%s,%s]",
+         l.transposed ? "ConvTranspose" : "Conv", l.groups, joined(l.stride, l.rank, ","),
+         joined(l.dilation, l.rank, ","), joined(l.before, l.rank, ","),
+         joined(l.after, l.rank, ","));
+    node(m, "y = LeakyRelu(sum) alpha=0.5");
+    output(m, "y");
+    const float *x = feed(m, "x", x_shape, RANDOM);
+    double *y = convolve(&l, out, x, w ? w : feed(m, "w", w_shape, RANDOM), bias);
+    const size_t count = (size_t)l.batch * (size_t)channels * (size_t)volume(out);
+    for (size_t i = 0; i < count; i++)
+        y[i] = fmax(y[i], y[i] / 2);
+    tolerance(m, 1e-4, 2e-5 * sqrt(l.inputs * volume(l.kernel)));
+    expect(m, "y", y_shape, NUMBERS(y, count));
+    expect_same_everywhere(m);
+}
+
+static layer random_layer(int row, bool transposed) {
+    random_seed((uint64_t)row);
+    layer l = {.transposed = transposed,
+               .constant = row % 4 != 0,
+               .rank = (int[]){1, 2, 2, 2, 3}[row % 5],
+               .batch = between(1, 2),
+               .groups = row % 3 == 0 ? between(2, 3) : 1,
+               .inputs = between(1, 19),
+               .outputs = row % 7 == 0 ? between(60, 80) : between(1, 20)};
+    for (int axis = 0; axis < l.rank; axis++) {
+        l.size[axis] = between(1, (int[]){500, 13, 5}[l.rank - 1] / (transposed ? 2 : 1));
+        l.kernel[axis] = between(1, 6 - l.rank);
+        l.stride[axis] = between(1, 3);
+        l.dilation[axis] = row % 2 ? 1 : between(1, 3);
+        l.before[axis] = row % 6 == 1 ? 0 : between(0, 3);
+        l.after[axis] = row % 6 == 1 ? 0 : between(0, 3);
+    }
+    return l;
+}
+
+static layer square_layer(int size, int kernel, int stride, int inputs, int outputs) {
+    const int pad = kernel / 2;
+    return (layer){.constant = true,
+                   .rank = 2,
+                   .batch = 1,
+                   .groups = 1,
+                   .inputs = inputs,
+                   .outputs = outputs,
+                   .size = {size, size + between(0, 2)},
+                   .kernel = {kernel, kernel},
+                   .stride = {stride, stride},
+                   .dilation = {1, 1},
+                   .before = {pad, pad},
+                   .after = {pad, pad}};
+}
+
+TEST_EACH(any_convolution_follows_the_definition, 60) {
+    check_layer(random_layer(_i, false));
+}
+
+TEST_EACH(any_transposed_convolution_follows_the_definition, 60) {
+    check_layer(random_layer(_i, true));
+}
+
+TEST_EACH(any_depthwise_convolution_follows_the_definition, 20) {
+    layer l = random_layer(_i, false);
+    l.groups = between(1, 40);
+    l.inputs = l.outputs = 1;
+    check_layer(l);
+}
+
+TEST_EACH(the_usual_depthwise_filters_follow_the_definition, 36) {
+    random_seed((uint64_t)_i);
+    layer l = square_layer(between(1, 30), 3 + _i % 3 * 2, 1 + _i / 3 % 2, 1, 1);
+    l.groups = between(1, 50);
+    l.before[1] = _i % 5 == 0 ? between(0, 8) : l.before[1];
+    check_layer(l);
+}
+
+TEST_EACH(winograd_sizes_follow_the_definition, 16) {
+    random_seed((uint64_t)_i);
+    layer l = square_layer(between(5, 26), 3, 1, between(24, 50), between(24, 90));
+    l.batch = 1 + _i % 4 / 3;
+    for (int axis = 0; _i % 2 && axis < 2; axis++) {
+        l.before[axis] = between(0, 4);
+        l.after[axis] = between(0, 4);
+    }
+    check_layer(l);
+}
+
+TEST_EACH(stems_follow_the_definition, 12) {
+    random_seed((uint64_t)_i);
+    check_layer(square_layer(between(20, 70), (int[]){3, 7, 4}[_i % 3], 1 + _i % 4, between(1, 4),
+                             between(8, 40)));
+}
+
+TEST_EACH(deep_filters_are_summed_in_slices, 2) {
+    check_layer(_i ? square_layer(3, 1, 1, 4500, 20) : square_layer(4, 3, 2, 900, 20));
+}
+
+TEST(a_row_longer_than_a_band_is_cut) {
+    layer l = square_layer(3, 3, 1, 3, 9);
+    l.size[1] = 900;
+    check_layer(l);
+}
+
+/* 1 2 3 under 1 1 1 at stride 2 is 1 1 3 2 5 3 3. */
+TEST_EACH(conv_transpose_sizes_its_output, 5) {
+    const struct {
+        const char *attributes, *shape;
+        test_data values;
+    } cases[] = {
+        {"output_padding=[1]", "1x1x8", VALUES(1, 1, 3, 2, 5, 3, 3, 0)},
+        {"auto_pad=SAME_UPPER", "1x1x6", VALUES(1, 1, 3, 2, 5, 3)},
+        {"auto_pad=SAME_LOWER", "1x1x6", VALUES(1, 3, 2, 5, 3, 3)},
+        {"output_shape=[4]", "1x1x4", VALUES(3, 2, 5, 3)},
+        {"output_shape=[1,1,8]", "1x1x8", VALUES(1, 1, 3, 2, 5, 3, 3, 0)},
+    };
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_FLOAT32, "1x1x3");
+    weight(m, "w", MINFER_FLOAT32, "1x1x3", ALL(1));
+    node(m, "y = ConvTranspose(x, w) strides=[2] %s", cases[_i].attributes);
+    output(m, "y");
+    feed(m, "x", "1x1x3", COUNTING_FROM(1));
+    expect(m, "y", cases[_i].shape, cases[_i].values);
+}
+
+TEST_EACH(weights_that_do_not_fit_are_explained, 2) {
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_FLOAT32, "1x3x8x8");
+    weight(m, "w", MINFER_FLOAT32, "4x4x3x3", RANDOM);
+    node(m, "y = %s(x, w)", _i ? "ConvTranspose" : "Conv");
+    output(m, "y");
+    expect_error(m, "the input has 3 channels", "take 4");
+}
