@@ -24,6 +24,9 @@ static minfer_status copy_attributes(mf_pool *pool, mf_attributes from, mf_attri
             item->ints.values =
                 mf_pool_copy(pool, item->ints.values, item->ints.count, sizeof(int64_t));
             MF_ALLOCATED(item->ints.values);
+        } else if (item->kind == MF_ATTRIBUTE_STRING) {
+            item->string = mf_pool_print(pool, "%s", item->string);
+            MF_ALLOCATED(item->string);
         } else if (item->kind == MF_ATTRIBUTE_FLOATS) {
             item->floats.values =
                 mf_pool_copy(pool, item->floats.values, item->floats.count, sizeof(float));

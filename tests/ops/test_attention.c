@@ -233,6 +233,20 @@ TEST_EACH(multi_head_attention_has_a_bias_and_two_masks, 3) {
     expect_attention(m, &p);
 }
 
+TEST(microsoft_attention_projects_its_input) {
+    test_model *m = new_model(17);
+    problem p = new_problem(m, (shape){2, 2, 2, 9, 9, 4, 3});
+    float doubling[22][22] = {{0}};
+    for (size_t i = 0; i < 22; i++)
+        doubling[i][i] = 2;
+    weight(m, "w", MINFER_FLOAT32, "22x22", RAW(doubling));
+    add_padding(m, &p, 2);
+    node(m, "all = Concat(q, k, v) axis=2");
+    node(m, "x = Mul(all, 0.5)");
+    node(m, "y = com.microsoft.Attention(x, w, , padding) num_heads=2 qkv_hidden_sizes=[8,8,6]");
+    expect_attention(m, &p);
+}
+
 TEST(attention_names_a_mask_that_does_not_fit) {
     test_model *m = new_model(23);
     new_problem(m, (shape){1, 2, 2, 3, 5, 4, 4});

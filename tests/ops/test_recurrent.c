@@ -200,3 +200,16 @@ TEST(linear_attention_decays_corrects_and_reads) {
     expect(m, "state", "1x1x2x1", VALUES(3, 6));
     expect(m, "y", "1x1x2", VALUES(6, 18));
 }
+
+TEST(causal_conv_carries_its_last_inputs) {
+    test_model *m = new_model(27);
+    input(m, "x", MINFER_FLOAT32, "1x1x?");
+    weight(m, "w", MINFER_FLOAT32, "1x1x3", VALUES(100, 10, 1));
+    node(m, "first, state = CausalConvWithState(x, w)");
+    node(m, "second, last = CausalConvWithState(x, w, , state)");
+    output(m, "first, second, last");
+    feed(m, "x", "1x1x3", VALUES(1, 2, 3));
+    expect(m, "first", "1x1x3", VALUES(1, 12, 123));
+    expect(m, "second", "1x1x3", VALUES(231, 312, 123));
+    expect(m, "last", "1x1x2", VALUES(2, 3));
+}

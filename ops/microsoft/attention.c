@@ -1,0 +1,49 @@
+/* com.microsoft's Attention: one projection to queries, keys and values, and MultiHeadAttention. */
+#include "ops/expand.h"
+#include "ops/registry.h"
+
+/* Places among MultiHeadAttention's inputs and outputs. */
+enum {
+    QUERY = 0,
+    PADDING = 4,
+    SCORE_BIAS,
+    PAST_KEY,
+    INPUTS = PAST_KEY + 2,
+    PRESENT_KEY = 1,
+    PRESENT_VALUE,
+};
+
+/* Its inputs are x, weights, bias, padding, past and the scores' bias. The past and the present
+ * have the keys and the values stacked. */
+static minfer_status expand_projected(mf_expander *e, const void *params) {
+    (void)params;
+    mf_value *in[INPUTS] = {[PADDING] = e->in[3], [SCORE_BIAS] = e->in[5]}, *out[3] = {0};
+    in[QUERY] = mf_emit(e, &mf_op_matmul, MF_INPUTS(e->in[0], e->in[1]), MF_PLAIN);
+    if (e->in[2])
+        in[QUERY] = mf_emit(e, &mf_op_add, MF_INPUTS(in[QUERY], e->in[2]), MF_PLAIN);
+    for (int i = 0; e->in[4] && i < 2; i++)
+        in[PAST_KEY + i] = mf_emit(
+            e, &mf_op_gather, MF_INPUTS(e->in[4], mf_emit_scalar(e, MINFER_INT64, i)), MF_PLAIN);
+    const bool present = e->out_count > 1 && e->wanted[1];
+    e->node(e, &mf_op_multi_head_attention, (mf_values){in, INPUTS}, e->operation->attributes, out,
+            present ? 3 : 1);
+    e->out[0] = out[0];
+    if (!present)
+        return MINFER_OK;
+    for (int i = PRESENT_KEY; i <= PRESENT_VALUE; i++)
+        out[i] = mf_emit(e, &mf_op_unsqueeze, MF_INPUTS(out[i], mf_emit_ints(e, MF_INT_LIST(0))),
+                         MF_PLAIN);
+    e->out[1] = mf_emit(e, &mf_op_concat, MF_INPUTS(out[PRESENT_KEY], out[PRESENT_VALUE]),
+                        MF_WITH(MF_INT("axis", 0)));
+    return MINFER_OK;
+}
+
+const mf_op mf_op_microsoft_attention = {
+    .name = "Attention",
+    .domain = MF_DOMAIN_MICROSOFT,
+    .since = 1,
+    .inputs = {2, 7},
+    .outputs = {1, 2},
+    .accepts = MF_FLOATS,
+    .expand = expand_projected,
+};
