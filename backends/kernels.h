@@ -6,6 +6,7 @@
 #define MF_BACKENDS_KERNELS_H
 
 #include "backends/depthwise.h"
+#include "backends/direct.h"
 #include "backends/elementwise.h"
 #include "backends/movement.h"
 #include "backends/pooling.h"
@@ -17,6 +18,7 @@
 typedef struct mf_kernels {
     mf_isa isa; /* the highest level that was installed */
     mf_gemm_kernels gemm;
+    mf_direct_kernels direct;
     mf_depthwise_kernels depthwise;
     mf_winograd_kernels winograd;
     mf_pooling_kernels pooling;
@@ -29,7 +31,11 @@ typedef struct mf_kernels {
  * and the operating system support. A ceiling of another CPU family is an error. */
 minfer_status mf_select_kernels(mf_isa ceiling, mf_kernels *kernels);
 
+/* Whether the table's narrow tiles give what the portable ones do, on one small product. */
+bool mf_narrow_tiles_agree(const mf_kernels *kernels);
+
 void mf_install_generic(mf_kernels *kernels);
+void mf_install_generic_narrow(mf_kernels *kernels); /* part of the one above */
 void mf_install_x86(mf_isa ceiling, mf_kernels *kernels);
 void mf_install_arm(mf_isa ceiling, mf_kernels *kernels);
 

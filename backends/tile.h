@@ -13,13 +13,9 @@
 #define MF_BACKENDS_TILE_H
 
 #include "backends/elementwise.h"
+#include "backends/narrow.h"
 
 #include <stdbool.h>
-
-enum {
-    MF_WORD = 4,
-    MF_WIDEST_PANEL = 64
-};
 
 /* activation(scale x sum + bias + addend_scale x addend). Start from MF_PLAIN_SUM. */
 typedef struct mf_epilogue {
@@ -29,9 +25,29 @@ typedef struct mf_epilogue {
     size_t addend_stride;
     float addend_scale;
     mf_activation activation;
+    const mf_rescale *rescale;      /* for integer tiles, and only for them */
+    size_t first_row, first_column; /* where C starts in the arrays of `rescale` */
 } mf_epilogue;
 
 #define MF_PLAIN_SUM ((mf_epilogue){.scale = 1, .addend_scale = 1})
+
+/* The size of an element of C and of the addend. */
+static inline size_t mf_result_size(const mf_epilogue *epilogue) {
+    const mf_rescale *rescale = epilogue->rescale;
+    return rescale && (rescale->dtype == MINFER_UINT8 || rescale->dtype == MINFER_INT8) ? 1 : 4;
+}
+
+/* The epilogue for the part of C that starts at this element. */
+static inline mf_epilogue mf_epilogue_at(mf_epilogue epilogue, size_t row, size_t column) {
+    if (epilogue.bias)
+        epilogue.bias += column;
+    if (epilogue.addend)
+        epilogue.addend = (const char *)epilogue.addend + row * epilogue.addend_stride +
+                          column * mf_result_size(&epilogue);
+    epilogue.first_row += row;
+    epilogue.first_column += column;
+    return epilogue;
+}
 
 /* The left operand. Here and below, strides and offsets count bytes. */
 typedef struct mf_rows {
@@ -42,9 +58,14 @@ typedef struct mf_rows {
 } mf_rows;
 
 typedef struct mf_strip {
+    const struct mf_kernels *kernels;
+    const struct mf_tile *tile;
     size_t rows, columns;
     size_t height;        /* of the tiles; the last may be shorter */
     size_t blocks, depth; /* the depth is each block's, and may be zero */
+    /* Narrow types: A's rows end with this much of one more word, and B has a row for that word. It
+     * is faster to let A's rows run on to a whole word, with anything finite. */
+    size_t tail_bytes;
     mf_rows a;
 
     const void *b;
@@ -61,15 +82,42 @@ typedef struct mf_strip {
     size_t upcoming_bytes;
 } mf_strip;
 
+static inline const char *mf_a_row(const mf_strip *strip, size_t block, size_t row) {
+    const mf_rows *a = &strip->a;
+    return (const char *)a->data + (a->block_offsets ? a->block_offsets[block] : 0) +
+           (a->offsets ? a->offsets[row] : row * a->stride);
+}
+
+static inline const char *mf_b_block(const mf_strip *strip, size_t block) {
+    const size_t rows = strip->depth + (strip->tail_bytes > 0);
+    return (const char *)strip->b + (strip->b_offsets
+                                         ? strip->b_offsets[block]
+                                         : (ptrdiff_t)(block * rows * strip->b_stride));
+}
+
 typedef struct mf_tile {
     void (*multiply)(const mf_strip *strip);
     size_t height, width; /* the largest; every lower height has a kernel too */
     size_t lanes;         /* the columns in a vector */
     size_t per_word;      /* the elements of A or B in a word */
+    mf_spin *spin;
+
+    /* Narrow tiles only. They choose their own heights. */
+    mf_product product;
+    bool outruns_f32; /* a float32 model gains from rounding its operands to this type */
+    mf_accumulate *accumulate;
+    void (*enter)(void), (*leave)(void); /* if set, called around a strip */
 } mf_tile;
+
+static inline bool mf_tile_is_integer(const mf_tile *tile) {
+    return tile->per_word == MF_WORD;
+}
 
 typedef struct mf_gemm_kernels {
     mf_tile f32;
+    mf_tile narrow[MF_PRODUCT_COUNT]; /* `multiply` is null for one that the CPU lacks */
+    mf_finish_sums *finish;
+    void (*float_to_bfloat)(const float *in, uint16_t *out, size_t count);
     /* Multiplies each column by its scale. The output has the input's stride, and may be it. */
     void (*scale_columns)(const mf_rows *in, const float *scales, float *out, size_t rows,
                           size_t columns);

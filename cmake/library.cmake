@@ -1,6 +1,7 @@
 # libminfer, shared and static, from one set of objects.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c ops/*.c graph/*.c)
-file(GLOB backend_sources CONFIGURE_DEPENDS backends/*.c backends/gemm/*.c backends/cpu_generic/*.c)
+file(GLOB backend_sources CONFIGURE_DEPENDS
+  backends/*.c backends/api/*.c backends/gemm/*.c backends/cpu_generic/*.c)
 add_library(minfer_objects OBJECT ${sources} ${backend_sources})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")

@@ -6,9 +6,19 @@ void mf_install_x86(mf_isa ceiling, mf_kernels *kernels) {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
         return;
     mf_install_avx2(kernels);
+    mf_install_avx2_narrow(kernels);
     if (ceiling < MF_ISA_AVX512 || !__builtin_cpu_supports("avx512f") ||
         !__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
         !__builtin_cpu_supports("avx512vl"))
         return;
     mf_install_avx512(kernels);
+    mf_install_avx512_narrow(kernels);
+    if (ceiling < MF_ISA_AVX512_VNNI || !__builtin_cpu_supports("avx512vnni"))
+        return;
+    mf_install_avx512vnni(kernels);
+    if (ceiling < MF_ISA_AVX512_BF16 || !__builtin_cpu_supports("avx512bf16"))
+        return;
+    mf_install_avx512bf16(kernels);
+    if (ceiling >= MF_ISA_AMX)
+        mf_install_amx(kernels);
 }

@@ -10,4 +10,9 @@ set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 
 minfer_x86_level(select)
 minfer_x86_level(avx2 ${avx2})
+minfer_x86_level(avx2_narrow ${avx2})
 minfer_x86_level(avx512 ${avx512})
+minfer_x86_level(avx512_narrow ${avx512})
+minfer_x86_level(avx512vnni ${avx512} -mavx512vnni)
+minfer_x86_level(avx512bf16 ${avx512} -mavx512bf16)
+minfer_x86_level(amx) # its instructions are in assembly

@@ -5,6 +5,12 @@
 #include "backends/kernels.h"
 
 void mf_install_avx2(mf_kernels *kernels);
+void mf_install_avx2_narrow(mf_kernels *kernels);
 void mf_install_avx512(mf_kernels *kernels);
+void mf_install_avx512_narrow(mf_kernels *kernels);
+void mf_install_avx512vnni(mf_kernels *kernels);
+void mf_install_avx512bf16(mf_kernels *kernels);
+/* This one finds out for itself whether it can be used. */
+void mf_install_amx(mf_kernels *kernels);
 
 #endif

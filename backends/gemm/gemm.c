@@ -16,14 +16,24 @@ enum {
     TASKS_EACH = 4,
 };
 
+/* Integer sums cannot wait in C for the next slice, which may be of bytes. */
 static size_t slice_depth(const mf_tile *tile) {
-    return SLICE_BYTES / (tile->width * MF_WORD);
+    return mf_tile_is_integer(tile) ? MF_MAX_BYTES : SLICE_BYTES / (tile->width * MF_WORD);
+}
+
+static size_t panel_scratch(const mf_gemm *gemm) {
+    const mf_tile *tile = gemm->tile;
+    return gemm->packed ? 0
+                        : mf_panel_bytes(tile, mf_min(gemm->depth, slice_depth(tile)),
+                                         mf_min(gemm->n, tile->width));
 }
 
 static size_t block_rows(const mf_gemm *gemm, size_t threads) {
     const mf_tile *tile = gemm->tile;
     const size_t depth = mf_max(gemm->blocks * gemm->depth, 1);
-    const size_t row_bytes = gemm->row_bytes ? gemm->row_bytes : depth * MF_WORD;
+    const size_t row_bytes = gemm->row_bytes
+                                 ? gemm->row_bytes
+                                 : (depth + (gemm->half_result ? tile->width : 0)) * MF_WORD;
     size_t rows = FEWEST_ROWS;
     if (!gemm->packed || mf_panel_bytes(tile, depth, gemm->n) > RESIDENT_BYTES)
         rows = mf_max(rows, BLOCK_BYTES / row_bytes);
@@ -47,9 +57,9 @@ void mf_gemm_plan(mf_gemm *gemm, size_t threads) {
     gemm->by_panels = gemm->batch == 1 && gemm->panels >= threads && gemm->n > gemm->m;
     gemm->block_rows = block_rows(gemm, threads);
     gemm->row_blocks = mf_divide_up(gemm->m, gemm->block_rows);
-    if (!gemm->packed)
-        gemm->scratch_bytes = mf_panel_bytes(tile, mf_min(gemm->depth, slice_depth(tile)),
-                                             mf_min(gemm->n, tile->width));
+    gemm->scratch_bytes = panel_scratch(gemm);
+    if (gemm->half_result)
+        gemm->scratch_bytes += mf_min(gemm->block_rows, gemm->m) * tile->width * sizeof(float);
 }
 
 bool mf_gemm_next(const mf_gemm *gemm, mf_worker *worker, mf_gemm_task *task) {
@@ -133,12 +143,35 @@ static void point_at_plain(const mf_gemm *gemm, mf_matrix b, slice part, mf_stri
     strip->b = scratch;
 }
 
-static mf_epilogue from_column(mf_epilogue epilogue, size_t column) {
-    if (epilogue.bias)
-        epilogue.bias += column;
-    if (epilogue.addend)
-        epilogue.addend = (const float *)epilogue.addend + column;
-    return epilogue;
+static void multiply_slices(const mf_gemm *gemm, const mf_gemm_operands *operands, size_t column,
+                            mf_strip *strip, void *scratch) {
+    const mf_tile *tile = gemm->tile;
+    const size_t tail_bytes = gemm->k * (MF_WORD / tile->per_word) % MF_WORD;
+    for (slice part = slice_at(gemm, 0, 0), next;; part = next) {
+        next = next_slice(gemm, part);
+        const bool last = next.blocks.begin == gemm->blocks;
+        strip->blocks = part.blocks.end - part.blocks.begin;
+        strip->depth = part.words.end - part.words.begin;
+        strip->a.data = (const char *)operands->a.data + part.words.begin * MF_WORD;
+        if (operands->a.block_offsets)
+            strip->a.block_offsets = operands->a.block_offsets + part.blocks.begin;
+        strip->b_stride = mf_panel_bytes(tile, 1, strip->columns);
+        if (gemm->packed)
+            point_at_packed(gemm, operands->b.data, column, part, strip);
+        else
+            point_at_plain(gemm, mf_submatrix(operands->b, 0, column), part, strip, scratch);
+        strip->tail_bytes = part.words.end == gemm->depth ? tail_bytes : 0;
+        strip->depth -= strip->tail_bytes > 0;
+        strip->epilogue.activation = last ? operands->epilogue.activation : (mf_activation){0};
+        tile->multiply(strip);
+        if (last)
+            return;
+        /* Later slices add to what is there. */
+        strip->epilogue = (mf_epilogue){.scale = operands->epilogue.scale,
+                                        .addend = strip->c,
+                                        .addend_stride = strip->c_stride,
+                                        .addend_scale = 1};
+    }
 }
 
 void mf_gemm_compute(const mf_gemm *gemm, const mf_gemm_task *task,
@@ -146,37 +179,22 @@ void mf_gemm_compute(const mf_gemm *gemm, const mf_gemm_task *task,
     const mf_tile *tile = gemm->tile;
     const mf_range columns = mf_panel_columns(tile, gemm->n, task->panel);
     const size_t rows = task->rows.end - task->rows.begin;
-    mf_strip strip = {.rows = rows,
+    const size_t size = gemm->half_result ? sizeof(uint16_t) : mf_result_size(&operands->epilogue);
+    char *c = (char *)operands->c + columns.begin * size;
+    mf_strip strip = {.kernels = gemm->kernels,
+                      .tile = tile,
+                      .rows = rows,
                       .columns = columns.end - columns.begin,
                       .height = mf_tile_height(tile, rows),
                       .a = operands->a,
-                      .c = (float *)operands->c + columns.begin,
-                      .c_stride = operands->c_stride,
-                      .epilogue = from_column(operands->epilogue, columns.begin)};
-    for (slice part = slice_at(gemm, 0, 0), next;; part = next) {
-        next = next_slice(gemm, part);
-        const bool last = next.blocks.begin == gemm->blocks;
-        strip.blocks = part.blocks.end - part.blocks.begin;
-        strip.depth = part.words.end - part.words.begin;
-        strip.a.data = (const char *)operands->a.data + part.words.begin * MF_WORD;
-        if (operands->a.block_offsets)
-            strip.a.block_offsets = operands->a.block_offsets + part.blocks.begin;
-        strip.b_stride = mf_panel_bytes(tile, 1, strip.columns);
-        if (gemm->packed)
-            point_at_packed(gemm, operands->b.data, columns.begin, part, &strip);
-        else
-            point_at_plain(gemm, mf_submatrix(operands->b, 0, columns.begin), part, &strip,
-                           scratch);
-        strip.epilogue.activation = last ? operands->epilogue.activation : (mf_activation){0};
-        tile->multiply(&strip);
-        if (last)
-            return;
-        /* Later slices add to what is there. */
-        strip.epilogue = (mf_epilogue){.scale = operands->epilogue.scale,
-                                       .addend = strip.c,
-                                       .addend_stride = strip.c_stride,
-                                       .addend_scale = 1};
-    }
+                      .c = gemm->half_result ? (char *)scratch + panel_scratch(gemm) : c,
+                      .c_stride =
+                          gemm->half_result ? tile->width * sizeof(float) : operands->c_stride,
+                      .epilogue = mf_epilogue_at(operands->epilogue, 0, columns.begin)};
+    multiply_slices(gemm, operands, columns.begin, &strip, scratch);
+    if (gemm->half_result)
+        mf_write_halves(gemm->kernels, strip.c, tile->width, rows, strip.columns, c,
+                        operands->c_stride);
 }
 
 void mf_gemm_rows(const mf_gemm *gemm, size_t rows, const mf_gemm_operands *operands,

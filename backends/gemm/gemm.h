@@ -22,6 +22,7 @@ typedef struct mf_gemm {
     size_t batch, m, n;
     size_t k, blocks;   /* each of the blocks has k elements; zero blocks mean one */
     bool packed;        /* B comes packed; if not, there is one block */
+    bool half_result;   /* C is f16, and the epilogue is plain */
     size_t row_grain;   /* if set, blocks of rows start at multiples of it */
     size_t row_bytes;   /* if set, the cache that a row takes, where rows overlap */
     size_t wanted_rows; /* if set, the rows of a block, in place of the driver's choice */

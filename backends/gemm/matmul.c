@@ -1,6 +1,12 @@
 /* Finds the operands of each task of a batched product. */
 #include "backends/gemm/matmul.h"
 
+enum {
+    /* A corner of A that is converted through the stack. */
+    STAGE_ROWS = 16,
+    STAGE_COLUMNS = 128,
+};
+
 /* An inner axis that B does not follow, and that continues A's rows, is just more rows. */
 static void merge_batch_into_rows(mf_matmul *matmul) {
     for (; matmul->batch_rank > 0; matmul->batch_rank--) {
@@ -12,6 +18,14 @@ static void merge_batch_into_rows(mf_matmul *matmul) {
     }
 }
 
+static bool reads_a_in_place(const mf_matmul *matmul) {
+    const mf_tile *tile = matmul->gemm.tile;
+    const minfer_dtype own = tile->per_word == 1        ? MINFER_FLOAT32
+                             : mf_tile_is_integer(tile) ? matmul->a.dtype
+                                                        : mf_product_float_type(tile->product);
+    return matmul->a.dtype == own && (matmul->a.column_stride == 1 || matmul->gemm.k <= 1);
+}
+
 void mf_matmul_plan(mf_matmul *matmul, size_t threads) {
     mf_gemm *gemm = &matmul->gemm;
     merge_batch_into_rows(matmul);
@@ -19,13 +33,15 @@ void mf_matmul_plan(mf_matmul *matmul, size_t threads) {
     for (int axis = 0; axis < matmul->batch_rank; axis++)
         gemm->batch *= matmul->batch[axis].count;
     mf_gemm_plan(gemm, threads);
-    const bool readable =
-        matmul->a.dtype == MINFER_FLOAT32 && (matmul->a.column_stride == 1 || gemm->k <= 1);
     /* An odd number of cache lines keeps the rows out of each other's cache sets. */
-    const size_t line = MF_CACHE_LINE / sizeof(float);
-    matmul->staged_stride = readable ? 0 : (mf_divide_up(gemm->k, line) | 1) * line;
-    matmul->worker_bytes = gemm->scratch_bytes + mf_times(matmul->staged_stride * sizeof(float),
-                                                          mf_min(gemm->block_rows, gemm->m));
+    const size_t lines = mf_divide_up(gemm->depth * MF_WORD, MF_CACHE_LINE) | 1;
+    matmul->staged_stride = reads_a_in_place(matmul) ? 0 : lines * MF_CACHE_LINE;
+    matmul->worker_bytes =
+        gemm->scratch_bytes + mf_times(matmul->staged_stride, mf_min(gemm->block_rows, gemm->m));
+    /* The small path takes a vector whatever the epilogue, and other products if there is none. */
+    const size_t small_bytes = mf_small_plan(matmul, threads);
+    const bool always = matmul->small.kernel && matmul->small.is_vector;
+    matmul->worker_bytes = always ? small_bytes : mf_max(small_bytes, matmul->worker_bytes);
 }
 
 mf_batch_axis mf_matmul_locate(const mf_matmul *matmul, size_t index) {
@@ -39,43 +55,71 @@ mf_batch_axis mf_matmul_locate(const mf_matmul *matmul, size_t index) {
     return start;
 }
 
-static mf_matrix at_element(mf_matrix matrix, const void *data, size_t element) {
-    matrix.data = (const char *)data + element * mf_dtype_size(matrix.dtype);
-    return matrix;
+static void stage_narrow_floats(const mf_matmul *matmul, mf_matrix a, size_t rows, char *stage) {
+    const mf_gemm *gemm = &matmul->gemm;
+    const bool dense = a.dtype == MINFER_FLOAT32 && a.column_stride == 1;
+    const size_t width = dense ? gemm->k : STAGE_COLUMNS;
+    float floats[STAGE_ROWS][STAGE_COLUMNS];
+    for (size_t row = 0; row < rows; row += STAGE_ROWS) {
+        for (size_t column = 0; column < gemm->k; column += width) {
+            const size_t tall = mf_min(STAGE_ROWS, rows - row),
+                         wide = mf_min(width, gemm->k - column);
+            const mf_matrix corner = mf_submatrix(a, row, column);
+            if (!dense)
+                mf_read_matrix(gemm->kernels, corner, tall, wide, floats[0], STAGE_COLUMNS);
+            for (size_t i = 0; i < tall; i++)
+                mf_narrow_floats(gemm->kernels, gemm->tile,
+                                 dense ? (const float *)corner.data + i * a.row_stride : floats[i],
+                                 stage + (row + i) * matmul->staged_stride + 2 * column, wide);
+        }
+    }
+}
+
+static void stage_rows(const mf_matmul *matmul, mf_matrix a, size_t rows, char *stage) {
+    const mf_gemm *gemm = &matmul->gemm;
+    const size_t stride = matmul->staged_stride;
+    if (gemm->tile->per_word == 1)
+        mf_read_matrix(gemm->kernels, a, rows, gemm->k, (float *)stage, stride / sizeof(float));
+    else if (mf_tile_is_integer(gemm->tile))
+        gemm->kernels->movement.copy(
+            a.data, stage, 1, &(mf_copy_axis){rows, (ptrdiff_t)a.row_stride, (ptrdiff_t)stride},
+            &(mf_copy_axis){gemm->k, (ptrdiff_t)a.column_stride, 1});
+    else
+        stage_narrow_floats(matmul, a, rows, stage);
 }
 
 static mf_gemm_operands locate(const mf_matmul *matmul, const mf_matmul_data *data,
-                               const mf_gemm_task *task, float *stage) {
+                               const mf_gemm_task *task, void *scratch) {
     const mf_gemm *gemm = &matmul->gemm;
     const mf_batch_axis start = mf_matmul_locate(matmul, task->batch);
     const mf_matrix a =
-        mf_submatrix(at_element(matmul->a, data->a, start.a_stride), task->rows.begin, 0);
+        mf_submatrix(mf_matrix_at(matmul->a, data->a, start.a_stride), task->rows.begin, 0);
     const size_t row = task->batch * gemm->m + task->rows.begin;
-    const size_t c_stride = data->c_stride ? data->c_stride : gemm->n * sizeof(float);
-    mf_gemm_operands operands = {.a = {a.data, a.row_stride * sizeof(float)},
-                                 .b = at_element(matmul->b, data->b, start.b_stride),
+    const size_t size = gemm->half_result ? sizeof(uint16_t) : mf_result_size(&data->epilogue);
+    const size_t c_stride = data->c_stride ? data->c_stride : gemm->n * size;
+    mf_gemm_operands operands = {.a = {a.data, a.row_stride * mf_dtype_size(a.dtype)},
+                                 .b = mf_matrix_at(matmul->b, data->b, start.b_stride),
                                  .c = (char *)data->c + row * c_stride,
                                  .c_stride = c_stride,
-                                 .epilogue = data->epilogue};
-    if (data->epilogue.addend)
-        operands.epilogue.addend =
-            (const char *)data->epilogue.addend + row * data->epilogue.addend_stride;
+                                 .epilogue = mf_epilogue_at(data->epilogue, row, 0)};
     if (matmul->staged_stride) {
-        mf_read_matrix(gemm->kernels, a, task->rows.end - task->rows.begin, gemm->k, stage,
-                       matmul->staged_stride);
-        operands.a = (mf_rows){stage, matmul->staged_stride * sizeof(float)};
+        char *stage = (char *)scratch + gemm->scratch_bytes;
+        stage_rows(matmul, a, task->rows.end - task->rows.begin, stage);
+        operands.a = (mf_rows){stage, matmul->staged_stride};
     }
     return operands;
 }
 
 void mf_matmul_run(const mf_matmul *matmul, const mf_matmul_data *data, mf_worker *worker) {
+    if (mf_small_accepts(matmul, data)) {
+        mf_small_run(matmul, data, worker);
+        return;
+    }
     const mf_gemm *gemm = &matmul->gemm;
-    float *stage =
-        matmul->staged_stride ? (float *)((char *)worker->scratch + gemm->scratch_bytes) : NULL;
     mf_gemm_operands operands = {0};
     for (mf_gemm_task task = {0}; mf_gemm_next(gemm, worker, &task);) {
         if (task.new_rows)
-            operands = locate(matmul, data, &task, stage);
+            operands = locate(matmul, data, &task, worker->scratch);
         mf_gemm_compute(gemm, &task, &operands, worker->scratch);
     }
 }

@@ -3,6 +3,7 @@
 #define MF_BACKENDS_GEMM_MATMUL_H
 
 #include "backends/gemm/gemm.h"
+#include "backends/gemm/small.h"
 #include "core/tensor.h"
 
 /* One axis of the batch. Strides count elements, and are zero where an operand is broadcast. */
@@ -10,15 +11,17 @@ typedef struct mf_batch_axis {
     size_t count, a_stride, b_stride;
 } mf_batch_axis;
 
-/* C is f32, with its matrices one after another, and so is the addend unless its stride is 0. */
+/* C's matrices lie one after another, and so do the addend's unless its stride is 0. A and B are of
+ * any floating type, which is converted to the tile's, or are the bytes of an integer tile. */
 typedef struct mf_matmul {
-    mf_gemm gemm;   /* the caller sets kernels, tile, m, n, k and packed */
+    mf_gemm gemm;   /* the caller sets kernels, tile, m, n, k, packed and half_result */
     mf_matrix a, b; /* their types and strides; `data` is not used */
-    int batch_rank; /* with a packed B, every b_stride is zero */
+    int batch_rank; /* a packed B's strides count elements of b.dtype too */
     mf_batch_axis batch[MF_MAX_RANK];
 
     /* Set by mf_matmul_plan. */
-    size_t staged_stride; /* in floats, where A has to be copied before the tile can read it */
+    size_t staged_stride; /* in bytes, where A has to be copied before the tile can read it */
+    mf_small small;
     size_t worker_bytes;
 } mf_matmul;
 

@@ -53,6 +53,10 @@ void mf_read_matrix(const mf_kernels *kernels, mf_matrix from, size_t rows, size
     } else if (from.row_stride == 1 && from.column_stride != 1) {
         read_transposed(kernels, from, rows, columns, to, stride);
     } else {
+        if (from.column_stride == 1 && from.row_stride == columns && stride == columns) {
+            columns *= rows;
+            rows = 1;
+        }
         const size_t run = from.column_stride == 1 ? columns : 1;
         for (size_t row = 0; row < rows; row++)
             for (size_t column = 0; column < columns; column += run)
@@ -60,7 +64,19 @@ void mf_read_matrix(const mf_kernels *kernels, mf_matrix from, size_t rows, size
     }
 }
 
+void mf_write_halves(const mf_kernels *kernels, const float *from, size_t stride, size_t rows,
+                     size_t columns, void *to, size_t to_stride) {
+    const size_t run = stride == columns && to_stride == columns * sizeof(uint16_t) ? rows : 1;
+    for (size_t row = 0; row < rows; row += run)
+        kernels->elementwise.float_to_half(
+            from + row * stride, (uint16_t *)((char *)to + row * to_stride), run * columns);
+}
+
 void mf_pack_panel(const mf_packing *packing) {
+    if (packing->tile->per_word > 1) {
+        mf_pack_narrow_panel(packing);
+        return;
+    }
     const mf_kernels *kernels = packing->kernels;
     const size_t n = packing->n, width = mf_round_up(n, packing->tile->lanes);
     for (size_t row = 0; row < packing->k; row += ROWS_AT_ONCE) {

@@ -30,9 +30,28 @@ static inline mf_matrix mf_submatrix(mf_matrix matrix, size_t row, size_t column
     return matrix;
 }
 
+/* A matrix of that type and those strides, which starts `element` elements into `data`. */
+static inline mf_matrix mf_matrix_at(mf_matrix matrix, const void *data, size_t element) {
+    matrix.data = (const char *)data + element * mf_dtype_size(matrix.dtype);
+    return matrix;
+}
+
 /* Copies a matrix of any type and strides into f32 rows that are `stride` floats apart. */
 void mf_read_matrix(const mf_kernels *kernels, mf_matrix from, size_t rows, size_t columns,
                     float *to, size_t stride);
+
+/* Rounds f32 rows that are `stride` floats apart to f16 rows that are `to_stride` bytes apart. */
+void mf_write_halves(const mf_kernels *kernels, const float *from, size_t stride, size_t rows,
+                     size_t columns, void *to, size_t to_stride);
+
+/* Rounds floats to the type that a bf16 or f16 tile multiplies. */
+void mf_narrow_floats(const mf_kernels *kernels, const mf_tile *tile, const float *from, void *to,
+                      size_t count);
+
+/* Gathers consecutive rows of a k x n matrix of 8-bit or 16-bit elements into rows of words, which
+ * are `stride` words apart. The last word is filled up with zeros. */
+void mf_interleave(const mf_kernels *kernels, mf_matrix from, size_t k, size_t n, void *to,
+                   size_t stride);
 
 static inline size_t mf_panel_count(const mf_tile *tile, size_t n) {
     return mf_divide_up(n, tile->width);
@@ -54,7 +73,8 @@ static inline size_t mf_panel_bytes(const mf_tile *tile, size_t depth, size_t n)
     return mf_times(mf_times(depth, mf_round_up(n, tile->lanes)), MF_WORD);
 }
 
-/* A matrix to pack, of k rows and n columns. */
+/* A matrix to pack, of k rows and n columns. An integer tile takes its bytes as they are; the
+ * others take any type. */
 typedef struct mf_packing {
     const mf_kernels *kernels;
     const mf_tile *tile;
@@ -68,6 +88,7 @@ typedef struct mf_packing {
 mf_packing mf_panel_packing(const mf_packing *whole, size_t index);
 /* Packs a matrix that is one panel wide at most. */
 void mf_pack_panel(const mf_packing *packing);
+void mf_pack_narrow_panel(const mf_packing *packing); /* its part for narrow tiles */
 /* An mf_job that packs a whole matrix; its context is an mf_packing. */
 void mf_pack(mf_worker *worker, void *packing);
 

@@ -5,7 +5,9 @@
 #include "backends/vector/common.h"
 
 #include "backends/vector/depthwise.h"
+#include "backends/vector/direct.h"
 #include "backends/vector/elementwise.h"
+#include "backends/vector/finish.h"
 #include "backends/vector/gemm.h"
 #include "backends/vector/movement.h"
 #include "backends/vector/pooling.h"
@@ -14,6 +16,8 @@
 
 static void install_vector_kernels(mf_kernels *kernels) {
     install_gemm(kernels);
+    install_direct(kernels);
+    install_finish(kernels);
     install_depthwise(kernels);
     install_winograd(kernels);
     install_pooling(kernels);

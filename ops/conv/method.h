@@ -77,16 +77,6 @@ static inline mf_matrix mf_filter_matrix(const mf_filter_packing *packing, size_
     return mf_submatrix((mf_matrix){packing->weights, packing->dtype, 1, depth}, 0, first);
 }
 
-/* The epilogue for the outputs from this pixel and channel on. */
-static inline mf_epilogue mf_epilogue_at(mf_epilogue epilogue, size_t pixel, size_t channel) {
-    if (epilogue.bias)
-        epilogue.bias += channel;
-    if (epilogue.addend)
-        epilogue.addend = (const char *)epilogue.addend + pixel * epilogue.addend_stride +
-                          channel * sizeof(float);
-    return epilogue;
-}
-
 /* Sets A and B for a task of the direct method. A is built in the worker's scratch. */
 void mf_direct_operands(const mf_conv *conv, const mf_conv_data *data, const mf_gemm_task *task,
                         void *scratch, mf_gemm_operands *operands);

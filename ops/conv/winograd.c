@@ -191,7 +191,9 @@ static void multiply(const mf_conv *conv, const char *packed, size_t squares, mf
     const size_t bytes = mf_panel_bytes(filter->tile, filter->inputs, n);
     const char *weights = packed + weights_before(filter, columns.begin);
     const char *end = packed + packed_bytes(filter);
-    mf_strip strip = {.rows = squares,
+    mf_strip strip = {.kernels = filter->kernels,
+                      .tile = filter->tile,
+                      .rows = squares,
                       .columns = n,
                       .height = mf_tile_height(filter->tile, squares),
                       .blocks = 1,

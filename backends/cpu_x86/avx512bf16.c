@@ -1,0 +1,49 @@
+/* The bf16 tile and conversion of AVX-512 BF16. */
+#include "backends/cpu_x86/avx512/vec.h"
+
+#include "backends/cpu_x86/x86.h"
+#include "backends/vector/common.h"
+
+enum {
+    DOT_ROWS = 6,
+    DOT_VECTORS = 4
+};
+
+MF_INLINE bool dot_is_biased(mf_product product) {
+    (void)product;
+    return false;
+}
+
+/* In assembly, because gcc 12 copies the sum to and fro around the intrinsic. */
+MF_INLINE vec dot_words(mf_product product, vec sum, vec a, vec b) {
+    (void)product;
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
+#include "backends/vector/dot_tile.h"
+
+DEFINE_DOT_TILE(BF16, true)
+DEFINE_DOT_SPIN(BF16)
+
+static void float_to_bfloat(const float *in, uint16_t *out, size_t count) {
+    size_t i = 0;
+    for (; i + 2 * (size_t)VEC_LANES <= count; i += 2 * (size_t)VEC_LANES)
+        _mm512_storeu_si512(
+            out + i, (__m512i)_mm512_cvtne2ps_pbh(vec_load(in + i + VEC_LANES), vec_load(in + i)));
+    for (; i < count; i += VEC_LANES) {
+        const size_t lanes = mf_min(count - i, VEC_LANES);
+        _mm256_mask_storeu_epi16(out + i, (__mmask16)((1U << lanes) - 1),
+                                 (__m256i)_mm512_cvtneps_pbh(vec_load_some(in + i, lanes)));
+    }
+}
+
+void mf_install_avx512bf16(mf_kernels *kernels) {
+    /* Intel's vdpbf16ps does half as much in a cycle as its FMA, and loses to the split tile. */
+    if (!__builtin_cpu_is("intel")) {
+        INSTALL_DOT_TILE(kernels, BF16, spin_BF16);
+        kernels->gemm.narrow[MF_PRODUCT_BF16].outruns_f32 = true;
+    }
+    kernels->gemm.float_to_bfloat = float_to_bfloat;
+    kernels->isa = MF_ISA_AVX512_BF16;
+}

@@ -1,0 +1,44 @@
+/* The 8-bit tiles of AVX-512 VNNI. */
+#include "backends/cpu_x86/avx512/vec.h"
+
+#include "backends/cpu_x86/x86.h"
+#include "backends/vector/common.h"
+#include "backends/vector/words.h"
+
+enum {
+    DOT_ROWS = 6,
+    DOT_VECTORS = 4
+};
+
+/* vpdpbusd multiplies unsigned bytes by signed ones. Where the signs are alike, flipping A's top
+ * bits gives it the other sign, and adds or takes 128. */
+MF_INLINE bool dot_is_biased(mf_product product) {
+    return mf_product_signs_a(product) == mf_product_signs_b(product);
+}
+
+/* In assembly, because gcc 12 copies the sum to and fro around the intrinsic. */
+MF_INLINE vec dot_words(mf_product product, vec sum, vec a, vec b) {
+    if (dot_is_biased(product))
+        a = (vec)((vec_u32)a ^ 0x80808080);
+    if (mf_product_signs_b(product))
+        __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    else
+        __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(b), "v"(a));
+    return sum;
+}
+
+#include "backends/vector/dot_tile.h"
+
+DEFINE_DOT_TILE(U8S8, true)
+DEFINE_DOT_TILE(S8U8, false)
+DEFINE_DOT_TILE(S8S8, false)
+DEFINE_DOT_TILE(U8U8, false)
+DEFINE_DOT_SPIN(U8S8)
+
+void mf_install_avx512vnni(mf_kernels *kernels) {
+    INSTALL_DOT_TILE(kernels, U8S8, spin_U8S8);
+    INSTALL_DOT_TILE(kernels, S8U8, spin_U8S8);
+    INSTALL_DOT_TILE(kernels, S8S8, spin_U8S8);
+    INSTALL_DOT_TILE(kernels, U8U8, spin_U8S8);
+    kernels->isa = MF_ISA_AVX512_VNNI;
+}

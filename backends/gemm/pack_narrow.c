@@ -1,0 +1,116 @@
+/* Packs B for the narrow tiles: consecutive rows are interleaved into words. */
+#include "backends/gemm/pack.h"
+
+#include <string.h>
+
+enum {
+    /* Rows that are converted on the stack at a time. */
+    STAGED_ROWS = 32,
+    PIECE = 16,
+};
+
+typedef uint8_t piece_of_bytes __attribute__((vector_size(PIECE)));
+typedef uint16_t piece_of_pairs __attribute__((vector_size(PIECE)));
+
+/* Writes two pieces, with the 16-bit elements of `even` and `odd` in turn. */
+static void zip_pairs(piece_of_pairs even, piece_of_pairs odd, char *to) {
+    const piece_of_pairs zipped[] = {
+        __builtin_shufflevector(even, odd, 0, 8, 1, 9, 2, 10, 3, 11),
+        __builtin_shufflevector(even, odd, 4, 12, 5, 13, 6, 14, 7, 15)};
+    memcpy(to, zipped, sizeof zipped);
+}
+
+static piece_of_pairs zip_low(piece_of_bytes a, piece_of_bytes b) {
+    return (piece_of_pairs)__builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21,
+                                                   6, 22, 7, 23);
+}
+
+static piece_of_pairs zip_high(piece_of_bytes a, piece_of_bytes b) {
+    return (piece_of_pairs)__builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13,
+                                                   29, 14, 30, 15, 31);
+}
+
+static piece_of_bytes load_piece(const char *from) {
+    piece_of_bytes piece;
+    memcpy(&piece, from, sizeof piece);
+    return piece;
+}
+
+/* One row of words from whole pieces of dense rows. Gives the number of columns done. */
+static size_t zip_rows(const char *from, size_t stride, size_t size, size_t n, char *to) {
+    size_t at = 0;
+    for (; size == 2 && at + PIECE <= 2 * n; at += PIECE)
+        zip_pairs((piece_of_pairs)load_piece(from + at),
+                  (piece_of_pairs)load_piece(from + stride + at), to + 2 * at);
+    for (; size == 1 && at + PIECE <= n; at += PIECE) {
+        const piece_of_bytes a = load_piece(from + at), b = load_piece(from + stride + at),
+                             c = load_piece(from + 2 * stride + at),
+                             d = load_piece(from + 3 * stride + at);
+        zip_pairs(zip_low(a, b), zip_low(c, d), to + 4 * at);
+        zip_pairs(zip_high(a, b), zip_high(c, d), to + 4 * at + 2 * (size_t)PIECE);
+    }
+    return at / size;
+}
+
+void mf_interleave(const mf_kernels *kernels, mf_matrix from, size_t k, size_t n, void *to,
+                   size_t stride) {
+    const size_t size = mf_dtype_size(from.dtype), group = MF_WORD / size;
+    size_t row = 0;
+    if (from.row_stride == 1 && from.column_stride % group == 0) {
+        kernels->movement.transpose32(from.data, from.column_stride / group, to, stride, n,
+                                      k / group);
+        row = k / group * group;
+    }
+    for (; row < k; row += group) {
+        const char *first = mf_submatrix(from, row, 0).data;
+        char *words = (char *)to + row / group * stride * MF_WORD;
+        const size_t rows = mf_min(group, k - row);
+        size_t column = rows == group && from.column_stride == 1
+                            ? zip_rows(first, from.row_stride * size, size, n, words)
+                            : 0;
+        memset(words + column * MF_WORD, 0, (n - column) * MF_WORD);
+        for (; column < n; column++)
+            for (size_t byte = 0; byte < rows * size; byte++) {
+                const size_t element =
+                    (size == 1 ? byte : byte / 2) * from.row_stride + column * from.column_stride;
+                words[column * MF_WORD + byte] = first[element * size + (byte & (size - 1))];
+            }
+    }
+}
+
+void mf_narrow_floats(const mf_kernels *kernels, const mf_tile *tile, const float *from, void *to,
+                      size_t count) {
+    if (tile->product == MF_PRODUCT_BF16)
+        kernels->gemm.float_to_bfloat(from, to, count);
+    else
+        kernels->elementwise.float_to_half(from, to, count);
+}
+
+static void round_and_pack(const mf_packing *packing, size_t width) {
+    const mf_kernels *kernels = packing->kernels;
+    float floats[STAGED_ROWS * MF_WIDEST_PANEL];
+    uint16_t rounded[STAGED_ROWS * MF_WIDEST_PANEL];
+    const size_t n = packing->n;
+    for (size_t row = 0; row < packing->k; row += STAGED_ROWS) {
+        const size_t rows = mf_min(STAGED_ROWS, packing->k - row);
+        mf_read_matrix(kernels, mf_submatrix(packing->b, row, 0), rows, n, floats, n);
+        if (packing->scales)
+            kernels->gemm.scale_columns(&(mf_rows){floats, n * sizeof(float)}, packing->scales,
+                                        floats, rows, n);
+        mf_narrow_floats(kernels, packing->tile, floats, rounded, rows * n);
+        mf_interleave(kernels, (mf_matrix){rounded, MINFER_UINT16, n, 1}, rows, n,
+                      (uint32_t *)packing->packed + row / 2 * width, width);
+    }
+}
+
+void mf_pack_narrow_panel(const mf_packing *packing) {
+    const mf_tile *tile = packing->tile;
+    const size_t width = mf_round_up(packing->n, tile->lanes);
+    if (packing->n < width)
+        memset(packing->packed, 0, mf_panel_bytes(tile, mf_depth(tile, packing->k), width));
+    if (mf_product_is_integer(tile->product) ||
+        (packing->b.dtype == mf_product_float_type(tile->product) && !packing->scales))
+        mf_interleave(packing->kernels, packing->b, packing->k, packing->n, packing->packed, width);
+    else
+        round_and_pack(packing, width);
+}

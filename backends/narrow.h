@@ -1,0 +1,93 @@
+/* What the tiles of types narrower than f32 add to the contract in tile.h.
+ *
+ * A narrow tile only has to sum: mf_multiply_narrow walks down the strip, has the tile leave a few
+ * rows of sums in L1, and finishes them there. So one epilogue serves every type and level. */
+#ifndef MF_BACKENDS_NARROW_H
+#define MF_BACKENDS_NARROW_H
+
+#include "core/sizes.h"
+#include "minfer.h"
+
+#include <stdalign.h>
+
+enum {
+    MF_WORD = 4,
+    MF_WIDEST_PANEL = 64,
+    MF_SUM_ROWS = 32,
+};
+
+/* The types of A and B. Sums are f32, or int32 that wrap around and are exact. */
+typedef enum mf_product {
+    MF_PRODUCT_BF16,
+    MF_PRODUCT_F16,  /* only where the CPU multiplies in f16 */
+    MF_PRODUCT_U8S8, /* the fastest of the four on x86 */
+    MF_PRODUCT_S8U8,
+    MF_PRODUCT_S8S8,
+    MF_PRODUCT_U8U8,
+    MF_PRODUCT_COUNT,
+} mf_product;
+
+static inline bool mf_product_is_integer(mf_product product) {
+    return product >= MF_PRODUCT_U8S8;
+}
+
+static inline bool mf_product_signs_a(mf_product product) {
+    return product == MF_PRODUCT_S8U8 || product == MF_PRODUCT_S8S8;
+}
+
+static inline bool mf_product_signs_b(mf_product product) {
+    return product == MF_PRODUCT_U8S8 || product == MF_PRODUCT_S8S8;
+}
+
+/* For a product that is not of integers. */
+static inline minfer_dtype mf_product_float_type(mf_product product) {
+    return product == MF_PRODUCT_BF16 ? MINFER_BFLOAT16 : MINFER_FLOAT16;
+}
+
+/* For types that are each int8 or uint8. */
+static inline mf_product mf_integer_product(minfer_dtype a, minfer_dtype b) {
+    if (a == MINFER_INT8)
+        return b == MINFER_INT8 ? MF_PRODUCT_S8S8 : MF_PRODUCT_S8U8;
+    return b == MINFER_INT8 ? MF_PRODUCT_U8S8 : MF_PRODUCT_U8U8;
+}
+
+/* The epilogue of an integer tile, around that of mf_epilogue. Any of the arrays may be null.
+ *
+ *     whole = sum + offsets[column] - row_sums[row] x b_zeros[column]
+ *     real  = whole x (scales[column] x scale) + bias + (addend - addend_zero) x addend_scale
+ *
+ *     int32    whole + addend
+ *     float32  activation(real)
+ *     8 bits   activation(real), rounded to even, + zero, saturated; only a clamp may activate
+ *
+ * No step is fused, so the bits are the same on every instruction set. */
+typedef struct mf_rescale {
+    minfer_dtype dtype; /* of C and of the addend */
+    const int32_t *offsets;
+    const int32_t *row_sums, *b_zeros; /* both or neither */
+    const float *scales;
+    int32_t addend_zero, zero;
+} mf_rescale;
+
+/* The sums of some rows of a strip. Whatever lies beyond those rows and columns may be written. */
+typedef struct mf_sums {
+    mf_range rows;
+    uintptr_t upcoming; /* to be fetched into L2, a step further for each word of each tile */
+    size_t upcoming_step;
+    alignas(MF_CACHE_LINE) uint32_t words[MF_SUM_ROWS][MF_WIDEST_PANEL];
+} mf_sums;
+
+struct mf_strip;
+
+/* Fills `sums` from the strip's whole words. The rows are a whole number of tiles of the greatest
+ * height, or fewer than that, and fit in `words` when they are rounded up to such tiles. */
+typedef void mf_accumulate(const struct mf_strip *strip, mf_sums *sums);
+/* Applies the strip's epilogue and writes those rows of C. */
+typedef void mf_finish_sums(const struct mf_strip *strip, const mf_sums *sums);
+/* Multiplies and adds in registers, and gives the number of multiply-adds. */
+typedef size_t mf_spin(size_t rounds);
+
+/* The `multiply` of every narrow tile. */
+void mf_multiply_narrow(const struct mf_strip *strip);
+
+#endif

@@ -1,0 +1,153 @@
+/* The narrow tile of any level that can add a word's dot product to each lane.
+ *
+ * The file that includes this defines, after its vec.h:
+ *
+ *   DOT_ROWS, DOT_VECTORS            the sums that fit in its registers
+ *   dot_words(product, sum, a, b)    the sum plus the dot products of the words in a's and b's
+ * lanes dot_is_biased(product)           whether that also adds dot_words(product, 0, 0, b) for
+ * each b, which the tile's last row then sums and takes off again
+ *
+ * It then makes tiles with DEFINE_DOT_TILE and installs them with INSTALL_DOT_TILE. */
+#include "backends/kernels.h"
+#include "backends/vector/words.h"
+
+typedef struct dot_shape {
+    mf_product product;
+    int rows, vectors; /* of results */
+    bool ragged;
+} dot_shape;
+
+#define EACH_DOT(rows, vectors)                                                                    \
+    MF_UNROLL                                                                                      \
+    for (int i = 0; i < (rows); i++)                                                               \
+        MF_UNROLL                                                                                  \
+    for (int j = 0; j < (vectors); j++)
+
+MF_INLINE int dot_height(mf_product product) {
+    return DOT_ROWS - dot_is_biased(product);
+}
+
+/* A tile that reaches past the last row repeats that row. */
+MF_INLINE void sum_tile(const mf_strip *strip, mf_sums *out, size_t row, size_t column,
+                        dot_shape shape) {
+    const int height = shape.rows + dot_is_biased(shape.product);
+    const size_t lanes = mf_min(strip->columns - column, VEC_LANES);
+    const size_t bytes = strip->depth * MF_WORD, b_stride = strip->b_stride;
+    const size_t step = out->upcoming_step;
+    uintptr_t upcoming = out->upcoming;
+    vec sums[DOT_ROWS][DOT_VECTORS];
+    EACH_DOT(height, shape.vectors)
+    sums[i][j] = vec_zero();
+    for (size_t block = 0; block < strip->blocks; block++) {
+        const char *a[DOT_ROWS], *b = mf_b_block(strip, block) + column * MF_WORD;
+        MF_UNROLL
+        for (int i = 0; i < shape.rows; i++)
+            a[i] = mf_a_row(strip, block, mf_min(row + (size_t)i, out->rows.end - 1));
+        for (size_t k = 0; k < bytes; k += MF_WORD, b += b_stride, upcoming += step) {
+            __builtin_prefetch((const void *)upcoming, 0, 2);
+            vec weights[DOT_VECTORS];
+            MF_UNROLL
+            for (int j = 0; j < shape.vectors; j++)
+                weights[j] =
+                    shape.ragged ? vec_load_some(b, lanes) : vec_load(b + (size_t)j * sizeof(vec));
+            MF_UNROLL
+            for (int i = 0; i < height; i++) {
+                const vec word = i < shape.rows ? vec_set_word(a[i] + k) : vec_zero();
+                MF_UNROLL
+                for (int j = 0; j < shape.vectors; j++)
+                    sums[i][j] = dot_words(shape.product, sums[i][j], word, weights[j]);
+            }
+        }
+    }
+    out->upcoming = upcoming;
+    uint32_t *to = &out->words[row - out->rows.begin][column];
+    EACH_DOT(shape.rows, shape.vectors) {
+        const vec bias = height > shape.rows ? sums[shape.rows][j] : vec_zero();
+        vec_store(to + (size_t)i * MF_WIDEST_PANEL + (size_t)j * VEC_LANES,
+                  (vec)((vec_u32)sums[i][j] - (vec_u32)bias));
+    }
+}
+
+MF_INLINE void sum_by_height(const mf_strip *strip, mf_sums *out, size_t row, mf_product product,
+                             int vectors) {
+    const int full = dot_height(product);
+    if (out->rows.end - row == 1)
+        sum_tile(strip, out, row, 0, (dot_shape){product, 1, vectors});
+    else if (out->rows.end - row <= (size_t)full / 2)
+        sum_tile(strip, out, row, 0, (dot_shape){product, full / 2, vectors});
+    else
+        sum_tile(strip, out, row, 0, (dot_shape){product, full, vectors});
+}
+
+/* A product that models use gets tiles of all widths and three heights. The others get two tiles,
+ * which is a fifth of the code. */
+MF_INLINE void sum_rows(const mf_strip *strip, mf_sums *out, mf_product product, bool common) {
+    const int full = dot_height(product);
+    size_t vectors = (strip->columns + (strip->ragged ? 0 : VEC_LANES - 1)) / VEC_LANES;
+    if (!common && vectors < DOT_VECTORS)
+        vectors = 0;
+    for (size_t row = out->rows.begin; row < out->rows.end; row += (size_t)full) {
+        if (!common && vectors == DOT_VECTORS)
+            sum_tile(strip, out, row, 0, (dot_shape){product, full, DOT_VECTORS});
+        MF_UNROLL
+        for (int width = 1; common && width <= DOT_VECTORS; width++)
+            if (vectors == (size_t)width)
+                sum_by_height(strip, out, row, product, width);
+        for (size_t column = vectors * VEC_LANES; column < strip->columns; column += VEC_LANES)
+            sum_tile(strip, out, row, column, (dot_shape){product, full, 1, true});
+    }
+}
+
+MF_INLINE size_t elements_in_word(mf_product product) {
+    return mf_product_is_integer(product) ? 4 : 2;
+}
+
+/* The operands are read anew in each round, so the compiler cannot work out anything ahead. */
+MF_INLINE size_t spin_dots(size_t rounds, mf_product product) {
+    volatile vec operands[DOT_ROWS + DOT_VECTORS];
+    vec sums[DOT_ROWS][DOT_VECTORS];
+    for (int i = 0; i < DOT_ROWS + DOT_VECTORS; i++)
+        operands[i] = vec_set(1);
+    EACH_DOT(DOT_ROWS, DOT_VECTORS)
+    sums[i][j] = vec_zero();
+    for (size_t round = 0; round < rounds; round++) {
+        vec weights[DOT_VECTORS];
+        EACH_DOT(1, DOT_VECTORS)
+        weights[j] = operands[DOT_ROWS + j];
+        MF_UNROLL
+        for (int i = 0; i < DOT_ROWS; i++) {
+            const vec word = operands[i];
+            MF_UNROLL
+            for (int j = 0; j < DOT_VECTORS; j++)
+                sums[i][j] = dot_words(product, sums[i][j], word, weights[j]);
+        }
+    }
+    EACH_DOT(DOT_ROWS, DOT_VECTORS)
+    operands[0] = sums[i][j];
+    return rounds * DOT_ROWS * DOT_VECTORS * VEC_LANES * elements_in_word(product);
+}
+
+MF_INLINE mf_tile dot_tile(mf_product product, mf_accumulate *accumulate, mf_spin *spin) {
+    return (mf_tile){.multiply = mf_multiply_narrow,
+                     .height = (size_t)dot_height(product),
+                     .width = (size_t)DOT_VECTORS * VEC_LANES,
+                     .lanes = VEC_LANES,
+                     .per_word = elements_in_word(product),
+                     .spin = spin,
+                     .product = product,
+                     .accumulate = accumulate};
+}
+
+#define DEFINE_DOT_TILE(product, common)                                                           \
+    static void sum_##product(const mf_strip *strip, mf_sums *sums) {                              \
+        sum_rows(strip, sums, MF_PRODUCT_##product, common);                                       \
+    }
+
+#define DEFINE_DOT_SPIN(product)                                                                   \
+    static size_t spin_##product(size_t rounds) {                                                  \
+        return spin_dots(rounds, MF_PRODUCT_##product);                                            \
+    }
+
+#define INSTALL_DOT_TILE(kernels, product, spin)                                                   \
+    ((kernels)->gemm.narrow[MF_PRODUCT_##product] =                                                \
+         dot_tile(MF_PRODUCT_##product, sum_##product, spin))

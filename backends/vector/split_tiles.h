@@ -1,0 +1,58 @@
+/* The bf16 and 8-bit tiles of a level that has no dot product: a word is split into its even and
+ * its odd elements, which widen in place. Bytes become 16 bits first, so that no sum saturates.
+ *
+ * The file that includes this defines, after its vec.h and words.h:
+ *
+ *   SPLIT_IS_COMMON              whether models run on this level, so that speed outweighs size
+ *   multiply_pairs(a, b, signs)  the sums of the products of neighbouring 16-bit lanes; `signs`
+ *                                says that a product may be negative */
+#include "backends/kernels.h"
+
+enum {
+    /* Split operands take twice the registers. */
+    DOT_ROWS = 4,
+    DOT_VECTORS = VEC_REGISTERS >= 32 ? 4 : 2,
+};
+
+MF_INLINE vec_s16 even_bytes(vec v, bool is_signed) {
+    return is_signed ? (vec_s16)((vec_u16)v << 8) >> 8 : (vec_s16)((vec_u16)v & 0xff);
+}
+
+MF_INLINE vec_s16 odd_bytes(vec v, bool is_signed) {
+    return is_signed ? (vec_s16)v >> 8 : (vec_s16)((vec_u16)v >> 8);
+}
+
+MF_INLINE vec dot_words(mf_product product, vec sum, vec a, vec b) {
+    if (product == MF_PRODUCT_BF16) {
+        sum = vec_fma((vec)((vec_u32)a << 16), (vec)((vec_u32)b << 16), sum);
+        return vec_fma((vec)((vec_u32)a & 0xffff0000), (vec)((vec_u32)b & 0xffff0000), sum);
+    }
+    const bool a_signed = mf_product_signs_a(product), b_signed = mf_product_signs_b(product);
+    const bool signs = a_signed || b_signed;
+    const vec_u32 even = multiply_pairs(even_bytes(a, a_signed), even_bytes(b, b_signed), signs);
+    const vec_u32 odd = multiply_pairs(odd_bytes(a, a_signed), odd_bytes(b, b_signed), signs);
+    return (vec)((vec_u32)sum + even + odd);
+}
+
+MF_INLINE bool dot_is_biased(mf_product product) {
+    (void)product;
+    return false;
+}
+
+#include "backends/vector/dot_tile.h"
+
+DEFINE_DOT_TILE(BF16, false)
+DEFINE_DOT_TILE(U8S8, SPLIT_IS_COMMON)
+DEFINE_DOT_TILE(S8U8, false)
+DEFINE_DOT_TILE(S8S8, false)
+DEFINE_DOT_TILE(U8U8, false)
+DEFINE_DOT_SPIN(BF16)
+DEFINE_DOT_SPIN(U8S8)
+
+static void install_split_tiles(mf_kernels *kernels) {
+    INSTALL_DOT_TILE(kernels, BF16, spin_BF16);
+    INSTALL_DOT_TILE(kernels, U8S8, spin_U8S8);
+    INSTALL_DOT_TILE(kernels, S8U8, spin_U8S8);
+    INSTALL_DOT_TILE(kernels, S8S8, spin_U8S8);
+    INSTALL_DOT_TILE(kernels, U8U8, spin_U8S8);
+}
