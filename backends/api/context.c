@@ -1,0 +1,21 @@
+/* From options to kernels and a thread count. */
+#include "backends/api/context.h"
+
+#include "minfer_kernels.h"
+
+minfer_status mf_open_kernel_context(const minfer_options *options, mf_kernel_context *context) {
+    const mf_settings settings = mf_settings_of(options);
+    context->threads = settings.threads ? settings.threads : mf_default_threads();
+    return mf_select_kernels(settings.isa, &context->kernels);
+}
+
+minfer_status minfer_resolve_options(const minfer_options *options, const char **isa,
+                                     size_t *threads) {
+    if (!isa || !threads)
+        return MF_MISUSE("minfer_resolve_options needs places for the results");
+    mf_kernel_context context;
+    MF_TRY(mf_open_kernel_context(options, &context));
+    *isa = mf_isa_name(context.kernels.isa);
+    *threads = context.threads;
+    return MINFER_OK;
+}

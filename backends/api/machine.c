@@ -1,0 +1,117 @@
+/* Measures the rates that kernels are held to: arithmetic in registers, and copying. */
+#include "minfer_kernels.h"
+
+#include "backends/api/context.h"
+
+#include <string.h>
+#include <time.h>
+
+enum {
+    /* A trial is about 0.2 ms: long beside a barrier, and short enough to fit between interrupts.
+     */
+    PEAK_ROUNDS = 1 << 16,
+    PEAK_TRIALS = 12,
+    COPY_TRIALS = 5,
+    /* A trial repeats a small copy until it has moved this much, which the clock can resolve. */
+    LEAST_COPIED = 1 << 22,
+};
+
+typedef struct trials {
+    void (*run)(const mf_worker *worker, void *context);
+    void *context;
+    size_t count;
+    double fastest; /* seconds */
+    size_t workers;
+} trials;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static void time_trials(mf_worker *worker, void *context) {
+    trials *job = context;
+    for (size_t i = 0; i < job->count; i++) {
+        const double start = now();
+        mf_barrier(worker);
+        job->run(worker, job->context);
+        mf_barrier(worker);
+        const double seconds = now() - start;
+        if (worker->index == 0 && (i == 0 || seconds < job->fastest)) {
+            job->fastest = seconds;
+            job->workers = worker->count;
+        }
+    }
+}
+
+typedef struct spinning {
+    mf_spin *spin;
+    double operations; /* of each worker */
+} spinning;
+
+static void spin(const mf_worker *worker, void *context) {
+    spinning *job = context;
+    const size_t multiply_adds = job->spin(PEAK_ROUNDS);
+    if (worker->index == 0)
+        job->operations = 2 * (double)multiply_adds;
+}
+
+static const mf_tile *tile_for(const mf_gemm_kernels *kernels, minfer_dtype dtype) {
+    const mf_tile *halves = &kernels->narrow[MF_PRODUCT_F16];
+    switch (dtype) {
+    case MINFER_FLOAT32: return &kernels->f32;
+    case MINFER_FLOAT16: return halves->multiply ? halves : &kernels->f32;
+    case MINFER_BFLOAT16: return &kernels->narrow[MF_PRODUCT_BF16];
+    case MINFER_INT8:
+    case MINFER_UINT8: return &kernels->narrow[MF_PRODUCT_U8S8];
+    default: return NULL;
+    }
+}
+
+minfer_status minfer_measure_peak(minfer_dtype dtype, const minfer_options *options,
+                                  double *per_second) {
+    if (!per_second)
+        return MF_MISUSE("minfer_measure_peak needs a place for the result");
+    mf_kernel_context context;
+    MF_TRY(mf_open_kernel_context(options, &context));
+    const mf_tile *tile = tile_for(&context.kernels.gemm, dtype);
+    if (!tile)
+        return MF_MISUSE("there is no peak rate for %s", minfer_dtype_name(dtype));
+    spinning work = {.spin = tile->spin};
+    trials job = {.run = spin, .context = &work, .count = PEAK_TRIALS};
+    mf_parallel(context.threads, time_trials, &job);
+    *per_second = work.operations * (double)job.workers / job.fastest;
+    return MINFER_OK;
+}
+
+typedef struct copying {
+    char *from, *to;
+    size_t bytes, repeats;
+} copying;
+
+static void copy(const mf_worker *worker, void *context) {
+    const copying *job = context;
+    const mf_range own = mf_share_by(worker, job->bytes, MF_CACHE_LINE);
+    for (size_t i = 0; i < job->repeats; i++)
+        memcpy(job->to + own.begin, job->from + own.begin, own.end - own.begin);
+}
+
+minfer_status minfer_measure_bandwidth(size_t bytes, const minfer_options *options,
+                                       double *per_second) {
+    if (!per_second || bytes == 0)
+        return MF_MISUSE("minfer_measure_bandwidth needs a size and a place for the result");
+    mf_kernel_context context;
+    MF_TRY(mf_open_kernel_context(options, &context));
+    copying work = {mf_alloc(bytes), mf_alloc(bytes), bytes, mf_divide_up(LEAST_COPIED, bytes)};
+    const minfer_status status = work.from && work.to ? MINFER_OK : MF_NO_MEMORY();
+    if (status == MINFER_OK) {
+        memset(work.from, 1, bytes); /* pages that were never written are all one page */
+        trials job = {.run = copy, .context = &work, .count = COPY_TRIALS};
+        mf_parallel(context.threads, time_trials, &job);
+        *per_second = 2 * (double)bytes * (double)work.repeats / job.fastest;
+    }
+    mf_free(work.from);
+    mf_free(work.to);
+    return status;
+}
