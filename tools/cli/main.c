@@ -9,8 +9,9 @@
 #include "json.h"
 #include "report.h"
 
-static const command *const commands[] = {&info_command,  &run_command,   &bench_command,
-                                          &check_command, &image_command, NULL};
+static const command *const commands[] = {
+    &info_command,  &run_command, &kernel_bench_command, &bench_command, &check_command,
+    &image_command, NULL};
 
 static void print_flags(const flag *group) {
     for (; group->name; group++) {
