@@ -69,6 +69,19 @@ void mf_set_result(mf_node *node, size_t index, mf_value *value) {
         value->producer = node;
 }
 
+static void unlink_node(const mf_node *node) {
+    *(node->previous ? &node->previous->next : &node->graph->first) = node->next;
+    *(node->next ? &node->next->previous : &node->graph->last) = node->previous;
+}
+
+void mf_node_move(mf_node *node, mf_node *before) {
+    unlink_node(node);
+    node->previous = before->previous;
+    node->next = before;
+    *(before->previous ? &before->previous->next : &node->graph->first) = node;
+    before->previous = node;
+}
+
 static void empty_graph(mf_graph *graph) {
     for (size_t i = 0; i < graph->out_count; i++)
         mf_set_output(graph, i, NULL);
@@ -81,8 +94,7 @@ void mf_node_remove(mf_node *node) {
         mf_set_input(node, i, NULL);
     for (size_t i = 0; i < node->body_count; i++)
         empty_graph(node->bodies[i]);
-    *(node->previous ? &node->previous->next : &node->graph->first) = node->next;
-    *(node->next ? &node->next->previous : &node->graph->last) = node->previous;
+    unlink_node(node);
 }
 
 size_t mf_explicit_inputs(const mf_node *node) {

@@ -20,7 +20,12 @@ struct mf_value {
     struct mf_storage *storage; /* set for constants and for nothing else */
     mf_node *producer;          /* null for constants and graph inputs */
     size_t readers;             /* node inputs and graph outputs */
-    mf_value *twin;             /* a pass's note: the same numbers in another form */
+
+    /* What is known of dynamic dimensions, and of a list of them (passes/sizes.h); or null. */
+    const struct mf_size *sizes, *elements;
+    /* Notes that last for one pass. The twin holds the same numbers, perhaps in another form. */
+    mf_value *twin;
+    bool marked;
 
     /* Set by mf_seal, for the planner. */
     size_t id;
@@ -80,6 +85,8 @@ void mf_set_input(mf_node *node, size_t index, mf_value *value);
 void mf_set_output(mf_graph *graph, size_t index, mf_value *value);
 /* Makes the node the value's producer. */
 void mf_set_result(mf_node *node, size_t index, mf_value *value);
+/* Puts the node in front of another. */
+void mf_node_move(mf_node *node, mf_node *before);
 /* Unlinks the node and lets go of its inputs. */
 void mf_node_remove(mf_node *node);
 

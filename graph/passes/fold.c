@@ -118,9 +118,3 @@ minfer_status mf_fold_node(mf_compiler *compiler, mf_node *node, bool *folded) {
         *folded = done;
     return status;
 }
-
-minfer_status mf_fold_constants(mf_compiler *compiler, mf_graph *graph) {
-    MF_EACH_NODE (node, graph)
-        MF_TRY(mf_at_node(node, mf_fold_node(compiler, node, NULL)));
-    return MINFER_OK;
-}

@@ -5,11 +5,24 @@
 
 typedef struct pass {
     mf_pass option;
-    minfer_status (*run)(mf_compiler *compiler, mf_graph *graph);
+    mf_graph_pass *run;
 } pass;
 
 static const pass passes[] = {
-    {MF_PASS_FOLD, mf_fold_constants},
+    {MF_PASS_FOLD, mf_cancel_widening},
+    {MF_PASS_FOLD, mf_simplify},
+    {MF_PASS_PATTERNS, mf_unflatten_products},
+    {MF_PASS_FOLD, mf_merge_repeats},
+    {MF_PASS_FOLD, mf_simplify},
+    {MF_PASS_PATTERNS, mf_recognise_activations},
+    {MF_PASS_PATTERNS, mf_recognise_norms},
+    {MF_PASS_PATTERNS, mf_recognise_attention},
+    {MF_PASS_PATTERNS, mf_absorb_focus},
+    {MF_PASS_LAYOUT, mf_choose_layout},
+    {MF_PASS_AFFINE, mf_fold_affine},
+    {MF_PASS_FUSE, mf_absorb_pads},
+    {MF_PASS_FUSE, mf_absorb_into_products},
+    {MF_PASS_FUSE, mf_fuse_epilogues},
     {MF_PASS_PACK, mf_pack_weights},
     {ALWAYS, mf_seal},
 };

@@ -23,8 +23,23 @@ minfer_status mf_compile(mf_compiler *compiler);
 /* Gives every value its type, expands composite operators, and casts around those that compute in
  * float32. It reaches subgraphs itself. */
 minfer_status mf_assign_types(mf_compiler *compiler, mf_graph *graph);
-/* Works out the shapes that are fixed, and evaluates what depends on constants alone. */
-minfer_status mf_fold_constants(mf_compiler *compiler, mf_graph *graph);
+
+/* Each of these is explained at the top of its file, and in docs/optimizer.md. */
+typedef minfer_status mf_graph_pass(mf_compiler *compiler, mf_graph *graph);
+mf_graph_pass mf_cancel_widening;       /* widening.c */
+mf_graph_pass mf_simplify;              /* simplify.c */
+mf_graph_pass mf_merge_repeats;         /* repeats.c */
+mf_graph_pass mf_unflatten_products;    /* products.c */
+mf_graph_pass mf_recognise_activations; /* activations.c */
+mf_graph_pass mf_recognise_norms;       /* norms.c */
+mf_graph_pass mf_recognise_attention;   /* attention.c */
+mf_graph_pass mf_absorb_focus;          /* windows.c */
+mf_graph_pass mf_choose_layout;         /* layout.c */
+mf_graph_pass mf_fold_affine;           /* affine.c */
+mf_graph_pass mf_absorb_pads;           /* windows.c */
+mf_graph_pass mf_absorb_into_products;  /* products.c */
+mf_graph_pass mf_fuse_epilogues;        /* fuse.c */
+
 minfer_status mf_pack_weights(mf_compiler *compiler, mf_graph *graph);
 /* Moves the constants out of the files, and numbers the values for the planner. */
 minfer_status mf_seal(mf_compiler *compiler, mf_graph *graph);
@@ -53,18 +68,14 @@ typedef struct mf_new_node {
     mf_attributes attributes; /* copied, with their lists */
     mf_value *result;         /* an existing value for output 0; a new one if null */
     size_t out_count;         /* zero means one */
-    bool channels_last;
 } mf_new_node;
 
 /* Adds a node in front of `before`, whose name it takes, with its outputs typed and, where that is
  * possible, shaped. */
 minfer_status mf_add_node(mf_compiler *compiler, mf_node *before, const mf_new_node *wanted,
                           mf_node **node);
-/* Puts such a node in the place of `old`, as the producer of its output 0. `node` may be null. */
-minfer_status mf_replace_node(mf_compiler *compiler, mf_node *old, const mf_new_node *wanted,
-                              mf_node **node);
-/* Removes the node; the readers of its output 0 get `value` instead, at the next sweep. */
-minfer_status mf_bypass_node(mf_compiler *compiler, mf_node *node, mf_value *value);
+/* Gives the node a copy of these attributes in place of its own, and parses it again. */
+minfer_status mf_set_attributes(mf_node *node, mf_attributes attributes);
 
 /* A constant with a copy of the tensor's data, or with data to fill if the tensor has none. */
 minfer_status mf_add_constant(mf_compiler *compiler, const char *name, const mf_tensor *tensor,

@@ -37,6 +37,11 @@ static minfer_status copy_attributes(mf_pool *pool, mf_attributes from, mf_attri
     return MINFER_OK;
 }
 
+minfer_status mf_set_attributes(mf_node *node, mf_attributes attributes) {
+    MF_TRY(copy_attributes(&node->graph->module->pool, attributes, &node->operation.attributes));
+    return mf_node_parse(node);
+}
+
 minfer_status mf_add_node(mf_compiler *compiler, mf_node *before, const mf_new_node *wanted,
                           mf_node **added) {
     mf_module *module = compiler->module;
@@ -52,27 +57,9 @@ minfer_status mf_add_node(mf_compiler *compiler, mf_node *before, const mf_new_n
         MF_ALLOCATED(value);
         mf_set_result(node, i, value);
     }
-    MF_TRY(copy_attributes(&module->pool, wanted->attributes, &node->operation.attributes));
-    MF_TRY(mf_node_parse(node));
-    node->operation.channels_last_in = node->operation.channels_last_out = wanted->channels_last;
+    MF_TRY(mf_set_attributes(node, wanted->attributes));
     MF_TRY(mf_type_node(compiler, node));
     return mf_infer_node(compiler, node);
-}
-
-minfer_status mf_replace_node(mf_compiler *compiler, mf_node *old, const mf_new_node *wanted,
-                              mf_node **node) {
-    mf_new_node replacement = *wanted;
-    replacement.result = old->out[0];
-    mf_node *added;
-    MF_TRY(mf_add_node(compiler, old, &replacement, &added));
-    mf_node_remove(old);
-    if (node)
-        *node = added;
-    return MINFER_OK;
-}
-
-minfer_status mf_bypass_node(mf_compiler *compiler, mf_node *node, mf_value *value) {
-    return mf_replace_node(compiler, node, &(mf_new_node){&mf_op_identity, MF_INPUTS(value)}, NULL);
 }
 
 minfer_status mf_add_constant(mf_compiler *compiler, const char *name, const mf_tensor *tensor,

@@ -44,16 +44,6 @@ static bool needs_cast(const mf_op *op, const mf_value *value) {
     return value && op->computes && mf_dtype_in(value->tensor.dtype, MF_FLOATS & ~op->computes);
 }
 
-static void move_before(mf_node *node, mf_node *last) {
-    mf_graph *graph = node->graph;
-    *(node->previous ? &node->previous->next : &graph->first) = node->next;
-    *(node->next ? &node->next->previous : &graph->last) = node->previous;
-    node->previous = last->previous;
-    node->next = last;
-    *(last->previous ? &last->previous->next : &graph->first) = node;
-    last->previous = node;
-}
-
 /* Casts what the operator cannot compute in to float32, and its results back. */
 static minfer_status widen(mf_compiler *compiler, mf_node *node) {
     const mf_op *op = node->operation.op;
@@ -75,7 +65,7 @@ static minfer_status widen(mf_compiler *compiler, mf_node *node) {
         wide->tensor.dtype = MINFER_FLOAT32;
         mf_set_result(node, i, wide);
         MF_TRY(add_cast(compiler, node, wide, narrow->tensor.dtype, &narrow));
-        move_before(node, narrow->producer);
+        mf_node_move(node, narrow->producer);
     }
     return MINFER_OK;
 }
