@@ -8,6 +8,8 @@ enum {
      * Smaller chunks share out more evenly, and leave more for the next pass. */
     CHUNK_ELEMENTS = 8192,
     CHUNK_ROWS = 64,
+    /* A column is summed in one chain, which loses digits as it grows. A row has many lanes. */
+    MOST_CHUNK_ROWS = 256,
     /* Workers divide their results at multiples of this, to keep whole cache lines. */
     GRAIN = 16,
     /* Each run of axes takes a pass, and each further pass leaves under 1/32 of the elements. */
@@ -31,7 +33,9 @@ void mf_set_reduced_shape(mf_tensor *out, const mf_tensor *in, uint32_t axes, bo
 }
 
 static size_t add_passes(reduce_pass *passes, size_t count, mf_lines lines) {
-    const size_t chunk = mf_max(CHUNK_ELEMENTS / mf_max(lines.inner, 1), CHUNK_ROWS);
+    const size_t chunk =
+        lines.inner > 1 ? mf_min(mf_max(CHUNK_ELEMENTS / lines.inner, CHUNK_ROWS), MOST_CHUNK_ROWS)
+                        : CHUNK_ELEMENTS;
     while (lines.count > 2 * chunk) {
         const size_t chunks = mf_divide_up(lines.count, chunk);
         passes[count++] = (reduce_pass){lines, chunk, chunks};

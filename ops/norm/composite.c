@@ -1,0 +1,73 @@
+/* LpNormalization and MeanVarianceNormalization, spelled out in reductions and arithmetic. */
+#include "ops/engines/reals.h"
+#include "ops/expand.h"
+#include "ops/registry.h"
+
+typedef struct lp_params {
+    int64_t axis, p;
+} lp_params;
+
+static minfer_status parse_lp(mf_parser *parser, void *data) {
+    lp_params *params = data;
+    *params = (lp_params){mf_attribute_int(parser, "axis", -1), mf_attribute_int(parser, "p", 2)};
+    MF_REQUIRE(params->p == 1 || params->p == 2, "p must be 1 or 2");
+    return MINFER_OK;
+}
+
+/* A line of zeros stays so. */
+static minfer_status expand_lp(mf_expander *e, const void *data) {
+    const lp_params *params = data;
+    const minfer_dtype dtype = e->describe(e->in[0])->dtype;
+    mf_value *norm =
+        mf_emit(e, params->p == 1 ? &mf_op_reduce_l1 : &mf_op_reduce_l2,
+                MF_INPUTS(e->in[0], mf_emit_ints(e, MF_INT_LIST(params->axis))), MF_PLAIN);
+    mf_value *is_zero =
+        mf_emit(e, &mf_op_equal, MF_INPUTS(norm, mf_emit_scalar(e, dtype, 0)), MF_PLAIN);
+    norm =
+        mf_emit(e, &mf_op_where, MF_INPUTS(is_zero, mf_emit_scalar(e, dtype, 1), norm), MF_PLAIN);
+    e->out[0] = mf_emit(e, &mf_op_div, MF_INPUTS(e->in[0], norm), MF_PLAIN);
+    return MINFER_OK;
+}
+
+static minfer_status parse_mean_variance(mf_parser *parser, void *params) {
+    static const int64_t all_but_channels[] = {0, 2, 3};
+    *(mf_ints *)params = mf_has_attribute(parser, "axes")
+                             ? mf_attribute_ints(parser, "axes")
+                             : (mf_ints){all_but_channels, MF_COUNT_OF(all_but_channels)};
+    return MINFER_OK;
+}
+
+static minfer_status expand_mean_variance(mf_expander *e, const void *params) {
+    mf_value *epsilon = mf_emit_scalar(e, e->describe(e->in[0])->dtype, 1e-9);
+    mf_value *axes = mf_emit_ints(e, *(const mf_ints *)params);
+    mf_value *mean = mf_emit(e, &mf_op_reduce_mean, MF_INPUTS(e->in[0], axes), MF_PLAIN);
+    mf_value *centered = mf_emit(e, &mf_op_sub, MF_INPUTS(e->in[0], mean), MF_PLAIN);
+    mf_value *squares = mf_emit(e, &mf_op_mul, MF_INPUTS(centered, centered), MF_PLAIN);
+    mf_value *variance = mf_emit(e, &mf_op_reduce_mean, MF_INPUTS(squares, axes), MF_PLAIN);
+    mf_value *deviation = mf_emit(e, &mf_op_sqrt, MF_INPUTS(variance), MF_PLAIN);
+    deviation = mf_emit(e, &mf_op_add, MF_INPUTS(deviation, epsilon), MF_PLAIN);
+    e->out[0] = mf_emit(e, &mf_op_div, MF_INPUTS(centered, deviation), MF_PLAIN);
+    return MINFER_OK;
+}
+
+#define NORM                                                                                       \
+    .inputs = {1, 1}, .outputs = {1, 1}, .flags = MF_OP_KEEPS_RANK, .accepts = MF_FLOATS,          \
+    .computes = MF_REALS
+
+const mf_op mf_op_lp_normalization = {
+    .name = "LpNormalization",
+    .since = 1,
+    NORM,
+    .params_size = sizeof(lp_params),
+    .parse = parse_lp,
+    .expand = expand_lp,
+};
+
+const mf_op mf_op_mean_variance_normalization = {
+    .name = "MeanVarianceNormalization",
+    .since = 9,
+    NORM,
+    .params_size = sizeof(mf_ints),
+    .parse = parse_mean_variance,
+    .expand = expand_mean_variance,
+};
