@@ -14,4 +14,8 @@
 #define MF_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+/* Makes the compiler read memory anew. Beside a loop that needs every register, it would otherwise
+ * work out addresses ahead, only to spill them. */
+#define MF_FORGET_MEMORY() __asm__ volatile("" ::: "memory")
+
 #endif

@@ -1,9 +1,14 @@
-/* The f32 batch-reduce tile: six rows by as many vectors as the registers allow. */
+/* The f32 batch-reduce tile: six rows by as many vectors as the registers allow.
+ *
+ * Shallow products spend much of their time between tiles, so a tile does as little there as it
+ * can. It only ever stores whole vectors: columns that end inside one go through a buffer. */
 #include "backends/vector/activate.h"
 
 enum {
     TILE_ROWS = 6,
     TILE_VECTORS = VEC_REGISTERS >= 32 ? 4 : 2,
+    /* The tiles whose results wait in L1 for a second stage of the epilogue. */
+    TILES_AT_ONCE = 8,
 };
 
 /* What is constant in one specialisation of the tile. */
@@ -12,14 +17,30 @@ typedef struct tile_shape {
     bool ragged;
 } tile_shape;
 
-/* Progress down a strip. */
+/* Progress down a strip. The pointers are at the next tile's first row and column. */
 typedef struct strip_walk {
+    vec start[TILE_VECTORS]; /* of each sum: the bias, unless that has to wait for a scale */
+    vec bias[TILE_VECTORS];
     const mf_strip *strip;
-    size_t row, end;
-    size_t column, last_lanes; /* the tile's first column, and the width of its last vector */
+    const char *a, *b, *addend;
+    const size_t *offsets;
+    char *c;
+    size_t c_stride;
+    size_t last_lanes; /* the width of the last vector */
+    bool scales, has_floor, has_ceiling;
     uintptr_t upcoming;
     size_t upcoming_step; /* for each word of depth */
 } strip_walk;
+
+/* A place in one block: byte `a_offset` of each row of A, and that word's row of B. */
+typedef struct tile_cursor {
+    const char *a[TILE_ROWS];
+    size_t a_offset;
+    const char *b;
+    size_t b_stride, ragged_lanes;
+    uintptr_t upcoming;
+    size_t upcoming_step;
+} tile_cursor;
 
 typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
 
@@ -29,136 +50,193 @@ typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
         MF_UNROLL                                                                                  \
     for (int j = 0; j < (shape).vectors; j++)
 
-MF_INLINE size_t lanes_of(const strip_walk *walk, tile_shape shape, int vector) {
-    return vector + 1 < shape.vectors ? VEC_LANES : walk->last_lanes;
-}
+/* The inner loop, which takes the cursor to byte `end` of A's rows. An instruction set with a better
+ * one defines it after including this file. */
+MF_INLINE void add_words(tile_shape shape, tile_cursor *at, size_t end, tile_sums sums);
 
-MF_INLINE void add_block(strip_walk *walk, tile_shape shape, const char *a, const char *b,
-                         tile_sums sums) {
-    const mf_strip *strip = walk->strip;
-    const float *rows[TILE_ROWS];
-    MF_UNROLL
-    for (int i = 0; i < shape.rows; i++) {
-        const size_t row = walk->row + (size_t)i;
-        rows[i] =
-            (const float *)(a + (strip->a.offsets ? strip->a.offsets[row] : row * strip->a.stride));
-    }
-    const size_t depth = strip->depth, b_stride = strip->b_stride, step = walk->upcoming_step;
-    uintptr_t upcoming = walk->upcoming;
-    for (size_t k = 0; k < depth; k++, b += b_stride, upcoming += step) {
-        __builtin_prefetch((const void *)upcoming, 0, 2);
+#ifndef VEC_HAS_TILE_LOOP
+MF_INLINE void add_words(tile_shape shape, tile_cursor *at, size_t end, tile_sums sums) {
+    for (; at->a_offset != end; at->a_offset += MF_WORD) {
+        __builtin_prefetch((const void *)at->upcoming, 0, 2);
         vec weights[TILE_VECTORS];
         MF_UNROLL
         for (int j = 0; j < shape.vectors; j++)
-            weights[j] = shape.ragged ? vec_load_part(b, walk->last_lanes)
-                                      : vec_load(b + (size_t)j * sizeof(vec));
+            weights[j] = shape.ragged ? vec_load_part(at->b, at->ragged_lanes)
+                                      : vec_load(at->b + (size_t)j * sizeof(vec));
         EACH_SUM (shape)
-            sums[i][j] = vec_fma(vec_set(rows[i][k]), weights[j], sums[i][j]);
+            sums[i][j] =
+                vec_fma(vec_set(*(const float *)(at->a[i] + at->a_offset)), weights[j], sums[i][j]);
+        at->b += at->b_stride;
+        at->upcoming += at->upcoming_step;
     }
-    walk->upcoming = upcoming;
 }
+#endif
 
-MF_INLINE vec load_lanes(const strip_walk *walk, tile_shape shape, const void *row, int vector) {
-    const float *from = (const float *)row + walk->column + (size_t)vector * VEC_LANES;
-    return vec_load_some(from, lanes_of(walk, shape, vector));
+MF_INLINE void add_blocks(strip_walk *walk, tile_shape shape, tile_sums sums) {
+    const mf_strip *strip = walk->strip;
+    tile_cursor at = {.b = walk->b,
+                      .b_stride = strip->b_stride,
+                      .ragged_lanes = walk->last_lanes,
+                      .upcoming = walk->upcoming,
+                      .upcoming_step = walk->upcoming_step};
+    if (walk->offsets) {
+        MF_UNROLL
+        for (int i = 0; i < shape.rows; i++)
+            at.a[i] = walk->a + walk->offsets[i];
+        walk->offsets += shape.rows;
+    } else {
+        MF_UNROLL
+        for (int i = 0; i < shape.rows; i++, walk->a += strip->a.stride)
+            at.a[i] = walk->a;
+    }
+    for (size_t block = 0; block < strip->blocks; block++) {
+        at.a_offset = strip->a.block_offsets ? (size_t)strip->a.block_offsets[block] : 0;
+        if (strip->b_offsets)
+            at.b = walk->b + strip->b_offsets[block];
+        add_words(shape, &at, at.a_offset + strip->depth * MF_WORD, sums);
+        MF_FORGET_MEMORY();
+    }
+    walk->upcoming = at.upcoming;
 }
 
 /* The part of the epilogue that is cheap enough to repeat in every specialisation. */
-MF_INLINE void finish_sums(const strip_walk *walk, tile_shape shape, tile_sums sums) {
+MF_INLINE void finish_sums(strip_walk *walk, tile_shape shape, tile_sums sums) {
     const mf_epilogue *epilogue = &walk->strip->epilogue;
-    if (epilogue->scale != 1)
+    if (walk->scales)
         EACH_SUM (shape)
-            sums[i][j] = vec_mul(sums[i][j], vec_set(epilogue->scale));
-    if (epilogue->bias)
-        EACH_SUM (shape)
-            sums[i][j] = vec_add(sums[i][j], load_lanes(walk, shape, epilogue->bias, j));
-    if (epilogue->addend) {
-        const size_t stride = epilogue->addend_stride;
-        const char *addend = (const char *)epilogue->addend + walk->row * stride;
-        const vec scale = vec_set(epilogue->addend_scale);
-        EACH_SUM (shape)
-            sums[i][j] =
-                vec_fma(load_lanes(walk, shape, addend + (size_t)i * stride, j), scale, sums[i][j]);
+            sums[i][j] = vec_fma(sums[i][j], vec_set(epilogue->scale), walk->bias[j]);
+    if (walk->addend) {
+        const char *addend = walk->addend;
+        EACH_SUM (shape) {
+            sums[i][j] = vec_fma(vec_load(addend + (size_t)j * sizeof(vec)),
+                                 vec_set(epilogue->addend_scale), sums[i][j]);
+            addend += j + 1 == shape.vectors ? epilogue->addend_stride : 0;
+        }
+        walk->addend = addend;
     }
-    const mf_activation *activation = &epilogue->activation;
-    if (activation->kind == MF_UNARY_CLAMP) {
+    if (walk->has_floor)
         EACH_SUM (shape)
-            sums[i][j] = vec_max(vec_set(activation->alpha), sums[i][j]);
-        if (activation->beta != INFINITY)
-            EACH_SUM (shape)
-                sums[i][j] = vec_min(vec_set(activation->beta), sums[i][j]);
+            sums[i][j] = vec_max(vec_set(epilogue->activation.alpha), sums[i][j]);
+    if (walk->has_ceiling)
+        EACH_SUM (shape)
+            sums[i][j] = vec_min(vec_set(epilogue->activation.beta), sums[i][j]);
+    char *c = walk->c;
+    const size_t stride = walk->c_stride;
+    EACH_SUM (shape) {
+        vec_store(c + (size_t)j * sizeof(vec), sums[i][j]);
+        c += j + 1 == shape.vectors ? stride : 0;
     }
+    walk->c = c;
 }
 
-MF_INLINE void multiply_tiles(strip_walk *shared_walk, tile_shape shape) {
-    strip_walk walk = *shared_walk;
-    const mf_strip *strip = walk.strip;
-    for (; walk.row < walk.end; walk.row += (size_t)shape.rows) {
+MF_INLINE void multiply_tiles(strip_walk *walk, size_t tiles, tile_shape shape) {
+    for (; tiles > 0; tiles--) {
         tile_sums sums;
         EACH_SUM (shape)
-            sums[i][j] = vec_zero();
-        const char *b = (const char *)strip->b + walk.column * MF_WORD;
-        for (size_t block = 0; block < strip->blocks; block++) {
-            const ptrdiff_t a_offset = strip->a.block_offsets ? strip->a.block_offsets[block] : 0;
-            const ptrdiff_t b_offset = strip->b_offsets
-                                           ? strip->b_offsets[block]
-                                           : (ptrdiff_t)(block * strip->depth * strip->b_stride);
-            add_block(&walk, shape, (const char *)strip->a.data + a_offset, b + b_offset, sums);
-        }
-        finish_sums(&walk, shape, sums);
-        const size_t stride = strip->c_stride;
-        char *c = (char *)strip->c + walk.row * stride + walk.column * sizeof(float);
-        EACH_SUM (shape)
-            vec_store_some(c + (size_t)i * stride + (size_t)j * sizeof(vec), sums[i][j],
-                           lanes_of(&walk, shape, j));
-        if (is_dear(&strip->epilogue.activation))
-            activate_patch(&strip->epilogue.activation,
-                           &(patch){c, stride, (size_t)shape.rows,
-                                    (size_t)(shape.vectors - 1) * VEC_LANES + walk.last_lanes});
+            sums[i][j] = walk->start[j];
+        add_blocks(walk, shape, sums);
+        finish_sums(walk, shape, sums);
     }
-    *shared_walk = walk;
 }
 
-MF_INLINE void multiply_by_height(strip_walk *walk, size_t height, int vectors, bool ragged) {
+MF_INLINE void multiply_by_height(strip_walk *walk, size_t tiles, size_t height, int vectors, bool ragged) {
     switch (height) {
-    case 1: multiply_tiles(walk, (tile_shape){1, vectors, ragged}); break;
-    case 2: multiply_tiles(walk, (tile_shape){2, vectors, ragged}); break;
-    case 3: multiply_tiles(walk, (tile_shape){3, vectors, ragged}); break;
-    case 4: multiply_tiles(walk, (tile_shape){4, vectors, ragged}); break;
-    case 5: multiply_tiles(walk, (tile_shape){5, vectors, ragged}); break;
-    default: multiply_tiles(walk, (tile_shape){TILE_ROWS, vectors, ragged});
+    case 1: multiply_tiles(walk, tiles, (tile_shape){1, vectors, ragged}); break;
+    case 2: multiply_tiles(walk, tiles, (tile_shape){2, vectors, ragged}); break;
+    case 3: multiply_tiles(walk, tiles, (tile_shape){3, vectors, ragged}); break;
+    case 4: multiply_tiles(walk, tiles, (tile_shape){4, vectors, ragged}); break;
+    case 5: multiply_tiles(walk, tiles, (tile_shape){5, vectors, ragged}); break;
+    default: multiply_tiles(walk, tiles, (tile_shape){TILE_ROWS, vectors, ragged});
     }
 }
 
-/* Takes the walk to its end, which is a whole number of tiles away. */
-static void multiply_rows(strip_walk *walk, size_t height, size_t vectors) {
+static void multiply_by_shape(strip_walk *walk, size_t tiles, size_t height, size_t vectors) {
     if (walk->strip->ragged && walk->last_lanes < VEC_LANES)
-        multiply_by_height(walk, height, 1, true);
+        multiply_by_height(walk, tiles, height, 1, true);
     else if (vectors == 1)
-        multiply_by_height(walk, height, 1, false);
+        multiply_by_height(walk, tiles, height, 1, false);
     else if (vectors == TILE_VECTORS)
-        multiply_by_height(walk, height, TILE_VECTORS, false);
+        multiply_by_height(walk, tiles, height, TILE_VECTORS, false);
     else if (TILE_VECTORS > 2 && vectors == 2)
-        multiply_by_height(walk, height, 2, false);
+        multiply_by_height(walk, tiles, height, 2, false);
     else if (TILE_VECTORS > 3)
-        multiply_by_height(walk, height, TILE_VECTORS - 1, false);
+        multiply_by_height(walk, tiles, height, TILE_VECTORS - 1, false);
+}
+
+static void multiply_rows(strip_walk *walk, size_t rows, size_t vectors) {
+    const size_t height = walk->strip->height;
+    if (rows >= height)
+        multiply_by_shape(walk, rows / height, height, vectors);
+    if (rows % height > 0)
+        multiply_by_shape(walk, 1, rows % height, vectors);
+}
+
+/* Finishes sums that went through the buffer, as finish_sums would have. */
+static void finish_buffered(const vec (*sums)[TILE_VECTORS], const mf_epilogue *epilogue,
+                            const patch *to) {
+    const bool clamps = epilogue->activation.kind == MF_UNARY_CLAMP;
+    const vec low = vec_set(clamps ? epilogue->activation.alpha : -INFINITY);
+    const vec high = vec_set(clamps ? epilogue->activation.beta : INFINITY);
+    const vec scale = vec_set(epilogue->addend_scale);
+    const size_t rows = to->rows, stride = to->stride, addend_stride = epilogue->addend_stride;
+    for (size_t column = 0; column < to->columns; column += VEC_LANES) {
+        const size_t lanes = mf_min(to->columns - column, VEC_LANES), offset = column * sizeof(float);
+        const char *addend = epilogue->addend;
+        char *c = (char *)to->data + offset;
+        for (size_t row = 0; row < rows; row++, c += stride) {
+            vec sum = sums[row][column / VEC_LANES];
+            if (addend)
+                sum = vec_fma(vec_load_some(addend + row * addend_stride + offset, lanes), scale, sum);
+            vec_store_some(c, vec_clamp(sum, low, high), lanes);
+        }
+    }
+}
+
+/* Filled in field by field, since clearing it first takes as long as a shallow tile. */
+MF_INLINE void start_walk(strip_walk *walk, const mf_strip *strip, size_t column, size_t columns) {
+    const mf_epilogue *epilogue = &strip->epilogue;
+    const bool whole = columns % VEC_LANES == 0;
+    walk->strip = strip;
+    walk->a = strip->a.data;
+    walk->offsets = strip->a.offsets;
+    walk->b = (const char *)strip->b + column * MF_WORD;
+    walk->addend = whole && epilogue->addend ? (const char *)epilogue->addend + column * MF_WORD : NULL;
+    walk->last_lanes = (columns - 1) % VEC_LANES + 1;
+    walk->scales = epilogue->scale != 1;
+    walk->has_floor = whole && epilogue->activation.kind == MF_UNARY_CLAMP;
+    walk->has_ceiling = walk->has_floor && epilogue->activation.beta != INFINITY;
+    for (size_t j = 0; j * VEC_LANES < columns; j++) {
+        const size_t lanes = mf_min(columns - j * VEC_LANES, VEC_LANES);
+        walk->bias[j] = epilogue->bias ? vec_load_some(epilogue->bias + column + j * VEC_LANES, lanes)
+                                       : vec_zero();
+        walk->start[j] = walk->scales ? vec_zero() : walk->bias[j];
+    }
+    const size_t steps = mf_divide_up(strip->rows, strip->height) * strip->blocks * strip->depth;
+    walk->upcoming = (uintptr_t)(strip->upcoming ? strip->upcoming : strip->b);
+    walk->upcoming_step = strip->upcoming && steps > 0
+                              ? mf_min(mf_divide_up(strip->upcoming_bytes, steps), MF_CACHE_LINE)
+                              : 0;
 }
 
 static void multiply_columns(const mf_strip *strip, size_t column, size_t columns) {
-    const size_t height = strip->height, whole = strip->rows / height * height;
-    const size_t vectors = mf_divide_up(columns, VEC_LANES);
-    const size_t steps = mf_divide_up(strip->rows, height) * strip->blocks * strip->depth;
-    strip_walk walk = {.strip = strip,
-                       .end = whole,
-                       .column = column,
-                       .last_lanes = columns - (vectors - 1) * VEC_LANES,
-                       .upcoming = (uintptr_t)(strip->upcoming ? strip->upcoming : strip->b)};
-    if (strip->upcoming && steps > 0)
-        walk.upcoming_step = mf_min(mf_divide_up(strip->upcoming_bytes, steps), MF_CACHE_LINE);
-    multiply_rows(&walk, height, vectors);
-    walk.end = strip->rows;
-    if (whole < strip->rows)
-        multiply_rows(&walk, strip->rows - whole, vectors);
+    const bool buffered = columns % VEC_LANES != 0, dear = is_dear(&strip->epilogue.activation);
+    const size_t at_once = buffered || dear ? TILES_AT_ONCE * strip->height : strip->rows;
+    vec buffer[TILES_AT_ONCE * TILE_ROWS][TILE_VECTORS];
+    strip_walk walk;
+    start_walk(&walk, strip, column, columns);
+    for (size_t row = 0; row < strip->rows; row += at_once) {
+        const patch part = {(char *)strip->c + row * strip->c_stride + column * sizeof(float),
+                            strip->c_stride, mf_min(at_once, strip->rows - row), columns};
+        walk.c = buffered ? (char *)buffer : part.data;
+        walk.c_stride = buffered ? sizeof buffer[0] : part.stride;
+        multiply_rows(&walk, part.rows, mf_divide_up(columns, VEC_LANES));
+        if (buffered) {
+            const mf_epilogue epilogue = mf_epilogue_at(strip->epilogue, row, column);
+            finish_buffered((const vec(*)[TILE_VECTORS])buffer, &epilogue, &part);
+        }
+        if (dear)
+            activate_patch(&strip->epilogue.activation, &part);
+    }
 }
 
 static void multiply_f32(const mf_strip *strip) {
