@@ -16,7 +16,8 @@
 #include "core/options.h"
 
 typedef struct mf_kernels {
-    mf_isa isa; /* the highest level that was installed */
+    mf_isa isa;         /* the highest level that was installed */
+    size_t cache_bytes; /* of a core's L2. It decides how work is cut, and never a result. */
     mf_gemm_kernels gemm;
     mf_direct_kernels direct;
     mf_depthwise_kernels depthwise;

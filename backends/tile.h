@@ -98,7 +98,7 @@ static inline const char *mf_b_block(const mf_strip *strip, size_t block) {
 typedef struct mf_tile {
     void (*multiply)(const mf_strip *strip);
     size_t height, width; /* the largest; every lower height has a kernel too */
-    size_t lanes;         /* the columns in a vector */
+    size_t lanes;         /* the columns in a vector: a power of two */
     size_t per_word;      /* the elements of A or B in a word */
     mf_spin *spin;
 

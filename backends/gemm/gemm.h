@@ -30,12 +30,23 @@ typedef struct mf_gemm {
     /* Set by mf_gemm_plan. */
     size_t depth; /* k in words */
     size_t block_rows, row_blocks, panels;
-    bool by_panels; /* workers divide the panels, and not the rows */
+    size_t height;                    /* of the tiles in a whole block of rows */
+    size_t slice_blocks, slice_words; /* how much of a panel's depth one strip covers */
+    bool resident;                    /* B stays in L2 */
+    bool by_panels;                   /* workers divide the panels, and not the rows */
+    bool whole_blocks;                /* a worker claims all panels of a block of rows at once */
     size_t scratch_bytes;
 } mf_gemm;
 
 /* The thread count decides how the work is cut, and never the order of a sum. */
 void mf_gemm_plan(mf_gemm *gemm, size_t threads);
+
+/* The start of the scratch, where a slice of a B that is not packed yet goes. */
+static inline size_t mf_gemm_panel_scratch(const mf_gemm *gemm) {
+    return gemm->packed
+               ? 0
+               : mf_panel_bytes(gemm->tile, gemm->slice_words, mf_min(gemm->n, gemm->tile->width));
+}
 
 typedef struct mf_gemm_task {
     size_t batch, panel;

@@ -70,7 +70,7 @@ static inline size_t mf_depth(const mf_tile *tile, size_t k) {
 
 /* The size of a packed matrix, or of a panel, of `depth` words by `n` columns. */
 static inline size_t mf_panel_bytes(const mf_tile *tile, size_t depth, size_t n) {
-    return mf_times(mf_times(depth, mf_round_up(n, tile->lanes)), MF_WORD);
+    return mf_times(mf_times(depth, (n + tile->lanes - 1) & -tile->lanes), MF_WORD);
 }
 
 /* A matrix to pack, of k rows and n columns. An integer tile takes its bytes as they are; the

@@ -50,8 +50,8 @@ typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
         MF_UNROLL                                                                                  \
     for (int j = 0; j < (shape).vectors; j++)
 
-/* The inner loop, which takes the cursor to byte `end` of A's rows. An instruction set with a better
- * one defines it after including this file. */
+/* The inner loop, which takes the cursor to byte `end` of A's rows. An instruction set with a
+ * better one defines it after including this file. */
 MF_INLINE void add_words(tile_shape shape, tile_cursor *at, size_t end, tile_sums sums);
 
 #ifndef VEC_HAS_TILE_LOOP
@@ -139,7 +139,8 @@ MF_INLINE void multiply_tiles(strip_walk *walk, size_t tiles, tile_shape shape) 
     }
 }
 
-MF_INLINE void multiply_by_height(strip_walk *walk, size_t tiles, size_t height, int vectors, bool ragged) {
+MF_INLINE void multiply_by_height(strip_walk *walk, size_t tiles, size_t height, int vectors,
+                                  bool ragged) {
     switch (height) {
     case 1: multiply_tiles(walk, tiles, (tile_shape){1, vectors, ragged}); break;
     case 2: multiply_tiles(walk, tiles, (tile_shape){2, vectors, ragged}); break;
@@ -180,13 +181,15 @@ static void finish_buffered(const vec (*sums)[TILE_VECTORS], const mf_epilogue *
     const vec scale = vec_set(epilogue->addend_scale);
     const size_t rows = to->rows, stride = to->stride, addend_stride = epilogue->addend_stride;
     for (size_t column = 0; column < to->columns; column += VEC_LANES) {
-        const size_t lanes = mf_min(to->columns - column, VEC_LANES), offset = column * sizeof(float);
+        const size_t lanes = mf_min(to->columns - column, VEC_LANES),
+                     offset = column * sizeof(float);
         const char *addend = epilogue->addend;
         char *c = (char *)to->data + offset;
         for (size_t row = 0; row < rows; row++, c += stride) {
             vec sum = sums[row][column / VEC_LANES];
             if (addend)
-                sum = vec_fma(vec_load_some(addend + row * addend_stride + offset, lanes), scale, sum);
+                sum = vec_fma(vec_load_some(addend + row * addend_stride + offset, lanes), scale,
+                              sum);
             vec_store_some(c, vec_clamp(sum, low, high), lanes);
         }
     }
@@ -200,15 +203,17 @@ MF_INLINE void start_walk(strip_walk *walk, const mf_strip *strip, size_t column
     walk->a = strip->a.data;
     walk->offsets = strip->a.offsets;
     walk->b = (const char *)strip->b + column * MF_WORD;
-    walk->addend = whole && epilogue->addend ? (const char *)epilogue->addend + column * MF_WORD : NULL;
+    walk->addend =
+        whole && epilogue->addend ? (const char *)epilogue->addend + column * MF_WORD : NULL;
     walk->last_lanes = (columns - 1) % VEC_LANES + 1;
     walk->scales = epilogue->scale != 1;
     walk->has_floor = whole && epilogue->activation.kind == MF_UNARY_CLAMP;
     walk->has_ceiling = walk->has_floor && epilogue->activation.beta != INFINITY;
     for (size_t j = 0; j * VEC_LANES < columns; j++) {
         const size_t lanes = mf_min(columns - j * VEC_LANES, VEC_LANES);
-        walk->bias[j] = epilogue->bias ? vec_load_some(epilogue->bias + column + j * VEC_LANES, lanes)
-                                       : vec_zero();
+        walk->bias[j] = epilogue->bias
+                            ? vec_load_some(epilogue->bias + column + j * VEC_LANES, lanes)
+                            : vec_zero();
         walk->start[j] = walk->scales ? vec_zero() : walk->bias[j];
     }
     const size_t steps = mf_divide_up(strip->rows, strip->height) * strip->blocks * strip->depth;
