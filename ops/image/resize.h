@@ -61,7 +61,7 @@ typedef struct mf_resize_plan {
     size_t rows, width; /* the width is the elements behind each position of a row */
     size_t row_taps;    /* the most input rows behind an output row */
     size_t band;        /* the rows that are interpolated side by side */
-    size_t repeats;     /* if not zero, a row is each input element this many times */
+    size_t repeats;     /* if not zero, a row is each input position this many times */
     void *weights;      /* the last axis's, in the type of the arithmetic */
 } mf_resize_plan;
 

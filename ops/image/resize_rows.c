@@ -45,6 +45,8 @@ static minfer_status plan_blending(mf_step *step, mf_resize_plan *plan) {
         banded ? BAND * (2 * last->input + last->output) : last->input * plan->width;
     step->worker_bytes = mf_taps_bytes(plan->row_taps) + elements * mf_dtype_size(dtype);
     step->flops = 2 * (double)mf_count(step->out[0]) * (double)(plan->row_taps + last->taps);
+    if (!banded && dtype == step->in[0]->dtype)
+        step->stridable_rows = plan->rows * last->output;
     mf_plan_widening(step);
     return MINFER_OK;
 }
@@ -68,8 +70,9 @@ minfer_status mf_plan_resize(mf_step *step) {
     plan->width = mf_span(out, plan->last + 1, out->rank);
     if (plan->rules->mode != MF_RESIZE_NEAREST)
         return plan_blending(step, plan);
-    if (plan->width * mf_dtype_size(out->dtype) == sizeof(float))
-        plan->repeats = count_repeats(&plan->axes[plan->last]);
+    plan->repeats = count_repeats(&plan->axes[plan->last]);
+    if (plan->repeats > 0)
+        step->stridable_rows = plan->rows * plan->axes[plan->last].output;
     return MINFER_OK;
 }
 
@@ -78,7 +81,7 @@ typedef struct resizer {
     const mf_resize_axis *last;
     const mf_kernels *kernels;
     mf_tensor in, out;
-    size_t unit; /* the bytes of a position */
+    size_t unit, pitch; /* the bytes of a position, and from one to the next in the output */
     mf_taps taps;
     char *lines;
 } resizer;
@@ -97,12 +100,22 @@ static bool locate(const mf_resize_plan *plan, size_t row, size_t *positions) {
 }
 
 static char *output_at(const resizer *r, size_t row, size_t position) {
-    return (char *)r->out.data + (row * r->last->output + position) * r->unit;
+    return (char *)r->out.data + (row * r->last->output + position) * r->pitch;
+}
+
+static void repeat_positions(const resizer *r, const char *in, char *out) {
+    const size_t repeats = r->plan->repeats, count = r->last->input;
+    if (r->pitch == sizeof(float) && r->unit == sizeof(float)) {
+        r->kernels->movement.transpose32(in, 0, out, repeats, repeats, count);
+        return;
+    }
+    const mf_copy_axis positions = {count, (ptrdiff_t)r->unit, (ptrdiff_t)(repeats * r->pitch)};
+    const mf_copy_axis copies = {repeats, 0, (ptrdiff_t)r->pitch};
+    r->kernels->movement.copy(in, out, r->unit, &positions, &copies);
 }
 
 static void pick_rows(const resizer *r, mf_range rest) {
     const mf_resize_plan *plan = r->plan;
-    const mf_movement_kernels *kernels = &r->kernels->movement;
     const size_t length = r->last->output;
     const char *previous = NULL; /* the input behind the last row, if that was whole */
     for (mf_bundle part; mf_next_bundle(&rest, length, length, &part);) {
@@ -114,12 +127,12 @@ static void pick_rows(const resizer *r, mf_range rest) {
         }
         const char *in = (const char *)r->in.data + row * r->last->input * r->unit;
         char *out = output_at(r, part.outer, part.column);
-        if (in == previous && r->unit < MF_CACHE_LINE)
+        if (in == previous && r->unit < MF_CACHE_LINE && r->pitch == r->unit)
             memcpy(out, out - length * r->unit, part.width * r->unit);
-        else if (plan->repeats > 0 && part.width == length)
-            kernels->transpose32(in, 0, out, plan->repeats, plan->repeats, r->last->input);
+        else if (plan->repeats > 0)
+            repeat_positions(r, in, out);
         else
-            kernels->pick(in, r->last->sources + part.column, out, r->unit, part.width);
+            r->kernels->movement.pick(in, r->last->sources + part.column, out, r->unit, part.width);
         previous = part.width == length ? in : NULL;
     }
 }
@@ -144,13 +157,15 @@ static void blend_line(const resizer *r, size_t row, void *line) {
                              r->taps.weights.data});
 }
 
-static void resample(const resizer *r, const void *line, void *out, size_t width, size_t first,
-                     size_t count) {
+static void resample(const resizer *r, const void *line, void *out, size_t first, size_t count) {
+    const bool banded = r->plan->band > 1;
+    const size_t width = banded ? BAND : r->plan->width;
+    const size_t out_stride = banded ? BAND : r->pitch / mf_dtype_size(r->in.dtype);
     const size_t taps = r->last->taps;
     const char *weights =
         (const char *)r->plan->weights + first * taps * mf_dtype_size(r->in.dtype);
     mf_run_blend(r->kernels, r->in.dtype,
-                 &(mf_blend){line, out, width, width, width, count, taps,
+                 &(mf_blend){line, out, width, width, out_stride, count, taps,
                              r->last->sources + first * taps, weights});
 }
 
@@ -158,8 +173,7 @@ static void blend_rows(const resizer *r, mf_range rest) {
     const size_t length = r->last->output;
     for (mf_bundle part; mf_next_bundle(&rest, length, length, &part);) {
         blend_line(r, part.outer, r->lines);
-        resample(r, r->lines, output_at(r, part.outer, part.column), r->plan->width, part.column,
-                 part.width);
+        resample(r, r->lines, output_at(r, part.outer, part.column), part.column, part.width);
     }
 }
 
@@ -174,7 +188,7 @@ static void blend_bands(const resizer *r, mf_range rows) {
         for (size_t i = 0; i < count; i++)
             blend_line(r, row + i, lines + i * input);
         r->kernels->movement.transpose32(lines, input, columns, BAND, count, input);
-        resample(r, columns, results, BAND, 0, output);
+        resample(r, columns, results, 0, output);
         r->kernels->movement.transpose32(results, BAND, output_at(r, row, 0), output, output,
                                          count);
     }
@@ -205,9 +219,11 @@ minfer_status mf_run_resize(const mf_step *step, mf_worker *worker) {
         r.lines = (char *)worker->scratch + mf_taps_bytes(plan->row_taps);
     }
     r.unit = plan->width * mf_dtype_size(r.in.dtype);
+    r.pitch = step->out_stride ? step->out_stride : r.unit;
 
     const size_t length = r.last->output;
-    const mf_range mine = mf_share_by(worker, plan->rows * length, plan->band > 1 ? length : 1);
+    const bool whole_rows = plan->band > 1 || plan->repeats > 0;
+    const mf_range mine = mf_share_by(worker, plan->rows * length, whole_rows ? length : 1);
     if (!blends)
         pick_rows(&r, mine);
     else if (plan->band > 1)

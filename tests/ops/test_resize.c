@@ -145,6 +145,23 @@ TEST(the_early_forms_are_asymmetric) {
     expect(counting_node(10, "4", "y = Resize(x, [0.75])"), "y", "3", VALUES(0, 2, 3));
 }
 
+TEST_EACH(resize_writes_straight_into_a_concat, 6) {
+    const char *mode = _i % 2 ? "linear" : "nearest";
+    test_model *m = new_model(19);
+    input(m, "x", MINFER_FLOAT32, text("2x20x30x%d", (const int[]){2, 5, 24}[_i / 2]));
+    node(m, "negated = Neg(x)");
+    node(m, "a = Resize(x, , [1.0,2,3,1]) mode=%s", mode);
+    node(m, "b = Resize(negated, , [1.0,2,3,1]) mode=%s", mode);
+    node(m, "joined = Concat(a, b) axis=3");
+    node(m, "small = Concat(x, negated) axis=3");
+    node(m, "whole = Resize(small, , [1.0,2,3,1]) mode=%s", mode);
+    output(m, "joined, whole");
+    const minfer_value *whole = result(m, "whole");
+    expect(m, "joined", shape_text(minfer_value_dims(whole), 4), RAW(minfer_value_data(whole)));
+    expect_same_everywhere(m);
+    ck_assert_uint_eq(count_steps(m, "Concat"), 1);
+}
+
 TEST_EACH(resize_follows_channels_last, 3) {
     expect_same_in_both_layouts(19, "2x19x9x14",
                                 text("y = Resize(x, , [1.0,1,2,2.5]) mode=%s", modes[_i]), 19);
