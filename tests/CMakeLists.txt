@@ -29,6 +29,9 @@ foreach(layer core backends ops graph)
   endforeach()
 endforeach()
 
+add_subdirectory(emulation)
+target_link_libraries(test_backends PRIVATE amx_model)
+
 if(MINFER_TOOLS AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tools/CMakeLists.txt)
   add_subdirectory(tools)
 endif()

@@ -1,6 +1,7 @@
 /* The bf16 tile and conversion of AVX-512 BF16. */
 #include "backends/cpu_x86/avx512/vec.h"
 
+#include "backends/cpu_x86/avx512/dots.h"
 #include "backends/cpu_x86/x86.h"
 #include "backends/vector/common.h"
 
@@ -14,11 +15,9 @@ MF_INLINE bool dot_is_biased(mf_product product) {
     return false;
 }
 
-/* In assembly, because gcc 12 copies the sum to and fro around the intrinsic. */
 MF_INLINE vec dot_words(mf_product product, vec sum, vec a, vec b) {
     (void)product;
-    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    return sum;
+    return vec_dot_bfloats(sum, a, b);
 }
 
 #include "backends/vector/dot_tile.h"

@@ -1,6 +1,7 @@
 /* The 8-bit tiles of AVX-512 VNNI. */
 #include "backends/cpu_x86/avx512/vec.h"
 
+#include "backends/cpu_x86/avx512/dots.h"
 #include "backends/cpu_x86/x86.h"
 #include "backends/vector/common.h"
 #include "backends/vector/words.h"
@@ -16,15 +17,10 @@ MF_INLINE bool dot_is_biased(mf_product product) {
     return mf_product_signs_a(product) == mf_product_signs_b(product);
 }
 
-/* In assembly, because gcc 12 copies the sum to and fro around the intrinsic. */
 MF_INLINE vec dot_words(mf_product product, vec sum, vec a, vec b) {
     if (dot_is_biased(product))
         a = (vec)((vec_u32)a ^ 0x80808080);
-    if (mf_product_signs_b(product))
-        __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    else
-        __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(b), "v"(a));
-    return sum;
+    return mf_product_signs_b(product) ? vec_dot_bytes(sum, a, b) : vec_dot_bytes(sum, b, a);
 }
 
 #include "backends/vector/dot_tile.h"

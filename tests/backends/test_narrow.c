@@ -1,7 +1,8 @@
 /* The narrow tiles, through the GEMM driver, on every instruction set and on the model of AMX. */
 #include "backends/gemm/matmul.h"
 #include "core/convert.h"
-#include "tests/backends/amx_model.h"
+#include "tests/emulation/amx_model.h"
+#include "tests/support/test.h"
 
 static const mf_kernels *table_at(size_t index) {
     return index == 0 ? modelled_amx_kernels() : supported_kernels(index - 1);

@@ -1,9 +1,9 @@
 /* A software model of the AMX instructions, which stands in for amx/instructions.h. Where the
  * hardware would fault, it notes the cause and does nothing. */
-#ifndef TESTS_BACKENDS_AMX_MODEL_H
-#define TESTS_BACKENDS_AMX_MODEL_H
+#ifndef TESTS_EMULATION_AMX_MODEL_H
+#define TESTS_EMULATION_AMX_MODEL_H
 
-#include "tests/support/test.h"
+#include "backends/kernels.h"
 
 typedef enum amx_instruction {
     AMX_tdpbf16ps,
@@ -31,7 +31,9 @@ const char *amx_model_take_fault(void);
 #define AMX_STORE(tile, to, stride) amx_model_store(tile, to, stride)
 #define AMX_DOT(instruction, sums, a, b) amx_model_dot(AMX_##instruction, sums, a, b)
 
-/* The portable table, with the library's AMX tiles running on the model. */
+/* Overlays the library's AMX tiles, running on the model. */
+void install_modelled_amx(mf_kernels *kernels);
+/* The portable table with that overlay. */
 const mf_kernels *modelled_amx_kernels(void);
 
 #endif

@@ -1,7 +1,9 @@
 /* The AMX instructions as Intel's manual defines them, and the real tile source on top. */
-#include "tests/backends/amx_model.h"
+#include "tests/emulation/amx_model.h"
 
 #include "backends/cpu_x86/amx/tiles.h"
+
+#include <string.h>
 
 enum {
     TILES = 8,
@@ -124,6 +126,10 @@ void amx_model_dot(amx_instruction instruction, int sums, int a, int b) {
         for (size_t column = 0; column < tiles[sums].bytes / 4; column++)
             add_dot(instruction, &tiles[sums].data[row][4 * column], tiles[a].data[row], &tiles[b],
                     column);
+}
+
+void install_modelled_amx(mf_kernels *kernels) {
+    install_amx_tiles(kernels);
 }
 
 const mf_kernels *modelled_amx_kernels(void) {
