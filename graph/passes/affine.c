@@ -14,6 +14,7 @@ static const struct host_kind {
     bool along_last_axis;
 } kinds[] = {
     {&mf_op_conv, 3, 2, false},
+    {&mf_op_conv_transpose, 3, 2, false},
     {&mf_op_matmul, 3, 2, true},
     {&mf_op_batch_normalization, 1, 2, false},
     {&mf_op_group_normalization, 1, 2, false},

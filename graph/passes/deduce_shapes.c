@@ -294,6 +294,12 @@ static mf_sizes convolution(const mf_node *node, const mf_sizes *in) {
         out.at[0] = in->at[0];
     if (weights.count == MF_UNKNOWN)
         return out;
+    if (node->operation.op == &mf_op_conv_transpose) {
+        const size_t groups = (size_t)mf_int_of(node, "group", 1);
+        out.at[1] = weights.at[1];
+        out.at[1].factor = (int64_t)mf_times((size_t)out.at[1].factor, groups);
+        return out;
+    }
     out.at[1] = weights.at[0];
     const bool in_step =
         in->count == out.count && all_are(node, "pads", 0) && all_are(node, "strides", 1);
@@ -325,6 +331,7 @@ static const struct {
     {&mf_op_concat, concat},
     {&mf_op_constant_of_shape, constant_of_shape},
     {&mf_op_conv, convolution},
+    {&mf_op_conv_transpose, convolution},
     {&mf_op_dequantize_linear, unchanged},
     {&mf_op_expand, expand},
     {&mf_op_flatten, flatten},

@@ -45,10 +45,12 @@ static void fuse_activation(mf_rewriter *r, mf_node *node) {
     mf_activation activation;
     if (!mf_activation_of(node, &activation))
         return;
-    mf_node *host = host_of(node->in[0], MF_OP_EPILOGUE | MF_OP_ACTIVATION);
+    const mf_value *in = node->in[0];
+    const bool reshaped = in->readers == 1 && mf_is_reshaping(in->producer);
+    mf_node *host = host_of(reshaped ? in->producer->in[0] : in, MF_OP_EPILOGUE | MF_OP_ACTIVATION);
     if (host) {
         host->operation.activation = activation;
-        mf_absorb(r, host);
+        mf_absorb(r, in->producer);
     }
 }
 

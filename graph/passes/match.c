@@ -34,6 +34,14 @@ bool mf_is_reshaping(const mf_node *node) {
            mf_has_one_result(node) && node->in[0]->tensor.dtype == node->out[0]->tensor.dtype;
 }
 
+bool mf_is_quantizer(const mf_node *node) {
+    return mf_is(node, &mf_op_quantize_linear) || mf_is(node, &mf_op_microsoft_quantize_linear);
+}
+
+bool mf_is_dequantizer(const mf_node *node) {
+    return mf_is(node, &mf_op_dequantize_linear) || mf_is(node, &mf_op_microsoft_dequantize_linear);
+}
+
 bool mf_activation_of(const mf_node *node, mf_activation *activation) {
     enum {
         MOST_INPUTS = 4

@@ -26,6 +26,9 @@ static inline mf_value *mf_input(const mf_node *node, size_t index) {
 bool mf_has_one_result(const mf_node *node);
 /* Whether the node only gives input 0 another shape. */
 bool mf_is_reshaping(const mf_node *node);
+/* Whether the node, which may be null, is the standard's or com.microsoft's such operator. */
+bool mf_is_quantizer(const mf_node *node);
+bool mf_is_dequantizer(const mf_node *node);
 /* Whether the node, which may be null, is a float32 function that an epilogue can apply. */
 bool mf_activation_of(const mf_node *node, mf_activation *activation);
 

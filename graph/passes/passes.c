@@ -10,8 +10,8 @@ typedef struct pass {
 
 static const pass passes[] = {
     {MF_PASS_FOLD, mf_cancel_widening},
-    {MF_PASS_FOLD, mf_simplify},
-    {MF_PASS_PATTERNS, mf_unflatten_products},
+    {MF_PASS_FOLD, mf_simplify_around_weights},
+    {MF_PASS_PATTERNS, mf_prepare_products},
     {MF_PASS_FOLD, mf_merge_repeats},
     {MF_PASS_FOLD, mf_simplify},
     {MF_PASS_PATTERNS, mf_recognise_activations},
@@ -21,6 +21,7 @@ static const pass passes[] = {
     {MF_PASS_LAYOUT, mf_choose_layout},
     {MF_PASS_AFFINE, mf_fold_affine},
     {MF_PASS_FUSE, mf_absorb_pads},
+    {MF_PASS_FUSE, mf_absorb_gates},
     {MF_PASS_FUSE, mf_absorb_into_products},
     {MF_PASS_FUSE, mf_fuse_epilogues},
     {MF_PASS_PACK, mf_pack_weights},

@@ -26,19 +26,21 @@ minfer_status mf_assign_types(mf_compiler *compiler, mf_graph *graph);
 
 /* Each of these is explained at the top of its file, and in docs/optimizer.md. */
 typedef minfer_status mf_graph_pass(mf_compiler *compiler, mf_graph *graph);
-mf_graph_pass mf_cancel_widening;       /* widening.c */
-mf_graph_pass mf_simplify;              /* simplify.c */
-mf_graph_pass mf_merge_repeats;         /* repeats.c */
-mf_graph_pass mf_unflatten_products;    /* products.c */
-mf_graph_pass mf_recognise_activations; /* activations.c */
-mf_graph_pass mf_recognise_norms;       /* norms.c */
-mf_graph_pass mf_recognise_attention;   /* attention.c */
-mf_graph_pass mf_absorb_focus;          /* windows.c */
-mf_graph_pass mf_choose_layout;         /* layout.c */
-mf_graph_pass mf_fold_affine;           /* affine.c */
-mf_graph_pass mf_absorb_pads;           /* windows.c */
-mf_graph_pass mf_absorb_into_products;  /* products.c */
-mf_graph_pass mf_fuse_epilogues;        /* fuse.c */
+mf_graph_pass mf_cancel_widening;         /* widening.c */
+mf_graph_pass mf_simplify_around_weights; /* simplify.c */
+mf_graph_pass mf_simplify;                /* simplify.c */
+mf_graph_pass mf_merge_repeats;           /* repeats.c */
+mf_graph_pass mf_prepare_products;        /* products.c */
+mf_graph_pass mf_recognise_activations;   /* activations.c */
+mf_graph_pass mf_recognise_norms;         /* norms.c */
+mf_graph_pass mf_recognise_attention;     /* attention.c */
+mf_graph_pass mf_absorb_focus;            /* windows.c */
+mf_graph_pass mf_choose_layout;           /* layout.c */
+mf_graph_pass mf_fold_affine;             /* affine.c */
+mf_graph_pass mf_absorb_pads;             /* windows.c */
+mf_graph_pass mf_absorb_gates;            /* gates.c */
+mf_graph_pass mf_absorb_into_products;    /* products.c */
+mf_graph_pass mf_fuse_epilogues;          /* fuse.c */
 
 minfer_status mf_pack_weights(mf_compiler *compiler, mf_graph *graph);
 /* Moves the constants out of the files, and numbers the values for the planner. */

@@ -65,10 +65,6 @@ static void unflatten_rows(mf_rewriter *r, mf_node *node) {
     mf_become(r, result);
 }
 
-minfer_status mf_unflatten_products(mf_compiler *compiler, mf_graph *graph) {
-    return mf_apply_rules(compiler, graph, MF_RULES(unflatten_rows));
-}
-
 static bool absorb_operand(product *p, size_t which) {
     const mf_value *before = p->in[which];
     mf_perm perm;
@@ -101,6 +97,18 @@ static void absorb_scalar(mf_rewriter *r, mf_node *node) {
     p.alpha = divides ? p.alpha / number : p.alpha * number;
     if (isnormal((float)p.alpha))
         mf_become(r, make_product(r, &p));
+}
+
+/* Tied embeddings are read by a Gather, and through a Transpose by the last product. */
+static void absorb_transposed_weights(mf_rewriter *r, mf_node *node) {
+    product p;
+    const mf_node *swap = read_product(node, &p) ? mf_made_by(p.in[B], &mf_op_transpose) : NULL;
+    if (swap && p.in[B]->tensor.rank == 2 && absorb_operand(&p, B))
+        mf_become(r, make_product(r, &p));
+}
+
+minfer_status mf_prepare_products(mf_compiler *compiler, mf_graph *graph) {
+    return mf_apply_rules(compiler, graph, MF_RULES(absorb_transposed_weights, unflatten_rows));
 }
 
 minfer_status mf_absorb_into_products(mf_compiler *compiler, mf_graph *graph) {

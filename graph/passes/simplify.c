@@ -13,6 +13,17 @@ static void fold_and_deduce(mf_rewriter *r, mf_node *node) {
         r->node = NULL;
 }
 
+/* Folding these would copy or widen a weight that its reader may be able to take as it is. */
+static void fold_all_but_weights(mf_rewriter *r, mf_node *node) {
+    const bool prepares =
+        mf_is_dequantizer(node) || (mf_is(node, &mf_op_transpose) &&
+                                    node->in[0]->tensor.rank == 2 && mf_is_float32(node->in[0]));
+    if (prepares && mf_is_constant(node->in[0]))
+        mf_succeeds(r, mf_infer_node(r->compiler, node));
+    else
+        fold_and_deduce(r, node);
+}
+
 /* Gather(Shape(x), 3) is a constant if that one dimension is. */
 static void fold_known_elements(mf_rewriter *r, mf_node *node) {
     if (!mf_has_one_result(node) || !node->out[0]->elements)
@@ -90,8 +101,16 @@ static void pool_globally(mf_rewriter *r, mf_node *node) {
     mf_become(r, keeps ? pooled : mf_make(r, &mf_op_flatten, MF_INPUTS(pooled), MF_PLAIN));
 }
 
+static minfer_status simplify(mf_compiler *compiler, mf_graph *graph, mf_rule *fold) {
+    return mf_apply_rules(
+        compiler, graph,
+        MF_RULES(fold, fold_known_elements, drop_idle, pool_globally, mf_move_transposes));
+}
+
 minfer_status mf_simplify(mf_compiler *compiler, mf_graph *graph) {
-    return mf_apply_rules(compiler, graph,
-                          MF_RULES(fold_and_deduce, fold_known_elements, drop_idle, pool_globally,
-                                   mf_move_transposes));
+    return simplify(compiler, graph, fold_and_deduce);
+}
+
+minfer_status mf_simplify_around_weights(mf_compiler *compiler, mf_graph *graph) {
+    return simplify(compiler, graph, fold_all_but_weights);
 }

@@ -70,14 +70,19 @@ static bool divides(const mf_node *node) {
     return false;
 }
 
-/* How many axes of `to`, from `begin` on, hold as much as the first `count` of `from`. */
+static bool hold_as_much(mf_sizes a, mf_sizes b) {
+    mf_size ratio;
+    return mf_divide_sizes(&a, &b, &ratio) && mf_size_is(ratio, 1);
+}
+
+/* Where `to` can be cut, from `begin` on, as `from` is after `count` axes. Either side may show it,
+ * since both shapes hold as much. */
 static int matching_end(const mf_sizes *from, int count, const mf_sizes *to, int begin) {
-    const mf_sizes wanted = mf_some_sizes(from, 0, count);
     for (int i = 1; i <= to->count - begin + 1; i++) {
         const int end = begin + i <= to->count ? begin + i : begin; /* taking none comes last */
-        const mf_sizes taken = mf_some_sizes(to, 0, end);
-        mf_size ratio;
-        if (mf_divide_sizes(&wanted, &taken, &ratio) && mf_size_is(ratio, 1))
+        if (hold_as_much(mf_some_sizes(from, 0, count), mf_some_sizes(to, 0, end)) ||
+            hold_as_much(mf_some_sizes(from, count, from->count),
+                         mf_some_sizes(to, end, to->count)))
             return end;
     }
     return MF_UNKNOWN;

@@ -9,6 +9,10 @@ TEST_REWRITES(
      "a = Conv(x, w4x1x3x3) group=4; b = " NORM("a") "; c = Sub(w4x1x1, b);"
                                                      "d = Div(c, p1x4x1x1); y = Mul(2.0, d)",
      "Conv"},
+    {"1x4x3x3",
+     "a = ConvTranspose(x, w4x2x2x2) group=2 strides=[2,2]; b = Add(a, w1x4x1x1);"
+     "y = " NORM("b"),
+     "ConvTranspose"},
     {"4x4", "a = Gemm(x, w4x4, w4) alpha=0.5 beta=3.0 transB=1; y = " NORM("a"), "MatMul"},
     {"?x?x3 2x5x3", "a = MatMul(x, w3x4); b = Add(w4, a); y = Mul(b, p4)", "MatMul"},
     {"1x4x4x4", "a = " NORM("x") "; b = Mul(a, w4x1x1); y = Add(b, p4x1x1)", "BatchNormalization"},

@@ -9,11 +9,25 @@ TEST_REWRITES(
      "c = Conv(a, w4x4x1x1_b); d = Add(b, c); e = Clip(d, 0.0, 6.0); y = Conv(e, w2x4x1x1)",
      "Conv Conv Conv Conv"},
     {"2x4", "a = MatMul(x, w4x4); b = Exp(x); y = Add(a, b)", "Exp MatMul"},
+    {"2x4", "a = MatMul(x, w4x4); b = Reshape(a, [8]); y = Tanh(b)", "MatMul"},
     {"2x4", "a = Exp(x); b = Mul(a, x); y = Tanh(b)", "Exp Mul"},
     {"?x?x4 2x3x4",
      "f = Reshape(x, [-1,4]); g = Gemm(f, w4x4, w4); s = Shape(x); r = Reshape(g, s);"
      "y = Add(r, x)",
      "MatMul"})
+
+#define EXCITE(channels)                                                                           \
+    "a = Conv(x, w4x4x1x1); m = GlobalAveragePool(a); e = Conv(m, w" channels                      \
+    "x4x1x1_e); g = Sigmoid(e); b = Mul(g, a);"
+
+TEST_REWRITES(a_convolution_applies_the_gate_before_it,
+              {"?x4x?x? 2x4x5x5", EXCITE("4") "y = Conv(b, w3x4x1x1)",
+               "Conv GlobalAveragePool Conv Conv"},
+              {"2x4x5x5", EXCITE("4") "c = Add(a, b); y = Conv(c, w3x4x3x3) pads=[1,1,1,1]",
+               "Conv GlobalAveragePool Conv Add Conv"},
+              {"2x4x5x5", EXCITE("1") "y = Conv(b, w3x4x1x1)",
+               "Conv GlobalAveragePool Conv Mul Conv"},
+              {"2x4x5x5", "a = Mul(x, w1x4x1x1); y = Conv(a, w3x4x1x1)", "Mul Conv"})
 
 TEST_REWRITES(an_epilogue_keeps_its_order,
               {"2x4", "a = MatMul(x, w4x4); b = Relu(a); y = Add(b, x)", "MatMul Add"},
