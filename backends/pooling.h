@@ -31,7 +31,7 @@ static inline float mf_fold_identity(mf_fold fold) {
 
 /* For each of the `repeats` and each column under `width`:
  *
- *     out[repeat x width + column] = scale x the fold, over the rows in order, of
+ *     out[repeat x (width + out_gap) + column] = scale x the fold, over the rows in order, of
  *         in[repeat x repeat_stride + row x row_stride + column]
  *
  * Strides count elements. There may be no rows. In a channels-last pool the columns are channels,
@@ -43,6 +43,7 @@ typedef struct mf_columns {
     size_t rows, row_stride;
     size_t repeats, repeat_stride;
     float scale;
+    size_t out_gap;
 } mf_columns;
 
 typedef void mf_columns_kernel(const mf_columns *columns);

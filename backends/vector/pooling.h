@@ -97,7 +97,7 @@ MF_INLINE void fold_columns(mf_fold fold, const mf_columns *columns) {
     const size_t strip = (size_t)FOLD_CHAINS * VEC_LANES;
     for (size_t repeat = 0; repeat < job.repeats; repeat++) {
         const float *in = (const float *)job.in + repeat * job.repeat_stride;
-        float *out = (float *)job.out + repeat * job.width;
+        float *out = (float *)job.out + repeat * (job.width + job.out_gap);
         size_t at = 0;
         for (; wide && at + strip <= job.width; at += strip)
             fold_strip(fold, &job, in + at, out + at, FOLD_CHAINS, VEC_LANES);
@@ -216,7 +216,7 @@ MF_INLINE void max_byte_columns(const mf_columns *columns, uint8_t flip) {
     const mf_columns job = *columns;
     for (size_t repeat = 0; repeat < job.repeats; repeat++) {
         const uint8_t *in = (const uint8_t *)job.in + repeat * job.repeat_stride;
-        uint8_t *out = (uint8_t *)job.out + repeat * job.width;
+        uint8_t *out = (uint8_t *)job.out + repeat * (job.width + job.out_gap);
         size_t at = 0;
         for (; at + BYTE_LANES <= job.width; at += BYTE_LANES)
             max_byte_strip(&job, in + at, out + at, BYTE_LANES, flip);

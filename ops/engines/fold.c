@@ -97,7 +97,7 @@ static void wide_columns(const mf_folder *folder, const mf_columns *job, double 
         for (size_t at = 0; at < job->width; at += BLOCK) {
             const size_t count = mf_min(job->width - at, BLOCK);
             const char *in = (const char *)job->in + (repeat * job->repeat_stride + at) * in_size;
-            char *out = (char *)job->out + (repeat * job->width + at) * out_size;
+            char *out = (char *)job->out + (repeat * (job->width + job->out_gap) + at) * out_size;
             wide totals[BLOCK];
             for (size_t i = 0; i < count; i++)
                 totals[i] = start;

@@ -80,10 +80,10 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
 }
 
 #define NORM                                                                                       \
-    .inputs = {3, 3}, .outputs = {1, 1}, .flags = MF_OP_IN_PLACE | MF_OP_KEEPS_RANK,               \
-    .layout = MF_LAYOUT_FOLLOWS, .accepts = MF_FLOATS, .computes = MF_REALS,                       \
-    .params_size = sizeof(group_norm_params), .plan_size = sizeof(mf_channel_plan),                \
-    .types = types, .infer = infer, .run = run
+    .inputs = {3, 3}, .outputs = {1, 1},                                                           \
+    .flags = MF_OP_IN_PLACE | MF_OP_KEEPS_RANK | MF_OP_ACTIVATION, .layout = MF_LAYOUT_FOLLOWS,    \
+    .accepts = MF_FLOATS, .computes = MF_REALS, .params_size = sizeof(group_norm_params),          \
+    .plan_size = sizeof(mf_channel_plan), .types = types, .infer = infer, .run = run
 
 const mf_op mf_op_group_normalization = {
     .name = "GroupNormalization", .since = 18, .parse = parse_group, NORM};

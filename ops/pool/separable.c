@@ -37,6 +37,9 @@ minfer_status mf_plan_pool(mf_step *step) {
     const size_t depths = depth->kernel > 1 ? mf_min(depth->kernel, depth->input) : 0;
     step->worker_bytes = mf_times(plan->line_bytes, DEPTH_LINES + depths);
     step->flops = (double)mf_count(step->out[0]) * (double)mf_window_size(window);
+    const bool plain = step->out_count == 1 && ((const mf_pool_params *)step->params)->p == 0;
+    if (plain && plan->channels > 1)
+        step->stridable_rows = window->batch * mf_window_outputs(window);
     return MINFER_OK;
 }
 
@@ -45,7 +48,8 @@ typedef struct pooler {
     const mf_pool_plan *plan;
     const mf_pool_params *params;
     mf_folder first, joining;
-    size_t size; /* of an element */
+    size_t size;  /* of an element */
+    size_t pitch; /* the bytes from one pixel of the output to the next */
     char *scratch;
 
     mf_range span; /* the input pixels that the line holds */
@@ -134,10 +138,11 @@ static void slide(const pooler *p, size_t x, size_t count, char *out) {
                           .rows = length(taps),
                           .row_stride = width->dilation * channels,
                           .repeats = count,
-                          .repeat_stride = width->stride * channels};
+                          .repeat_stride = width->stride * channels,
+                          .out_gap = p->pitch / p->size - channels};
     const bool thins = channels == 1 && p->size == sizeof(float) && count > 1 &&
                        width->stride > 1 && width->stride <= DENSE_STRIDE;
-    if (width->stride == 1 || thins) {
+    if ((width->stride == 1 && columns.out_gap == 0) || thins) {
         columns.width = ((count - 1) * width->stride + 1) * channels;
         columns.repeats = 1;
     }
@@ -150,16 +155,15 @@ static void slide(const pooler *p, size_t x, size_t count, char *out) {
 
 static void slide_along(const pooler *p, mf_range pixels, char *out_row) {
     const mf_range interior = p->plan->interior;
-    const size_t channels = p->plan->channels, pixel_bytes = channels * p->size;
     for (size_t x = pixels.begin; x < pixels.end;) {
         const bool inside = x >= interior.begin && x < interior.end;
         const size_t count = inside ? mf_min(interior.end, pixels.end) - x : 1;
-        slide(p, x, count, out_row + x * pixel_bytes);
+        slide(p, x, count, out_row + x * p->pitch);
         x += count;
     }
     if (p->params->p != 0)
-        mf_take_roots(p->first.to, out_row + pixels.begin * pixel_bytes, length(pixels) * channels,
-                      p->params->p);
+        mf_take_roots(p->first.to, out_row + pixels.begin * p->pitch,
+                      length(pixels) * p->plan->channels, p->params->p);
 }
 
 minfer_status mf_run_pool(const mf_step *step, mf_worker *worker) {
@@ -174,6 +178,7 @@ minfer_status mf_run_pool(const mf_step *step, mf_worker *worker) {
     const mf_window_axis *width = &plan->window.axes[2];
     const size_t depth = plan->window.axes[0].output, height = plan->window.axes[1].output;
     const size_t pixel_bytes = plan->channels * p.size;
+    p.pitch = step->out_stride ? step->out_stride : pixel_bytes;
     const size_t image_bytes = mf_window_inputs(&plan->window) * pixel_bytes;
     const mf_range mine = mf_share(worker, plan->images * depth * height * width->output);
     for (size_t at = mine.begin; at < mine.end;) {
@@ -183,7 +188,7 @@ minfer_status mf_run_pool(const mf_step *step, mf_worker *worker) {
         p.span = span_of(width, pixels);
         fold_line(&p, (const char *)step->in[0]->data + slice / depth * image_bytes, slice % depth,
                   row % height);
-        slide_along(&p, pixels, (char *)step->out[0]->data + row * width->output * pixel_bytes);
+        slide_along(&p, pixels, (char *)step->out[0]->data + row * width->output * p.pitch);
         at += count;
     }
     return MINFER_OK;

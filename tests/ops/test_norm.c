@@ -119,6 +119,18 @@ TEST(lrn_reaches_further_after_than_before) {
     expect(counting_node(13, "1x2x1x2", line), "y", "1x2x1x2", VALUES(0, 1 / 11.0, 0.4, 0.3));
 }
 
+TEST_EACH(norms_apply_the_activation_after_them, 2) {
+    test_model *m = new_model(21);
+    input(m, "x", MINFER_FLOAT32, "2x4x9x7");
+    weight(m, "w", MINFER_FLOAT32, "4", RANDOM_IN(0.1, 0.5));
+    node(m, "n = %s",
+         _i ? "GroupNormalization(x, w, w) num_groups=2" : "BatchNormalization(x, w, w, w, w)");
+    node(m, "y = LeakyRelu(n)");
+    output(m, "y");
+    expect_same_everywhere(m);
+    ck_assert_uint_eq(count_steps(m, NULL), 1);
+}
+
 TEST(norms_follow_channels_last) {
     const char *shape = "2x4x40x57", *s = "[1.0,2,3,4]";
     expect_same_in_both_layouts(21, shape, "y = Softmax(x) axis=1", 4);

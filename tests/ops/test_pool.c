@@ -100,6 +100,21 @@ TEST(same_padding_puts_the_odd_pixel_at_either_end) {
     expect(counting_node(22, "1x1x3", text("%sLOWER", line)), "y", "1x1x3", VALUES(0, 0.5, 1.5));
 }
 
+TEST(pools_write_straight_into_a_concat) {
+    test_model *m = new_model(19);
+    input(m, "image", MINFER_FLOAT32, "2x3x17x19");
+    weight(m, "before", MINFER_FLOAT32, "21x3x1x1", RANDOM);
+    weight(m, "after", MINFER_FLOAT32, "16x42x1x1", RANDOM);
+    node(m, "x = Conv(image, before)");
+    node(m, "a = MaxPool(x) kernel_shape=[5,5] pads=[2,2,2,2]");
+    node(m, "b = AveragePool(x) kernel_shape=[3,3] pads=[1,1,1,1]");
+    node(m, "joined = Concat(a, b) axis=1");
+    node(m, "y = Conv(joined, after)");
+    output(m, "y");
+    expect_same_everywhere(m);
+    ck_assert_uint_eq(count_steps(m, "Concat"), 0);
+}
+
 TEST(max_pool_keeps_nan) {
     expect(one_node(22, MINFER_FLOAT32, "1x1x4", VALUES(1, NAN, 2, -INFINITY),
                     "y = MaxPool(x) kernel_shape=[2]"),
