@@ -45,6 +45,9 @@ struct mf_node {
     mf_graph **bodies;
     size_t body_count;
     bool widens; /* a Cast to or from the float32 that an operator computes in; not the file's */
+    /* For the profile: the shape that its packed weights had, or null, and their size now. */
+    const char *packed_shape;
+    size_t packed_bytes;
     mf_graph *graph;
     mf_node *previous, *next;
 };

@@ -50,14 +50,17 @@ static minfer_status describe(mf_profile *profile, const mf_record *record, minf
     const char *activation = activation_name(&step->operation->activation);
     const char *residual = !step->operation->residual ? "" : *activation ? "Add, " : "Add";
     const char *inputs = with_shapes(pool, "", step->in, step->in_count);
-    const char *arrow = inputs ? mf_pool_print(pool, "%s -> ", inputs) : NULL;
+    const char *packed = record->node->packed_shape;
+    const char *arrow = inputs ? mf_pool_print(pool, "%s%s%s -> ", inputs,
+                                               packed ? ", weights " : "", packed ? packed : "")
+                               : NULL;
     *entry = (minfer_step){.name = record->node->name,
                            .operator_name = step->operation->op->name,
                            .fused = mf_pool_print(pool, "%s%s", residual, activation),
                            .kernel = step->kernel ? step->kernel : "",
                            .shapes = with_shapes(pool, arrow, step->out, step->out_count),
                            .flops = step->flops,
-                           .bytes = mf_step_bytes(step),
+                           .bytes = mf_step_bytes(step) + (double)record->node->packed_bytes,
                            .start = record->started - profile->start,
                            .seconds = record->ended - record->started};
     return entry->fused && entry->shapes ? MINFER_OK : MF_NO_MEMORY();

@@ -1,4 +1,5 @@
 # The image library and the command line. They see libminfer's public headers only.
+include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
@@ -18,3 +19,7 @@ target_link_libraries(minfer_cli PUBLIC
 add_executable(minfer cli/main.c)
 target_link_libraries(minfer PRIVATE minfer_cli)
 target_link_options(minfer PRIVATE LINKER:--gc-sections)
+
+if(MINFER_INSTALL)
+  install(FILES cli/minfer.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()

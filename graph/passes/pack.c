@@ -22,7 +22,16 @@ static minfer_status pack_node(mf_compiler *compiler, mf_node *node) {
                                     .team = compiler->team,
                                     .finished_with = finished_with},
                          .module = compiler->module};
+    const size_t before = compiler->weights->total;
     MF_TRY(node->operation.op->pack(&job.packer, node->operation.params));
+    node->packed_bytes = compiler->weights->total - before;
+    if (job.packer.consumed) {
+        const mf_tensor *first = step.in[__builtin_ctz(job.packer.consumed)];
+        node->packed_shape =
+            mf_pool_print(&compiler->module->pool, "%s", mf_shape_text(first).text);
+        if (!node->packed_shape)
+            return MF_NO_MEMORY();
+    }
     for (size_t i = 0; i < mf_min(node->in_count, 32); i++)
         if (job.packer.consumed & MF_INPUT(i))
             mf_set_input(node, i, NULL);

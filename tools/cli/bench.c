@@ -108,14 +108,15 @@ static cJSON *latency_json(const char *path, const open_model *opened, const inp
 /* Steps are timed in a session of their own, so that the clock does not add to the latency. */
 static bool report(const arguments *call, open_model *opened, const input_set *inputs,
                    const latency *measured) {
-    const char *path = call->operands[0], *trace = flag_text(call, "trace");
+    const char *path = opened->path, *trace = flag_text(call, "trace");
     size_t runs =
         measured->run_count < MOST_PROFILED_RUNS ? measured->run_count : MOST_PROFILED_RUNS;
     bool profiling = has_flag(call, "profile");
     profile steps = {0};
+    minfer_options *options = model_options(call);
     bool ok = (!profiling && !trace) ||
               (model_start_profiling(opened) && inputs_bind(inputs, opened->session) &&
-               profile_measure(opened->session, profiling ? runs : 1, &steps) &&
+               profile_measure(opened, options, profiling ? runs : 1, &steps) &&
                (!trace || trace_save(trace, opened->session)));
     if (ok && has_flag(call, "json")) {
         cJSON *object = latency_json(path, opened, inputs, measured);
@@ -128,20 +129,21 @@ static bool report(const arguments *call, open_model *opened, const input_set *i
             profile_print(&steps);
     }
     profile_free(&steps);
+    minfer_options_free(options);
     return ok;
 }
 
 static int bench(const arguments *call) {
     const char *path = model_operand(call), *trace = flag_text(call, "trace");
     size_t runs = flag_count(call, "runs", 1, 100000000, 0);
-    if (trace && is_same_file(trace, path))
-        wrong_call("--trace would overwrite the model");
 
     open_model opened;
     input_set inputs = {0};
     double start = now();
     bool ok = model_open(path, call, &opened);
     latency measured = {.load = now() - start};
+    if (ok && trace && is_same_file(trace, opened.path))
+        wrong_call("--trace would overwrite the model");
     ok = ok && inputs_read(opened.model, call, &inputs) && inputs_generate(&inputs);
     if (ok && inputs_are_assumed(&inputs)) {
         char *shapes = inputs_text(&inputs);

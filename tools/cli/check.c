@@ -142,6 +142,7 @@ static void check_tree(checker *state, char *root) {
 static int check(const arguments *call) {
     if (call->operand_count == 0)
         wrong_call("check needs a folder");
+    minfer_options_free(model_options(call)); /* a wrong one exits, even if no test is found */
     checker state = {.call = call,
                      .allowed = {.relative = flag_number(call, "rtol", 0, 1e30, 1e-3),
                                  .absolute = flag_number(call, "atol", 0, 1e30, 1e-7)}};

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <minfer_image.h>
+
 #include "report.h"
 
 void list_add(text_list *list, char *owned) {
@@ -57,6 +59,16 @@ bool is_folder(const char *path) {
 bool is_file(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool starts_as_image(const char *path) {
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return false;
+    char start[64];
+    const size_t size = fread(start, 1, sizeof start, file);
+    fclose(file);
+    return minfer_image_format(start, size) != NULL;
 }
 
 bool is_same_file(const char *path, const char *other) {
@@ -148,17 +160,22 @@ static bool write_and_close(const char *target, const char *mode, const char *pa
 }
 
 bool write_file(const char *path, bool (*write)(FILE *, const void *), const void *content) {
+    if (is_same_file(path, "/dev/stdout"))
+        return write(stdout, content);
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return write_and_close(path, "wb", path, write, content); /* a pipe or a device */
 
-    int folder_length = (int)(file_name(path) - path);
-    char *partial = format_text("%.*s.minfer-%ld.part", folder_length, path, (long)getpid());
+    char *linked = realpath(path, NULL); /* a link stays, and its file is replaced */
+    const char *target = linked ? linked : path;
+    int folder_length = (int)(file_name(target) - target);
+    char *partial = format_text("%.*s.minfer-%ld.part", folder_length, target, (long)getpid());
     unlink(partial); /* left by a process that was killed */
     bool ok = write_and_close(partial, "wbx", path, write, content) &&
-              (rename(partial, path) == 0 || FAIL("cannot write %s: %s", path, strerror(errno)));
+              (rename(partial, target) == 0 || FAIL("cannot write %s: %s", path, strerror(errno)));
     if (!ok)
         unlink(partial);
     free(partial);
+    free(linked);
     return ok;
 }

@@ -19,6 +19,8 @@ void list_free(text_list *list);
 bool read_file(const char *path, char **bytes, size_t *size);
 bool is_folder(const char *path);
 bool is_file(const char *path);
+/* By its first bytes; false if it cannot be read. */
+bool starts_as_image(const char *path);
 bool is_same_file(const char *path, const char *other);
 char *join_path(const char *folder, const char *name);
 /* What follows the last slash. */

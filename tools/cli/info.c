@@ -82,7 +82,7 @@ static void print_cost(const minfer_model *model, const input_set *inputs, cost 
     free(shapes);
     print_line("  %-20s %s", "FLOPs", with_unit(measured.flops, "FLOP").text);
     print_bytes("arena", measured.arena_bytes);
-    print_bytes("peak alive", measured.live_bytes);
+    print_bytes("largest live set", measured.live_bytes);
 }
 
 static cJSON *model_json(const char *path, const minfer_model *model) {
@@ -151,7 +151,7 @@ int describe_model(const arguments *call, const char *path) {
     open_model opened;
     input_set inputs = {0};
     bool ok = model_open(path, call, &opened) && inputs_read(opened.model, call, &inputs) &&
-              describe(call, path, &opened, &inputs);
+              describe(call, opened.path, &opened, &inputs);
     model_close(&opened);
     inputs_free(&inputs);
     return exit_status(ok);

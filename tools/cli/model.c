@@ -1,8 +1,10 @@
 /* Opens a model as the flags say. */
 #include "model.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "files.h"
 #include "report.h"
 
 const flag model_flags[] = {
@@ -10,11 +12,12 @@ const flag model_flags[] = {
     {"isa", "NAME", "highest instruction set: generic, avx2, avx512, neon, ..."},
     {"precision", "NAME", "arithmetic: f32 (default), bf16 or f16"},
     {"optimize", "VALUE", "1 (default), 0, or passes to leave out: -fuse,-layout"},
+    {"memory", "BYTES", "refuse to use more, as in 512M (default: the machine's)"},
     {0},
 };
 
 minfer_options *model_options(const arguments *call) {
-    static const char *const keys[] = {"threads", "isa", "precision", "optimize", "keep"};
+    static const char *const keys[] = {"threads", "isa", "precision", "optimize", "memory", "keep"};
     minfer_options *options = minfer_options_new();
     for (size_t i = 0; options && i < COUNT_OF(keys); i++) {
         const char *value;
@@ -25,12 +28,53 @@ minfer_options *model_options(const arguments *call) {
     return options;
 }
 
+static void add_models(const char *folder, text_list *models) {
+    text_list all = {0};
+    list_folder(folder, &all); /* one that cannot be read has none */
+    for (size_t i = 0; i < all.count; i++) {
+        const char *ending = strrchr(all.items[i], '.');
+        if (ending && strcasecmp(ending, ".onnx") == 0)
+            list_add(models, format_text("%s", all.items[i]));
+    }
+    list_free(&all);
+}
+
+/* A folder stands for its model.onnx or its only model, there or in onnx/ as on the hub. */
+static bool find_model(const char *folder, char **path) {
+    text_list models = {0};
+    char *inner = join_path(folder, "onnx");
+    add_models(folder, &models);
+    add_models(inner, &models);
+    free(inner);
+    for (size_t i = 0; !*path && i < models.count; i++)
+        if (models.count == 1 || strcmp(file_name(models.items[i]), "model.onnx") == 0)
+            *path = format_text("%s", models.items[i]);
+    if (models.count == 0)
+        record_failure("%s is a folder with no .onnx file", folder);
+    else if (!*path)
+        record_failure("%s has %zu models; pass one, such as %s", folder, models.count,
+                       models.items[0]);
+    list_free(&models);
+    return *path != NULL;
+}
+
+static bool load(const char *path, const minfer_options *options, minfer_model **model) {
+    if (succeeded(minfer_open(path, options, model)))
+        return true;
+    if (is_file(path) && starts_as_image(path))
+        return FAIL("%s is an image; the model comes first, as in `minfer model.onnx photo.jpg`",
+                    path);
+    return !strstr(failure(), path) && FAIL_IN(path);
+}
+
 bool model_open(const char *path, const arguments *call, open_model *opened) {
     *opened = (open_model){0};
     minfer_options *options = model_options(call);
     if (!options)
         return FAIL("out of memory");
-    bool ok = succeeded(minfer_open(path, options, &opened->model)) &&
+    opened->path = is_folder(path) ? NULL : format_text("%s", path);
+    bool ok = (opened->path || find_model(path, &opened->path)) &&
+              load(opened->path, options, &opened->model) &&
               succeeded(minfer_session_new(opened->model, NULL, &opened->session));
     minfer_options_free(options);
     return ok;
@@ -39,6 +83,7 @@ bool model_open(const char *path, const arguments *call, open_model *opened) {
 void model_close(open_model *opened) {
     minfer_session_free(opened->session);
     minfer_close(opened->model);
+    free(opened->path);
     *opened = (open_model){0};
 }
 

@@ -6,10 +6,11 @@
 
 #include "arguments.h"
 
-/* --threads, --isa, --precision and --optimize. */
+/* --threads, --isa, --precision, --optimize and --memory. */
 extern const flag model_flags[];
 
 typedef struct open_model {
+    char *path; /* of the file, also where a folder was passed */
     minfer_model *model;
     minfer_session *session;
 } open_model;

@@ -2,11 +2,8 @@
 #ifndef CLI_PROFILE_H
 #define CLI_PROFILE_H
 
-#include <stdbool.h>
-
-#include <minfer.h>
-
 #include "json.h"
+#include "model.h"
 
 /* A step, or all the steps of one operator. */
 typedef struct profile_row {
@@ -20,10 +17,13 @@ typedef struct profile {
     profile_row *steps, *operators; /* in running order; slowest first */
     size_t step_count, operator_count;
     double seconds;
+    double peak_flops, peak_bytes; /* a second, on this machine */
 } profile;
 
-/* Takes each step's median over `runs` runs of a profiling session. */
-bool profile_measure(minfer_session *session, size_t runs, profile *result);
+/* Takes each step's median over `runs` runs of a profiling session, and the peaks for the
+ * options that the model was opened with. */
+bool profile_measure(const open_model *opened, const minfer_options *options, size_t runs,
+                     profile *result);
 void profile_print(const profile *measured);
 void profile_add_json(cJSON *object, const profile *measured);
 void profile_free(profile *measured);

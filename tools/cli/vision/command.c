@@ -85,7 +85,7 @@ static bool prepare(const arguments *call, open_model *opened, input_set *inputs
     if (!model_open(path, call, opened) || !inputs_read(opened->model, call, inputs) ||
         !apply_shape(inputs, recipe) || (labels && !apply_labels(labels, recipe)))
         return false;
-    const minfer_status status = minfer_recipe_complete(recipe, opened->model, path);
+    const minfer_status status = minfer_recipe_complete(recipe, opened->model, opened->path);
     if (status != MINFER_OK)
         return FAIL("%s: %s%s", path, minfer_image_last_error(),
                     status == MINFER_ERROR_UNSUPPORTED ? "; `minfer run` takes tensors" : "");

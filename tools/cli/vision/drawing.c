@@ -16,18 +16,22 @@ enum {
     MARGIN = 2,
     LONGEST_CAPTION = 48,
     MOST_CAPTIONS = 10,
+    /* A caption moves down this many lines at most, to keep off those of better boxes. */
+    MOST_MOVES = 3,
     /* stb draws a letter as up to this many rectangles. */
     RECTANGLES_A_LETTER = 16
 };
 
-typedef struct canvas {
-    uint8_t *pixels;
-    long width, height, stroke;
-} canvas;
-
 typedef struct rectangle {
     long left, top, right, bottom;
 } rectangle;
+
+typedef struct canvas {
+    uint8_t *pixels;
+    long width, height, stroke;
+    rectangle *captions; /* those drawn so far */
+    size_t caption_count;
+} canvas;
 
 typedef struct colour {
     uint8_t levels[RGB];
@@ -68,21 +72,45 @@ static void to_ascii(const char *text, char *letters) {
             letters[count++] = *text >= ' ' && *text <= '~' ? *text : '?';
 }
 
-/* Black text on a patch of colour, moved so as to lie within the photo. */
-static void caption(const canvas *on, long left, long top, char *text, colour paint) {
+static bool is_free(const canvas *on, rectangle area) {
+    for (const rectangle *other = on->captions; other < on->captions + on->caption_count; other++)
+        if (area.left < other->right && other->left < area.right && area.top < other->bottom &&
+            other->top < area.bottom)
+            return false;
+    return true;
+}
+
+/* Moves a patch so that it lies within the photo and hides no caption, if there is room. */
+static bool find_room(const canvas *on, rectangle *patch) {
+    const long width = patch->right - patch->left, height = patch->bottom - patch->top;
+    const long left = clamp(patch->left, 0, on->width - width), first = patch->top;
+    for (long move = 0; move <= MOST_MOVES; move++) {
+        const long top = clamp(first + move * height, 0, on->height - height);
+        *patch = (rectangle){left, top, left + width, top + height};
+        if (is_free(on, *patch))
+            return true;
+    }
+    return false;
+}
+
+/* Black text on a patch of colour. */
+static void caption(canvas *on, long left, long top, char *text, colour paint) {
     struct vertex {
         float x, y, z;
         uint8_t rgba[4];
     } corners[4 * RECTANGLES_A_LETTER * (LONGEST_CAPTION + 16)];
     const long stroke = on->stroke, width = (stb_easy_font_width(text) + 2 * MARGIN) * stroke;
-    left = clamp(left, 0, on->width - width);
-    top = clamp(top, 0, on->height - LINE_HEIGHT * stroke);
-    fill(on, (rectangle){left, top, left + width, top + LINE_HEIGHT * stroke}, paint);
+    rectangle patch = {left, top, left + width, top + LINE_HEIGHT * stroke};
+    if (!find_room(on, &patch))
+        return;
+    on->captions[on->caption_count++] = patch;
+    fill(on, patch, paint);
     const long count = stb_easy_font_print(MARGIN, MARGIN, text, NULL, corners, sizeof corners);
     for (const struct vertex *corner = corners; corner < corners + 4 * count; corner += 4)
         fill(on,
-             (rectangle){left + (long)corner[0].x * stroke, top + (long)corner[0].y * stroke,
-                         left + (long)corner[2].x * stroke, top + (long)corner[2].y * stroke},
+             (rectangle){
+                 patch.left + (long)corner[0].x * stroke, patch.top + (long)corner[0].y * stroke,
+                 patch.left + (long)corner[2].x * stroke, patch.top + (long)corner[2].y * stroke},
              (colour){0});
 }
 
@@ -98,9 +126,12 @@ static void tint(const canvas *on, const minfer_answer *answer, bool by_item) {
                 (uint8_t)((on->pixels[i * RGB + channel] + paints[mask[i]].levels[channel]) / 2);
 }
 
+static rectangle rounded(const float *box) {
+    return (rectangle){lroundf(box[0]), lroundf(box[1]), lroundf(box[2]), lroundf(box[3])};
+}
+
 /* Boxes carry their captions. Classes and segments are listed in the corner. */
-static void draw_item(const canvas *on, const minfer_answer *answer, size_t item,
-                      const char *task) {
+static void caption_item(canvas *on, const minfer_answer *answer, size_t item, const char *task) {
     const bool segmenting = strcmp(task, "segment") == 0;
     const size_t index = minfer_answer_index(answer, item);
     const float score = minfer_answer_score(answer, item), *box = minfer_answer_box(answer, item);
@@ -109,8 +140,7 @@ static void draw_item(const canvas *on, const minfer_answer *answer, size_t item
     char *text = format_text(segmenting ? "%s %.1f%%" : "%s %.2f", letters,
                              segmenting ? 100.0 * score : score);
     if (box && !segmenting) {
-        const rectangle area = {lroundf(box[0]), lroundf(box[1]), lroundf(box[2]), lroundf(box[3])};
-        outline(on, area, colour_of(index));
+        const rectangle area = rounded(box);
         caption(on, area.left, area.top - LINE_HEIGHT * on->stroke, text, colour_of(index));
     } else if (item < MOST_CAPTIONS) {
         caption(on, 0, (long)item * LINE_HEIGHT * on->stroke, text,
@@ -122,11 +152,18 @@ static void draw_item(const canvas *on, const minfer_answer *answer, size_t item
 
 uint8_t *annotate(const minfer_image *original, const minfer_answer *answer, const char *task) {
     const size_t width = minfer_image_width(original), height = minfer_image_height(original);
-    const canvas on = {allocate(width * height, RGB), (long)width, (long)height,
-                       1 + (long)((width > height ? width : height) / PIXELS_A_STROKE)};
+    const size_t count = minfer_answer_count(answer);
+    const bool detecting = strcmp(task, "detect") == 0;
+    canvas on = {allocate(width * height, RGB), (long)width, (long)height,
+                 1 + (long)((width > height ? width : height) / PIXELS_A_STROKE),
+                 allocate(count, sizeof(rectangle))};
     memcpy(on.pixels, minfer_image_pixels(original), width * height * RGB);
-    tint(&on, answer, strcmp(task, "detect") == 0);
-    for (size_t item = minfer_answer_count(answer); item-- > 0;) /* the best ends on top */
-        draw_item(&on, answer, item, task);
+    tint(&on, answer, detecting);
+    for (size_t item = count; detecting && item-- > 0;) /* the best ends on top */
+        outline(&on, rounded(minfer_answer_box(answer, item)),
+                colour_of(minfer_answer_index(answer, item)));
+    for (size_t item = 0; item < count; item++)
+        caption_item(&on, answer, item, task);
+    free(on.captions);
     return on.pixels;
 }

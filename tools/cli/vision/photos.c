@@ -1,12 +1,9 @@
 /* Lists the photos that the operands name. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "vision/vision.h"
-
-enum {
-    SIGNATURE_BYTES = 64
-};
 
 static bool has_image_ending(const char *path) {
     static const char *const endings[] = {".jpg", ".jpeg", ".jfif", ".png",  ".bmp",
@@ -20,13 +17,7 @@ static bool has_image_ending(const char *path) {
 
 /* A file that cannot be opened may be one, and is reported in its turn. */
 static bool may_be_image(const char *path) {
-    FILE *file = has_image_ending(path) ? NULL : fopen(path, "rb");
-    if (!file)
-        return true;
-    char start[SIGNATURE_BYTES];
-    const size_t size = fread(start, 1, sizeof start, file);
-    fclose(file);
-    return minfer_image_format(start, size) != NULL;
+    return has_image_ending(path) || starts_as_image(path) || access(path, R_OK) != 0;
 }
 
 static void add_photo(photo_list *list, const char *path, size_t name_at) {

@@ -127,16 +127,25 @@ static char *stem_of(const gallery *saved, const photo *source) {
     return stem;
 }
 
-/* The first of "cat", "cat-2" and so on under which all of the files are free to write. */
-static void choose_paths(const gallery *saved, const char *stem, const pictures *encoded,
-                         text_list *paths) {
+static bool lies_in(const photo *source, const char *folder) {
+    char *own = format_text("%.*s.", (int)(file_name(source->path) - source->path), source->path);
+    const bool same = is_same_file(own, folder);
+    free(own);
+    return same;
+}
+
+/* The first of "cat", "cat-2" and so on under which all of the files are free to write. In the
+ * photo's own folder, whatever is there may be another photo. */
+static void choose_paths(const gallery *saved, const char *stem, bool among_photos,
+                         const pictures *encoded, text_list *paths) {
     for (size_t number = 1; paths->count == 0; number++) {
         bool taken = false;
         for (size_t i = 0; i < COUNT_OF(encoded->files) && encoded->files[i].bytes; i++) {
             const char *ending = encoded->files[i].ending;
             list_add(paths, number == 1 ? format_text("%s%s", stem, ending)
                                         : format_text("%s-%zu%s", stem, number, ending));
-            taken |= is_protected(saved, paths->items[i]);
+            taken |=
+                is_protected(saved, paths->items[i]) || (among_photos && is_file(paths->items[i]));
         }
         if (taken)
             list_free(paths);
@@ -153,7 +162,7 @@ bool pictures_save(gallery *saved, const pictures *encoded, result *shown) {
     char *stem = stem_of(saved, shown->source);
     char *folder = format_text("%.*s", (int)(file_name(stem) - stem), stem);
     text_list paths = {0};
-    choose_paths(saved, stem, encoded, &paths);
+    choose_paths(saved, stem, lies_in(shown->source, folder), encoded, &paths);
     bool ok = make_folder(folder);
     for (size_t i = 0; ok && i < paths.count; i++) {
         ok = write_file(paths.items[i], write_encoded, &encoded->files[i]) &&
