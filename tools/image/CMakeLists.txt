@@ -28,5 +28,15 @@ foreach(kind shared static)
   target_include_directories(${library} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 endforeach()
-set_target_properties(minfer_image_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(minfer_image_shared PROPERTIES
+  EXPORT_NAME image VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  INSTALL_RPATH $ORIGIN)
 add_library(minfer::image ALIAS minfer_image_shared)
+
+if(MINFER_INSTALL)
+  install(TARGETS minfer_image_shared EXPORT minfer)
+  install(DIRECTORY include/ TYPE INCLUDE)
+  configure_file(minfer-image.pc.in minfer-image.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/minfer-image.pc
+    DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()

@@ -2,6 +2,7 @@
 #include "base.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,4 +58,27 @@ minfer_status mfi_read_file(const char *path, char **bytes, size_t *size) {
     free(*bytes);
     *bytes = NULL;
     return IMAGE_FAIL(FILE, "cannot read %s: %s", path, strerror(error));
+}
+
+minfer_status mfi_decode_text(const char *bytes, size_t size, char **text) {
+    const bool wide = size >= 2 && (!memcmp(bytes, "\xFF\xFE", 2) || !memcmp(bytes, "\xFE\xFF", 2));
+    const size_t mark = size >= 3 && !memcmp(bytes, "\xEF\xBB\xBF", 3) ? 3 : 0;
+    *text = mfi_allocate(size + 1, 2);
+    char *from = (char *)bytes + mark, *to = *text;
+    if (!to)
+        return OUT_OF_MEMORY();
+    iconv_t converter = iconv_open("UTF-8", wide ? "UTF-16" : "UTF-8");
+    bool valid = (intptr_t)converter != -1;
+    if (valid) {
+        valid = iconv(converter, &from, &(size_t){size - mark}, &to, &(size_t){2 * size}) == 0;
+        iconv_close(converter);
+    }
+    if (valid && to == strchr(*text, '\0'))
+        return MINFER_OK;
+    size_t line = 1;
+    for (const char *at = *text; *at; at++)
+        line += *at == '\n';
+    free(*text);
+    *text = NULL;
+    return IMAGE_FAIL(INVALID, "line %zu is not UTF-8 text; save the file as UTF-8", line);
 }

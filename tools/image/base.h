@@ -31,5 +31,7 @@ minfer_status mfi_within(const char *place, minfer_status status);
 void *mfi_allocate(size_t count, size_t size);
 /* The whole file with a zero byte after it, for the caller to free. */
 minfer_status mfi_read_file(const char *path, char **bytes, size_t *size);
+/* UTF-8, or UTF-16 with its byte-order mark, as UTF-8 without one, for the caller to free. */
+minfer_status mfi_decode_text(const char *bytes, size_t size, char **text);
 
 #endif

@@ -76,9 +76,10 @@ static minfer_status fill_tensor(minfer_frame *frame, uint8_t *canvas) {
 }
 
 /* The part of the resized photo that falls on the canvas. */
-static mfi_span visible(size_t source, size_t resized, ptrdiff_t offset, size_t canvas) {
-    return (mfi_span){source, resized, offset < 0 ? (size_t)-offset : 0,
-                      resized < canvas ? resized : canvas};
+static void keep_visible(mfi_span *span, size_t resized, ptrdiff_t offset, size_t canvas) {
+    span->resized = resized;
+    span->first = offset < 0 ? (size_t)-offset : 0;
+    span->count = resized < canvas ? resized : canvas;
 }
 
 /* `pixels` has the rows and the size of the photo, which may be a reduced copy. */
@@ -92,10 +93,8 @@ static minfer_status paint(minfer_frame *frame, mfi_resampling pixels) {
     pixels.to = canvas + (place->top > 0 ? (size_t)place->top * stride : 0) +
                 (place->left > 0 ? (size_t)place->left * MFI_RGB : 0);
     pixels.to_stride = stride;
-    pixels.across =
-        visible(pixels.across.source, place->resized.width, place->left, place->canvas.width);
-    pixels.down =
-        visible(pixels.down.source, place->resized.height, place->top, place->canvas.height);
+    keep_visible(&pixels.across, place->resized.width, place->left, place->canvas.width);
+    keep_visible(&pixels.down, place->resized.height, place->top, place->canvas.height);
     pixels.filter = (mfi_filter)mfi_choice(frame->recipe, MFI_KEY_INTERPOLATION);
     minfer_status status = mfi_resample_photo(&pixels);
     if (status == MINFER_OK)
@@ -141,16 +140,26 @@ static mfi_extent resized_extent(const void *recipe, mfi_extent photo) {
     return mfi_place_photo(recipe, photo).resized;
 }
 
+/* A reduced JPEG's size is rounded up. */
+static mfi_span decoded_span(size_t decoded, size_t whole, unsigned reduction, bool flipped) {
+    const double spare = (double)decoded - (double)whole / reduction;
+    return (mfi_span){decoded, .spare_before = flipped ? spare : 0,
+                      .spare_after = flipped ? 0 : spare};
+}
+
 minfer_status minfer_frame_from_memory(const minfer_recipe *recipe, const void *bytes, size_t size,
                                        minfer_frame **frame) {
     TRY(check_call(recipe, bytes, frame));
     mfi_decoding job = {bytes, size, max_pixels(recipe), resized_extent, recipe};
     TRY(mfi_decode_photo(&job));
     const minfer_image *image = job.image;
+    const mfi_extent photo = mfi_upright_extent(job.stored, job.orientation);
     const mfi_resampling pixels = {image->pixels, .from_stride = image->width * MFI_RGB,
-                                   .across = {image->width}, .down = {image->height}};
-    const minfer_status status =
-        make_frame(recipe, mfi_upright_extent(job.stored, job.orientation), pixels, frame);
+                                   .across = decoded_span(image->width, photo.width, job.reduction,
+                                                          mfi_flips_across(job.orientation)),
+                                   .down = decoded_span(image->height, photo.height, job.reduction,
+                                                        mfi_flips_down(job.orientation))};
+    const minfer_status status = make_frame(recipe, photo, pixels, frame);
     minfer_image_free(job.image);
     return status;
 }

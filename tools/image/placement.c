@@ -1,5 +1,4 @@
-/* Where a photo lies on the model's canvas. Sizes round as in torchvision and transformers, since
- * a shift of one pixel moves scores by hundredths. */
+/* Where a photo lies on the model's canvas. */
 #include <math.h>
 
 #include "frame.h"
@@ -14,6 +13,11 @@ static size_t round_down(double size) {
 static mfi_extent scaled(mfi_extent photo, double factor) {
     return (mfi_extent){round_down((double)photo.width * factor),
                         round_down((double)photo.height * factor)};
+}
+
+static mfi_extent scaled_to_nearest(mfi_extent photo, double factor) {
+    return (mfi_extent){round_down((double)photo.width * factor + 0.5),
+                        round_down((double)photo.height * factor + 0.5)};
 }
 
 static size_t nearest_multiple(size_t size, double multiple) {
@@ -34,9 +38,7 @@ static mfi_extent fit(const minfer_recipe *recipe, mfi_extent photo) {
     else if (capped)
         factor = most;
 
-    mfi_extent size = scaled(photo, factor);
-    if (capped)
-        size = (mfi_extent){round_down(width * factor + 0.5), round_down(height * factor + 0.5)};
+    const mfi_extent size = (capped ? scaled_to_nearest : scaled)(photo, factor);
     const double multiple = fmax(mfi_number(recipe, MFI_KEY_MULTIPLE), 1);
     return (mfi_extent){fixed.width ? fixed.width : nearest_multiple(size.width, multiple),
                         fixed.height ? fixed.height : nearest_multiple(size.height, multiple)};
@@ -44,7 +46,8 @@ static mfi_extent fit(const minfer_recipe *recipe, mfi_extent photo) {
 
 static ptrdiff_t centred(const minfer_recipe *recipe, size_t canvas, size_t resized) {
     const double margin = ((double)canvas - (double)resized) / 2;
-    return (ptrdiff_t)(margin > 0 || recipe->crop_rounds_down ? trunc(margin) : nearbyint(margin));
+    const bool to_even = margin < 0 && recipe->rounding == MFI_AS_TORCHVISION;
+    return (ptrdiff_t)(to_even ? nearbyint(margin) : trunc(margin));
 }
 
 mfi_placement mfi_place_photo(const minfer_recipe *recipe, mfi_extent photo) {
@@ -59,10 +62,10 @@ mfi_placement mfi_place_photo(const minfer_recipe *recipe, mfi_extent photo) {
     const double across = (double)place.resized.width / (double)photo.width;
     const double down = (double)place.resized.height / (double)photo.height;
     if (mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_CROP))
-        place.resized = scaled(photo, fmax(across, down));
+        place.resized = (recipe->rounding == MFI_TO_NEAREST ? scaled_to_nearest
+                                                            : scaled)(photo, fmax(across, down));
     if (mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_LETTERBOX)) {
-        place.resized = (mfi_extent){round_down((double)photo.width * fmin(across, down) + 0.5),
-                                     round_down((double)photo.height * fmin(across, down) + 0.5)};
+        place.resized = scaled_to_nearest(photo, fmin(across, down));
         if (mfi_chosen(recipe, MFI_KEY_ANCHOR, MFI_ANCHOR_TOP_LEFT))
             return place;
     }

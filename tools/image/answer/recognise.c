@@ -90,10 +90,9 @@ static bool guess_yolo(const survey *model, size_t rows, size_t columns, finding
         found->detector = MFI_DETECTOR_END_TO_END;
         return true;
     }
-    const bool lacks_objectness =
-        columns == labels + 4 ||
-        (columns != labels + 5 && !three_a_cell &&
-         (found->layout.transposed || columns == 5 || columns == COCO_CLASSES + 4));
+    const bool lacks_objectness = columns == 5 || columns == labels + 4 ||
+                                  (columns != labels + 5 && !three_a_cell &&
+                                   (found->layout.transposed || columns == COCO_CLASSES + 4));
     found->detector = lacks_objectness ? MFI_DETECTOR_YOLOV8
                       : one_a_cell     ? MFI_DETECTOR_YOLOX
                                        : MFI_DETECTOR_YOLOV5;

@@ -190,6 +190,7 @@ minfer_status mfi_decode_photo(mfi_decoding *job) {
         return IMAGE_FAIL(UNSUPPORTED, "%s images are not supported; convert it to JPEG or PNG",
                           found->name);
     job->orientation = 1;
+    job->reduction = 1;
     minfer_status status = found->decode(job);
     if (status == MINFER_OK)
         status = mfi_turn_upright(job->image, job->orientation);

@@ -74,16 +74,17 @@ minfer_status mfi_turn_upright(minfer_image *image, int orientation) {
         return OUT_OF_MEMORY();
 
     /* The steps through the stored pixels, and the corner that becomes the top left. */
-    ptrdiff_t column = MFI_RGB, row = (ptrdiff_t)image->width * MFI_RGB, corner = 0;
-    if (orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8) {
-        corner += ((ptrdiff_t)image->width - 1) * column;
-        column = -column;
+    const ptrdiff_t row = (ptrdiff_t)image->width * MFI_RGB;
+    ptrdiff_t right = orientation >= 5 ? row : MFI_RGB, down = orientation >= 5 ? MFI_RGB : row;
+    ptrdiff_t corner = 0;
+    if (mfi_flips_across(orientation)) {
+        corner += ((ptrdiff_t)size.width - 1) * right;
+        right = -right;
     }
-    if (orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7) {
-        corner += ((ptrdiff_t)image->height - 1) * row;
-        row = -row;
+    if (mfi_flips_down(orientation)) {
+        corner += ((ptrdiff_t)size.height - 1) * down;
+        down = -down;
     }
-    const ptrdiff_t right = orientation >= 5 ? row : column, down = orientation >= 5 ? column : row;
     uint8_t *to = pixels;
     for (ptrdiff_t y = 0; y < (ptrdiff_t)size.height; y++)
         for (ptrdiff_t x = 0; x < (ptrdiff_t)size.width; x++)

@@ -95,7 +95,7 @@ static minfer_status decode(decoder *state, mfi_decoding *job) {
     const bool inked = jpeg->num_components == INKS;
     jpeg->out_color_space = inked ? JCS_CMYK : JCS_RGB;
     jpeg->scale_num = 1;
-    jpeg->scale_denom = choose_reduction(job);
+    jpeg->scale_denom = job->reduction = choose_reduction(job);
     jpeg_start_decompress(jpeg);
     const size_t width = jpeg->output_width;
     TRY(mfi_image_new((mfi_extent){width, jpeg->output_height}, MFI_RGB, &job->image));

@@ -27,6 +27,14 @@ static inline mfi_extent mfi_upright_extent(mfi_extent stored, int orientation) 
     return orientation >= 5 ? (mfi_extent){stored.height, stored.width} : stored;
 }
 
+/* Whether the last stored pixels end up at the left, and at the top. */
+static inline bool mfi_flips_across(int orientation) {
+    return orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7;
+}
+static inline bool mfi_flips_down(int orientation) {
+    return orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8;
+}
+
 /* One file on its way to pixels. */
 typedef struct mfi_decoding {
     const uint8_t *bytes;
@@ -37,6 +45,7 @@ typedef struct mfi_decoding {
     const void *context;
 
     int orientation;
+    unsigned reduction;
     mfi_extent stored; /* the full size, before turning */
     minfer_image *image;
 } mfi_decoding;
@@ -59,6 +68,7 @@ typedef enum mfi_filter {
 /* Along one axis, `source` pixels become `resized`, of which `count` from `first` are wanted. */
 typedef struct mfi_span {
     size_t source, resized, first, count;
+    double spare_before, spare_after; /* the shares of its end pixels that are outside the photo */
 } mfi_span;
 
 typedef struct mfi_resampling {
@@ -69,7 +79,7 @@ typedef struct mfi_resampling {
     mfi_filter filter;
 } mfi_resampling;
 
-/* Resamples RGB with antialiasing, to the same bytes as Pillow's Image.resize. */
+/* Resamples RGB with antialiasing, as Pillow's Image.resize does. */
 minfer_status mfi_resample_photo(const mfi_resampling *job);
 
 #endif

@@ -47,7 +47,8 @@ static double response(mfi_filter filter, double distance) {
 }
 
 static bool design_filter(mfi_filter filter, mfi_span span, axis_filter *result) {
-    const double step = (double)span.source / (double)span.resized;
+    const double step =
+        ((double)span.source - span.spare_before - span.spare_after) / (double)span.resized;
     const double widening = filter == MFI_FILTER_NEAREST ? 1 : fmax(step, 1);
     const double radius = radii[filter] * widening;
     const size_t most_taps = 2 * (size_t)ceil(radius) + 1;
@@ -57,7 +58,7 @@ static bool design_filter(mfi_filter filter, mfi_span span, axis_filter *result)
         return false;
 
     for (size_t i = 0; i < span.count; i++) {
-        const double centre = ((double)(span.first + i) + 0.5) * step;
+        const double centre = span.spare_before + ((double)(span.first + i) + 0.5) * step;
         const size_t first = (size_t)fmax(centre - radius + 0.5, 0);
         const size_t end = (size_t)fmin(centre + radius + 0.5, (double)span.source);
         int32_t *weights = result->weights + i * most_taps;

@@ -118,7 +118,8 @@ minfer_status mfi_offer_preprocessor(minfer_recipe *recipe, const char *text) {
         offer_geometry(&file, config);
     offer_filter(&file, config);
     offer_pixels(&file, config);
-    recipe->crop_rounds_down = recipe->settings[MFI_KEY_RESIZE].source == file.name;
+    if (recipe->settings[MFI_KEY_RESIZE].source == file.name)
+        recipe->rounding = MFI_AS_TRANSFORMERS;
     cJSON_Delete(config);
     return file.status;
 }
@@ -175,20 +176,31 @@ minfer_status mfi_offer_config(minfer_recipe *recipe, const char *text) {
 
 /* ---- Finding them ---- */
 
+typedef minfer_status reader(minfer_recipe *recipe, const char *text);
+
+static minfer_status read_with(reader *offer, const char *path, minfer_recipe *recipe) {
+    char *bytes, *text;
+    size_t size;
+    TRY(mfi_read_file(path, &bytes, &size));
+    minfer_status status = mfi_decode_text(bytes, size, &text);
+    if (status == MINFER_OK)
+        status = offer(recipe, text);
+    free(bytes);
+    free(text);
+    return mfi_within(path, status);
+}
+
 /* Links are not resolved: in the hub's cache, the model's name is a link to a blob elsewhere. */
 static minfer_status offer_file(minfer_recipe *recipe, const char *model_path, const char *name,
-                                minfer_status (*offer)(minfer_recipe *, const char *)) {
+                                reader *offer) {
     const char *slash = strrchr(model_path, '/');
     const int folder_length = slash ? (int)(slash + 1 - model_path) : 0;
     for (int up = 0; up < 2; up++) {
-        char *path, *text = NULL;
+        char *path;
         if (asprintf(&path, "%.*s%s%s", folder_length, model_path, up ? "../" : "", name) < 0)
             return OUT_OF_MEMORY();
         const bool found = access(path, F_OK) == 0;
-        minfer_status status = found ? mfi_read_file(path, &text, &(size_t){0}) : MINFER_OK;
-        if (text)
-            status = mfi_within(path, offer(recipe, text));
-        free(text);
+        const minfer_status status = found ? read_with(offer, path, recipe) : MINFER_OK;
         free(path);
         if (found)
             return status;

@@ -80,13 +80,17 @@ static void offer_geometry(minfer_recipe *recipe, mfi_source *from, const conven
     mfi_offer(from, MFI_KEY_INTERPOLATION, MFI_FILTER_BILINEAR);
 }
 
+static bool scales_otherwise(const minfer_recipe *recipe) {
+    return mfi_is_set(recipe, MFI_KEY_SCALE) &&
+           fabs(mfi_number(recipe, MFI_KEY_SCALE) * 255 - 1) > 0.01;
+}
+
 /* Half of ImageNet's normalisation on top of half of another is never right, so where part of the
  * formula is set, the rest of it does nothing. */
 static void offer_pixels(minfer_recipe *recipe, mfi_source *from, const convention *usual) {
     mfi_offer(from, MFI_KEY_CHANNELS, usual->channels);
     const bool begun = mfi_is_set(recipe, MFI_KEY_MEAN) || mfi_is_set(recipe, MFI_KEY_STD) ||
-                       (mfi_is_set(recipe, MFI_KEY_SCALE) &&
-                        fabs(mfi_number(recipe, MFI_KEY_SCALE) * 255 - 1) > 0.01);
+                       scales_otherwise(recipe);
     if (!begun && usual->range == IMAGENET && recipe->input.channels > 1) {
         static const double means[][3] = {{0.485, 0.456, 0.406}, {0.406, 0.456, 0.485}};
         static const double deviations[][3] = {{0.229, 0.224, 0.225}, {0.225, 0.224, 0.229}};
@@ -103,6 +107,10 @@ void mfi_offer_defaults(minfer_recipe *recipe) {
                                   : &by_task[mfi_choice(recipe, MFI_KEY_TASK)];
     offer_geometry(recipe, &defaults, usual);
     offer_pixels(recipe, &defaults, usual);
+    /* torchvision always scales by 1/255, so its rounding is not that of other models. */
+    const char *resize = recipe->settings[MFI_KEY_RESIZE].source;
+    if (scales_otherwise(recipe) && (resize == mfi_assumed || resize == mfi_given))
+        recipe->rounding = MFI_TO_NEAREST;
     mfi_offer(&defaults, MFI_KEY_THRESHOLD, usual->threshold);
     mfi_offer(&defaults, MFI_KEY_IOU, 0.45);
     mfi_offer(&defaults, MFI_KEY_TOP, fmax(usual->top, 1));

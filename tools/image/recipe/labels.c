@@ -2,7 +2,6 @@
 #include "recipe/labels.h"
 
 #include <ctype.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -128,9 +127,6 @@ static minfer_status parse_lines(char *text, mfi_labels *labels) {
 /* ---- Files ---- */
 
 static minfer_status parse_text(char *text, mfi_labels *labels) {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
     const char opening = text[strspn(text, " \t\r\n")];
     cJSON *literal = opening == '{' || opening == '[' ? mfi_parse_literal(text) : NULL;
     if (!literal) /* a first label may well be "[background]" */
@@ -142,25 +138,10 @@ static minfer_status parse_text(char *text, mfi_labels *labels) {
     return status;
 }
 
-/* Copies the bytes as UTF-8, and gives the end of the copy, or null. */
-static char *copy_as_utf8(const char *bytes, size_t size, char *to, size_t room) {
-    if (size < 2 || (memcmp(bytes, "\xFF\xFE", 2) != 0 && memcmp(bytes, "\xFE\xFF", 2) != 0))
-        return mempcpy(to, bytes, size);
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return NULL;
-    const bool converted = iconv(converter, (char **)&bytes, &size, &to, &room) != (size_t)-1;
-    iconv_close(converter);
-    return converted ? to : NULL;
-}
-
 minfer_status mfi_labels_parse(const char *bytes, size_t size, mfi_labels *labels) {
-    char *text = mfi_allocate(size + 1, 2);
-    if (!text)
-        return OUT_OF_MEMORY();
-    const minfer_status status = copy_as_utf8(bytes, size, text, 2 * size) == strchr(text, '\0')
-                                     ? parse_text(text, labels)
-                                     : IMAGE_FAIL(INVALID, "the labels are not UTF-8 text");
+    char *text;
+    TRY(mfi_decode_text(bytes, size, &text));
+    const minfer_status status = parse_text(text, labels);
     free(text);
     return status;
 }

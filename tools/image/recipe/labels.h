@@ -13,7 +13,7 @@ typedef struct mfi_labels {
 } mfi_labels;
 
 /* Each of these fills an empty list, and leaves it empty on failure. */
-/* One label a line, or a literal; UTF-8, or UTF-16 with its byte-order mark. */
+/* One label a line, or a literal. */
 minfer_status mfi_labels_parse(const char *bytes, size_t size, mfi_labels *labels);
 /* A list of names, or a dictionary from class numbers to names. */
 minfer_status mfi_labels_from_json(const cJSON *names, mfi_labels *labels);

@@ -58,9 +58,12 @@ static size_t keypoint_columns(const char *shape) {
 /* Its "segment" and "pose" models are detectors with more columns. Rotated boxes are not read. */
 static void offer_ultralytics(minfer_recipe *recipe, mfi_source *from) {
     const minfer_model *model = recipe->model;
+    /* YOLOv5 writes only names and a stride, also for its classifiers, which follow ImageNet. */
+    const bool is_yolov5_detector =
+        minfer_metadata(model, "stride") && minfer_value_rank(minfer_output_info(model, 0)) != 2;
     if (!minfer_metadata(model, "imgsz") &&
         !(minfer_metadata(model, "names") &&
-          (minfer_metadata(model, "task") || minfer_metadata(model, "stride"))))
+          (minfer_metadata(model, "task") || is_yolov5_detector)))
         return;
     const bool classifying = says(model, "task", "classify");
     if (classifying)

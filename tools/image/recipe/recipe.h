@@ -25,11 +25,17 @@ typedef struct mfi_output_layout {
     bool transposed;                /* boxes lie along the last axis, or channels do in a map */
 } mfi_output_layout;
 
+/* How a centre crop rounds. A shift of one pixel moves scores by hundredths. */
+typedef enum mfi_rounding {
+    MFI_AS_TORCHVISION,  /* the long side down, and half of an odd margin to the even side */
+    MFI_AS_TRANSFORMERS, /* both down */
+    MFI_TO_NEAREST       /* the long side to the nearest pixel, and the margin down */
+} mfi_rounding;
+
 struct minfer_recipe {
     mfi_setting settings[MFI_KEY_COUNT];
     mfi_labels labels;
-    /* An odd margin is halved downwards by transformers, and to the even side by torchvision. */
-    bool crop_rounds_down;
+    mfi_rounding rounding;
     size_t keypoint_columns; /* at the end of a pose model's rows */
 
     minfer_model *model;
