@@ -28,6 +28,7 @@ void import_opset(test_model *model, const char *domain, int version) {
 }
 
 void metadata(test_model *model, const char *key, const char *value) {
+    model->current = NULL;
     put_message(&model->header, 14, entry_message(key, value));
 }
 
