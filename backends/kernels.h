@@ -10,6 +10,7 @@
 #include "backends/elementwise.h"
 #include "backends/movement.h"
 #include "backends/pooling.h"
+#include "backends/quantized.h"
 #include "backends/rows.h"
 #include "backends/tile.h"
 #include "backends/winograd.h"
@@ -26,6 +27,7 @@ typedef struct mf_kernels {
     mf_elementwise_kernels elementwise;
     mf_row_kernels rows;
     mf_movement_kernels movement;
+    mf_quantized_kernels quantized;
 } mf_kernels;
 
 /* Fills the table with the portable kernels, then overlays each level up to `ceiling` that the CPU
@@ -37,6 +39,7 @@ bool mf_narrow_tiles_agree(const mf_kernels *kernels);
 
 void mf_install_generic(mf_kernels *kernels);
 void mf_install_generic_narrow(mf_kernels *kernels); /* part of the one above */
+void mf_install_generic_quantized(mf_kernels *kernels);
 void mf_install_x86(mf_isa ceiling, mf_kernels *kernels);
 void mf_install_arm(mf_isa ceiling, mf_kernels *kernels);
 

@@ -6,5 +6,6 @@
 void mf_install_generic(mf_kernels *kernels) {
     install_vector_kernels(kernels);
     mf_install_generic_narrow(kernels);
+    mf_install_generic_quantized(kernels);
     kernels->isa = MF_ISA_GENERIC;
 }

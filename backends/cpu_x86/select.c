@@ -7,12 +7,14 @@ void mf_install_x86(mf_isa ceiling, mf_kernels *kernels) {
         return;
     mf_install_avx2(kernels);
     mf_install_avx2_narrow(kernels);
+    mf_install_avx2_quantized(kernels);
     if (ceiling < MF_ISA_AVX512 || !__builtin_cpu_supports("avx512f") ||
         !__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
         !__builtin_cpu_supports("avx512vl"))
         return;
     mf_install_avx512(kernels);
     mf_install_avx512_narrow(kernels);
+    mf_install_avx512_quantized(kernels);
     if (ceiling < MF_ISA_AVX512_VNNI || !__builtin_cpu_supports("avx512vnni"))
         return;
     mf_install_avx512vnni(kernels);

@@ -6,8 +6,10 @@
 
 void mf_install_avx2(mf_kernels *kernels);
 void mf_install_avx2_narrow(mf_kernels *kernels);
+void mf_install_avx2_quantized(mf_kernels *kernels);
 void mf_install_avx512(mf_kernels *kernels);
 void mf_install_avx512_narrow(mf_kernels *kernels);
+void mf_install_avx512_quantized(mf_kernels *kernels);
 void mf_install_avx512vnni(mf_kernels *kernels);
 void mf_install_avx512bf16(mf_kernels *kernels);
 /* This one finds out for itself whether it can be used. */

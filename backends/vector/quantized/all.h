@@ -1,0 +1,23 @@
+/* The kernels on quantised data, written once over vec.h and bytes.h. */
+#include "backends/kernels.h"
+
+#include "backends/vector/quantized/encode.h"
+
+#include "backends/vector/quantized/blocked.h"
+#include "backends/vector/quantized/depthwise.h"
+#include "backends/vector/quantized/elementwise.h"
+#include "backends/vector/quantized/sums.h"
+
+static void install_quantized(mf_kernels *kernels) {
+    kernels->quantized = (mf_quantized_kernels){
+        .add = add_bytes,
+        .multiply = multiply_bytes,
+        .sum_box = sum_box,
+        .sum_bytes = sum_bytes,
+        .sum_columns = sum_columns,
+        .depthwise = depthwise_tile,
+        .narrower_depthwise = kernels->quantized.depthwise,
+        .blocked = blocked_tile,
+        .stage = stage_blocks,
+    };
+}

@@ -1,0 +1,87 @@
+/* The 8-bit depthwise tile. It takes two taps at a time, and from sums to bytes it stays in
+ * registers. Other results take the way of every narrow tile. */
+
+enum {
+    /* A 3x3 filter, whose taps are unrolled. */
+    COMMON_TAPS = 10
+};
+
+/* Where the lanes of quarter `q` lie among a panel's channels, four at a time. */
+MF_INLINE size_t channel_of(size_t q, size_t lane) {
+    return 4 * lane + 4 * q;
+}
+
+MF_INLINE void sum_pixel(const char *pixel, const ptrdiff_t *taps, size_t count,
+                         const char *weights, vec_u32 sums[4]) {
+    _Pragma("GCC unroll 5") for (size_t tap = 0; tap < count;
+                                 tap += 2, weights += 4 * sizeof(vec)) {
+        vec_u32 pairs[4];
+        widen_pairs(vec_load(pixel + taps[tap]), vec_load(pixel + taps[tap + 1]), pairs);
+        EACH_QUARTER
+        sums[q] = dot_pairs(sums[q], pairs[q], (vec_u32)vec_load(weights + q * sizeof(vec)));
+    }
+}
+
+static void accumulate_depthwise(const mf_strip *strip, mf_sums *out) {
+    for (size_t row = out->rows.begin; row < out->rows.end; row++) {
+        vec_u32 sums[4] = {0};
+        sum_pixel((const char *)strip->a.data + strip->a.offsets[row], strip->a.block_offsets,
+                  strip->blocks, strip->b, sums);
+        EACH_QUARTER
+        for (size_t lane = 0; lane < VEC_LANES; lane += 4)
+            memcpy(&out->words[row - out->rows.begin][channel_of(q, lane)],
+                   (const uint32_t *)&sums[q] + lane, 4 * sizeof(uint32_t));
+    }
+}
+
+/* A strip's part of one of the epilogue's arrays, in the order of the sums. */
+MF_INLINE void load_channels(const void *from, size_t count, vec quarters[4]) {
+    uint32_t padded[VEC_BYTES];
+    if (count < VEC_BYTES)
+        from = memcpy(memset(padded, 0, sizeof padded), from, count * MF_WORD);
+    EACH_QUARTER
+    for (size_t lane = 0; lane < VEC_LANES; lane += 4)
+        memcpy((uint32_t *)&quarters[q] + lane, (const uint32_t *)from + channel_of(q, lane),
+               4 * sizeof(uint32_t));
+}
+
+MF_INLINE void convolve_to_bytes(const mf_strip *given, const ptrdiff_t *taps, size_t count) {
+    const mf_strip strip = *given;
+    const mf_rescale *rescale = strip.epilogue.rescale;
+    const encoder by =
+        make_encoder((mf_encoding){rescale->dtype, rescale->zero, strip.epilogue.activation});
+    vec offsets[4], scales[4];
+    load_channels(rescale->offsets + strip.epilogue.first_column, strip.columns, offsets);
+    load_channels(rescale->scales + strip.epilogue.first_column, strip.columns, scales);
+    for (size_t row = 0; row < strip.rows; row++) {
+        vec_u32 sums[4];
+        EACH_QUARTER
+        sums[q] = (vec_u32)offsets[q];
+        sum_pixel((const char *)strip.a.data + strip.a.offsets[row], taps, count, strip.b, sums);
+        vec reals[4];
+        EACH_QUARTER
+        reals[q] = vec_mul(vec_from_integers(sums[q]), scales[q]);
+        store_codes((char *)strip.c + row * strip.c_stride, encode(reals, by), strip.columns);
+    }
+}
+
+static void multiply_depthwise(const mf_strip *strip) {
+    const mf_epilogue *epilogue = &strip->epilogue;
+    const mf_rescale *rescale = epilogue->rescale;
+    ptrdiff_t taps[COMMON_TAPS];
+    if (mf_result_size(epilogue) > 1 || epilogue->bias || epilogue->addend ||
+        epilogue->scale != 1 || !rescale->offsets || !rescale->scales)
+        mf_multiply_narrow(strip);
+    else if (strip->blocks == COMMON_TAPS)
+        convolve_to_bytes(strip, memcpy(taps, strip->a.block_offsets, sizeof taps), COMMON_TAPS);
+    else
+        convolve_to_bytes(strip, strip->a.block_offsets, strip->blocks);
+}
+
+static const mf_tile depthwise_tile = {.multiply = multiply_depthwise,
+                                       .height = 1,
+                                       .width = VEC_BYTES,
+                                       .lanes = VEC_LANES,
+                                       .per_word = MF_WORD,
+                                       .product = MF_PRODUCT_U8S8,
+                                       .accumulate = accumulate_depthwise};

@@ -1,0 +1,259 @@
+/* BlockedMatMul and com.microsoft's MatMulNBits: floats times weights of a few bits. The two differ
+ * in how the weights are stored. */
+#include "ops/engines/epilogue.h"
+#include "ops/quantize/blocked_weights.h"
+#include "ops/quantize/integer.h"
+#include "ops/quantize/scales.h"
+#include "ops/registry.h"
+
+enum {
+    /* The rows of A in a task. They and a panel stay in L2. */
+    TASK_ROWS = 64
+};
+
+typedef struct blocked_params {
+    size_t block_size;
+    bool transposed;
+    size_t k, n, bits; /* MatMulNBits's; the other has no `bits` */
+    bool rounds;
+
+    /* Set by the pack hook. */
+    mf_blocked_weights weights;
+    void *packed;
+} blocked_params;
+
+typedef struct blocked_plan {
+    mf_blocked_weights weights;
+    mf_fusion fusion;
+    size_t rows, row_bytes;
+    size_t staged, packed; /* in the shared scratch */
+} blocked_plan;
+
+static minfer_status read_size(mf_parser *parser, const char *name, int64_t absent, size_t *size) {
+    const int64_t value = mf_attribute_int(parser, name, absent);
+    MF_REQUIRE(value >= 0 && value <= INT32_MAX, "%s is %s", name,
+               mf_has_attribute(parser, name) ? "out of range" : "missing");
+    *size = (size_t)value;
+    return MINFER_OK;
+}
+
+static minfer_status parse(mf_parser *parser, void *data) {
+    blocked_params *params = data;
+    params->transposed = mf_attribute_flag(parser, "transB", false);
+    MF_TRY(read_size(parser, "block_size", 0, &params->block_size));
+    if (!mf_has_attribute(parser, "K"))
+        return MINFER_OK;
+    MF_TRY(read_size(parser, "K", -1, &params->k));
+    MF_TRY(read_size(parser, "N", -1, &params->n));
+    MF_TRY(read_size(parser, "bits", 4, &params->bits));
+    if (params->bits != 2 && params->bits != 4 && params->bits != 8)
+        return MF_UNSUPPORTED("weights of %zu bits are not supported", params->bits);
+    MF_REQUIRE(params->block_size > 0 && params->block_size % 16 == 0,
+               "block_size is %zu, and should be a multiple of 16", params->block_size);
+    /* Levels 2 to 4 allow float16, bfloat16 and int8. */
+    params->rounds = mf_attribute_int(parser, "accuracy_level", 0) >= 2;
+    return MINFER_OK;
+}
+
+static minfer_status types(const mf_step *step) {
+    const bool nbits = ((const blocked_params *)step->params)->bits > 0;
+    MF_TRY(mf_check_type(step, MF_BLOCKED_CODES, nbits ? MF_TYPE(UINT8) : MF_SMALL_CODES));
+    MF_TRY(mf_check_type(step, MF_BLOCKED_SCALES, MF_FLOATS));
+    MF_TRY(mf_check_type(step, MF_BLOCKED_BIAS, MF_FLOATS));
+    return nbits ? mf_check_type(step, MF_BLOCKED_ZEROS, MF_TYPE(UINT8) | MF_FLOATS)
+                 : mf_check_same_type(step, MF_BLOCKED_ZEROS, MF_BLOCKED_CODES);
+}
+
+static minfer_status check_count(const mf_tensor *tensor, const char *name, size_t count) {
+    MF_REQUIRE(!tensor || mf_count(tensor) == count, "the %s have the shape %s, and should be %zu",
+               name, mf_shape_text(tensor).text, count);
+    return MINFER_OK;
+}
+
+/* Each tensor has a row for each column. Codes share bytes, and so do integer zero points. */
+static minfer_status describe_nbits(const blocked_params *params, mf_tensor *const *in,
+                                    mf_blocked_weights *w) {
+    const size_t n = params->n, bits = params->bits, per_byte = 8 / bits;
+    const size_t blocks = mf_divide_up(params->k, params->block_size);
+    const bool shared = in[MF_BLOCKED_ZEROS] && in[MF_BLOCKED_ZEROS]->dtype == MINFER_UINT8;
+    *w = (mf_blocked_weights){
+        params->k,
+        n,
+        bits,
+        params->block_size,
+        .codes = {blocks * params->block_size, 1, bits},
+        .scales = {blocks, 1},
+        .zeros = {shared ? mf_round_up(blocks, per_byte) : blocks, 1, shared ? bits : 0},
+        .usual_zero = (float)(1U << (bits - 1))};
+    MF_TRY(check_count(in[MF_BLOCKED_CODES], "weights", n * w->codes.column_stride / per_byte));
+    MF_TRY(check_count(in[MF_BLOCKED_SCALES], "scales", n * blocks));
+    return check_count(in[MF_BLOCKED_ZEROS], "zero points",
+                       n * w->zeros.column_stride / (shared ? per_byte : 1));
+}
+
+static minfer_status describe_matrix(const blocked_params *params, mf_tensor *const *in,
+                                     mf_blocked_weights *w) {
+    const mf_tensor *codes = in[MF_BLOCKED_CODES];
+    MF_REQUIRE(codes->rank == 2, "the weights have the shape %s", mf_shape_text(codes).text);
+    const bool transposed = params->transposed, single = mf_count(in[MF_BLOCKED_SCALES]) == 1;
+    const size_t k = (size_t)codes->dims[transposed], n = (size_t)codes->dims[!transposed];
+    const size_t size = params->block_size && !single ? params->block_size : mf_max(k, 1);
+    const size_t blocks = params->block_size ? mf_divide_up(k, size) : 1;
+    const size_t bits = minfer_dtype_bits(codes->dtype);
+    *w = (mf_blocked_weights){
+        k,
+        n,
+        bits,
+        size,
+        .codes = {transposed ? k : 1, transposed ? 1 : n},
+        .usual_zero = mf_dtype_in(codes->dtype, MF_SIGNED_CODES) ? (float)(1U << (bits - 1)) : 0};
+    if (!single)
+        w->scales = w->zeros = (mf_value_layout){transposed ? blocks : 1, transposed ? 1 : n};
+    MF_TRY(check_count(in[MF_BLOCKED_SCALES], "scales", single ? 1 : n * blocks));
+    return check_count(in[MF_BLOCKED_ZEROS], "zero points", single ? 1 : n * blocks);
+}
+
+static minfer_status describe(const mf_kernels *kernels, const blocked_params *params,
+                              mf_tensor *const *in, mf_blocked_weights *w) {
+    MF_TRY((params->bits ? describe_nbits : describe_matrix)(params, in, w));
+    mf_plan_blocked_weights(w, kernels, in[MF_BLOCKED_ZEROS] != NULL, params->rounds);
+    return MINFER_OK;
+}
+
+static mf_blocked_packing packing_of(const mf_kernels *kernels, const mf_blocked_weights *weights,
+                                     mf_tensor *const *in, void *packed) {
+    return (mf_blocked_packing){
+        kernels, weights, in[MF_BLOCKED_CODES], in[MF_BLOCKED_SCALES], in[MF_BLOCKED_ZEROS],
+        packed};
+}
+
+static minfer_status pack(mf_packer *packer, void *data) {
+    blocked_params *params = data;
+    for (size_t i = MF_BLOCKED_CODES; i <= MF_BLOCKED_ZEROS; i++)
+        if (packer->in[i] && !packer->in[i]->data)
+            return MINFER_OK;
+    MF_TRY(describe(packer->kernels, params, packer->in, &params->weights));
+    params->packed = mf_pool_block(packer->weights, params->weights.bytes);
+    MF_ALLOCATED(params->packed);
+    mf_blocked_packing job =
+        packing_of(packer->kernels, &params->weights, packer->in, params->packed);
+    mf_team_run(packer->team, mf_pack_blocked_weights, &job);
+    packer->consumed =
+        MF_INPUT(MF_BLOCKED_CODES) | MF_INPUT(MF_BLOCKED_SCALES) | MF_INPUT(MF_BLOCKED_ZEROS);
+    return MINFER_OK;
+}
+
+static minfer_status infer(mf_step *step) {
+    const blocked_params *params = step->params;
+    blocked_plan *plan = step->plan;
+    const mf_tensor *a = step->in[MF_BLOCKED_A];
+    plan->weights = params->weights;
+    if (!params->packed)
+        MF_TRY(describe(step->kernels, params, step->in, &plan->weights));
+    MF_TRY(mf_check_rank(step, MF_BLOCKED_A, 1, MF_MAX_RANK));
+    MF_REQUIRE((size_t)a->dims[a->rank - 1] == plan->weights.k,
+               "inner sizes %" PRId64 " and %zu differ", a->dims[a->rank - 1], plan->weights.k);
+    MF_TRY(check_count(step->in[MF_BLOCKED_BIAS], "biases", plan->weights.n));
+    mf_copy_shape(step->out[0], a);
+    step->out[0]->dims[a->rank - 1] = (int64_t)plan->weights.n;
+    plan->rows = mf_span(a, 0, a->rank - 1);
+    return mf_infer_fusion(step, true, &plan->fusion);
+}
+
+static minfer_status plan(mf_step *step) {
+    blocked_plan *plan = step->plan;
+    const mf_blocked_weights *w = &plan->weights;
+    plan->row_bytes = mf_times(w->pieces, mf_staged_block_bytes(&w->format));
+    mf_plan_fusion(step, &plan->fusion);
+    plan->staged = mf_take_shared(step, mf_times(plan->rows, plan->row_bytes));
+    if (step->in[MF_BLOCKED_CODES])
+        plan->packed = mf_take_shared(step, w->bytes);
+    step->flops = 2 * (double)mf_count(&plan->fusion.result) * (double)w->k;
+    step->kernel = w->format.rounds ? "int16" : "float32";
+    return MINFER_OK;
+}
+
+static void multiply(const mf_step *step, const char *packed, mf_worker *worker) {
+    const blocked_plan *plan = step->plan;
+    const mf_blocked_weights *w = &plan->weights;
+    const size_t width = w->tile->width, panels = mf_divide_up(w->n, width);
+    mf_epilogue epilogue = mf_fusion_epilogue(step, &plan->fusion);
+    epilogue.bias = step->in[MF_BLOCKED_BIAS] ? step->in[MF_BLOCKED_BIAS]->data : NULL;
+    float *out = mf_fusion_target(step, &plan->fusion);
+    for (size_t task; mf_claim(worker, mf_divide_up(plan->rows, TASK_ROWS) * panels, &task);) {
+        const size_t row = task / panels * TASK_ROWS, column = task % panels * width;
+        const mf_blocked_strip job = {
+            {.kernels = step->kernels,
+             .tile = w->tile,
+             .rows = mf_min(plan->rows - row, TASK_ROWS),
+             .columns = mf_min(w->n - column, width),
+             .blocks = w->pieces,
+             .a = {(char *)step->shared + plan->staged + row * plan->row_bytes, plan->row_bytes},
+             .b = packed + task % panels * w->panel_bytes,
+             .c = out + row * w->n + column,
+             .c_stride = w->n * sizeof(float),
+             .epilogue = mf_epilogue_at(epilogue, row, column)},
+            w->format};
+        w->tile->multiply(&job.strip);
+    }
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const blocked_plan *plan = step->plan;
+    const mf_blocked_weights *w = &plan->weights;
+    char *shared = step->shared, *packed = ((const blocked_params *)step->params)->packed;
+    if (!packed) {
+        packed = shared + plan->packed;
+        mf_blocked_packing job = packing_of(step->kernels, w, step->in, packed);
+        mf_pack_blocked_weights(worker, &job);
+    }
+    const mf_range own = mf_share(worker, plan->rows);
+    for (size_t row = own.begin; row < own.end; row++)
+        step->kernels->quantized.stage(&w->format, mf_element(step->in[MF_BLOCKED_A], row * w->k),
+                                       w->k, w->piece_size,
+                                       shared + plan->staged + row * plan->row_bytes);
+    mf_barrier(worker);
+    multiply(step, packed, worker);
+    mf_finish_fusion(step, &plan->fusion, worker);
+    return MINFER_OK;
+}
+
+const mf_op mf_op_blocked_matmul = {
+    .name = "BlockedMatMul",
+    .domain = MF_DOMAIN_INTERNAL,
+    .inputs = {3, MF_BLOCKED_INPUTS},
+    .outputs = {1, 1},
+    .flags = MF_OP_EPILOGUE | MF_OP_KEEPS_RANK,
+    .accepts = MF_FLOATS,
+    .computes = MF_TYPE(FLOAT32),
+    .params_size = sizeof(blocked_params),
+    .plan_size = sizeof(blocked_plan),
+    .parse = parse,
+    .types = types,
+    .infer = infer,
+    .plan = plan,
+    .run = run,
+    .pack = pack,
+};
+
+/* a, codes, scales, zero points, the block of each row, bias */
+static minfer_status expand_nbits(mf_expander *e, const void *params) {
+    mf_value *const *in = e->in;
+    MF_REQUIRE(((const blocked_params *)params)->bits > 0, "K is missing");
+    if (in[4])
+        return MF_UNSUPPORTED("g_idx, which reorders the rows, is not supported");
+    e->out[0] = mf_emit(e, &mf_op_blocked_matmul, MF_INPUTS(in[0], in[1], in[2], in[3], in[5]),
+                        e->operation->attributes);
+    return MINFER_OK;
+}
+
+const mf_op mf_op_matmul_nbits = {
+    .name = "MatMulNBits",
+    .domain = MF_DOMAIN_MICROSOFT,
+    .since = 1,
+    .inputs = {3, 6},
+    .outputs = {1, 1},
+    .params_size = sizeof(blocked_params),
+    .parse = parse,
+    .expand = expand_nbits,
+};

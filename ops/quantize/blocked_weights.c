@@ -1,0 +1,94 @@
+/* Packs weights of a few bits for the blocked tile. Signed codes are made unsigned. */
+#include "ops/quantize/blocked_weights.h"
+
+#include "ops/quantize/scales.h"
+
+#include <string.h>
+
+enum {
+    /* The pieces of a column that has one scale. Longer ones save little and cancel more. */
+    PIECE = 128
+};
+
+void mf_plan_blocked_weights(mf_blocked_weights *w, const mf_kernels *kernels, bool has_zeros,
+                             bool rounds) {
+    w->piece_size = w->block_size >= w->k ? mf_min(mf_max(w->k, 1), PIECE)
+                                          : mf_min(w->block_size, MF_LONGEST_BLOCK);
+    while (w->block_size < w->k && w->block_size % w->piece_size != 0)
+        w->piece_size--;
+    const size_t bits = mf_max(w->bits, 4);
+    w->tile = &kernels->quantized.blocked;
+    w->format = (mf_block_format){bits, mf_divide_up(w->piece_size * bits, 32), has_zeros,
+                                  w->usual_zero, rounds};
+    w->pieces = mf_divide_up(w->k, w->piece_size);
+    w->panel_bytes = mf_times(w->pieces, mf_block_rows(&w->format) * w->tile->width * MF_WORD);
+    w->bytes = mf_times(w->panel_bytes, mf_divide_up(w->n, w->tile->width));
+}
+
+static uint32_t read_code(const mf_blocked_weights *w, const mf_tensor *tensor,
+                          const mf_value_layout *layout, size_t column, size_t index) {
+    const size_t at = column * layout->column_stride + index * layout->stride;
+    const size_t bit = at * (layout->shared_bits ? layout->shared_bits : 8);
+    const uint32_t sign = mf_dtype_in(tensor->dtype, MF_SIGNED_CODES) ? 1U << (w->bits - 1) : 0;
+    return (((const uint8_t *)tensor->data)[bit / 8] >> bit % 8 ^ sign) & ((1U << w->bits) - 1);
+}
+
+static float read_real(const mf_tensor *tensor, const mf_value_layout *layout, size_t column,
+                       size_t index) {
+    const void *from = mf_element(tensor, column * layout->column_stride + index * layout->stride);
+    float real;
+    if (tensor->dtype == MINFER_FLOAT32)
+        memcpy(&real, from, sizeof real);
+    else
+        mf_convert(tensor->dtype, from, MINFER_FLOAT32, &real, 1);
+    return real;
+}
+
+static void pack_codes(const mf_blocked_packing *job, mf_range columns, size_t first,
+                       uint32_t *words) {
+    const mf_blocked_weights *w = job->weights;
+    const size_t bits = w->format.bits, per_word = 32 / bits, width = w->tile->width;
+    /* MatMulNBits has the words as they are wanted. */
+    if (w->codes.shared_bits == bits && w->piece_size % per_word == 0 &&
+        first + w->piece_size <= w->codes.column_stride) {
+        const size_t start = (columns.begin * w->codes.column_stride + first) * bits / 8;
+        job->kernels->movement.transpose32((const char *)job->codes->data + start,
+                                           w->codes.column_stride / per_word, words, width,
+                                           columns.end - columns.begin, w->format.depth);
+        return;
+    }
+    for (size_t i = 0; i < mf_min(w->piece_size, w->k - first); i++) {
+        uint32_t *row = words + i / per_word * width;
+        const size_t shift = i % per_word * bits;
+        for (size_t column = columns.begin; column < columns.end; column++)
+            *row++ |= read_code(w, job->codes, &w->codes, column, first + i) << shift;
+    }
+}
+
+static void pack_piece(const mf_blocked_packing *job, mf_range columns, size_t piece,
+                       uint32_t *words) {
+    const mf_blocked_weights *w = job->weights;
+    const size_t first = piece * w->piece_size, block = first / w->block_size;
+    pack_codes(job, columns, first, words);
+    float *scales = (float *)words + w->format.depth * w->tile->width;
+    for (size_t column = columns.begin; column < columns.end; column++, scales++) {
+        *scales = read_real(job->scales, &w->scales, column, block);
+        if (job->zeros)
+            scales[w->tile->width] =
+                mf_dtype_in(job->zeros->dtype, MF_FLOATS)
+                    ? read_real(job->zeros, &w->zeros, column, block)
+                    : (float)read_code(w, job->zeros, &w->zeros, column, block);
+    }
+}
+
+void mf_pack_blocked_weights(mf_worker *worker, void *packing) {
+    const mf_blocked_packing *job = packing;
+    const mf_blocked_weights *w = job->weights;
+    const size_t width = w->tile->width;
+    for (size_t panel; mf_claim(worker, mf_divide_up(w->n, width), &panel);) {
+        uint32_t *words = memset((char *)job->packed + panel * w->panel_bytes, 0, w->panel_bytes);
+        const mf_range columns = {panel * width, mf_min((panel + 1) * width, w->n)};
+        for (size_t piece = 0; piece < w->pieces; piece++)
+            pack_piece(job, columns, piece, words + piece * mf_block_rows(&w->format) * width);
+    }
+}

@@ -1,0 +1,35 @@
+/* Reading the scales and zero points that come with 8-bit tensors. */
+#ifndef MF_OPS_QUANTIZE_CODES_H
+#define MF_OPS_QUANTIZE_CODES_H
+
+#include "ops/quantize/scales.h"
+
+/* Checks the types of the codes at input `index`, and of the scale and zero point after them. */
+minfer_status mf_check_coded(const mf_step *step, size_t index);
+/* Gives output 0 the type for the scale at input `index`, and the zero point after it. */
+minfer_status mf_type_encoded(const mf_step *step, size_t index, minfer_dtype otherwise);
+/* Fails unless input `index` and the next are absent or have one element each. */
+minfer_status mf_check_per_tensor(const mf_step *step, size_t index);
+
+/* Element `index` of a tensor that repeats as needed, and may be absent. */
+static inline size_t mf_repeated(const mf_tensor *tensor, size_t index) {
+    return index == 0 ? 0 : index % mf_count(tensor);
+}
+
+static inline int32_t mf_zero_at(const mf_tensor *zeros, size_t index) {
+    if (!zeros)
+        return 0;
+    const uint8_t flip = mf_flip(zeros->dtype);
+    return (((const uint8_t *)zeros->data)[mf_repeated(zeros, index)] ^ flip) - flip;
+}
+
+static inline float mf_scale_at(const mf_tensor *scales, size_t index) {
+    return scales ? ((const float *)scales->data)[mf_repeated(scales, index)] : 1;
+}
+
+/* The codes at input `index`, with their own scale. */
+mf_coded mf_read_coded(const mf_step *step, size_t index);
+/* How output 0 is written, for the scale at input `index`. It takes in the operation's clamp. */
+mf_encoding mf_read_encoding(const mf_step *step, size_t index);
+
+#endif

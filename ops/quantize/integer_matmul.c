@@ -1,0 +1,210 @@
+/* IntegerMatMul: the product of 8-bit matrices. Weights that are not constant are packed in each
+ * run. */
+#include "ops/engines/strided.h"
+#include "ops/linear/matmul.h"
+#include "ops/quantize/product.h"
+#include "ops/registry.h"
+
+/* W's matrices, packed one after another, and then the sums of all their columns. */
+typedef struct weights {
+    const mf_kernels *kernels;
+    const mf_tile *tile;
+    mf_matrix first;
+    size_t count, k, n;
+    char *packed;
+} weights;
+
+typedef struct matmul_plan {
+    mf_matmul product;
+    mf_fusion fusion;
+    weights w;
+    size_t transposed, packed; /* in the shared scratch */
+} matmul_plan;
+
+static minfer_status parse(mf_parser *parser, void *params) {
+    *(mf_matmul_params *)params = (mf_matmul_params){
+        .alpha = mf_attribute_float(parser, "alpha", 1),
+        .a.transposed = mf_attribute_flag(parser, "transA", false),
+        .b.transposed = mf_attribute_flag(parser, "transB", false),
+        .matrices_only = mf_attribute_flag(parser, "matrices_only", false),
+    };
+    return MINFER_OK;
+}
+
+static weights describe_weights(const mf_kernels *kernels, const mf_matmul_params *params,
+                                minfer_dtype x, const mf_tensor *w) {
+    const bool vector = w->rank == 1, transposed = params->b.transposed;
+    const size_t n = vector ? 1 : (size_t)w->dims[w->rank - 1 - transposed];
+    const size_t k = (size_t)w->dims[vector ? 0 : w->rank - 2 + transposed];
+    mf_matrix first = mf_dense_matrix(w->data, k, n, transposed);
+    first.dtype = w->dtype;
+    return (weights){kernels, mf_integer_tile(kernels, x), first, mf_span(w, 0, w->rank - 2), k, n};
+}
+
+static size_t matrix_bytes(const weights *w) {
+    return mf_panel_bytes(w->tile, mf_depth(w->tile, w->k), w->n);
+}
+
+static size_t packed_bytes(const weights *w) {
+    return mf_times(w->count, matrix_bytes(w) + w->n * sizeof(int32_t));
+}
+
+static int32_t *sums_of(const weights *w, size_t matrix) {
+    return (int32_t *)(w->packed + w->count * matrix_bytes(w)) + matrix * w->n;
+}
+
+static void pack_weights(mf_worker *worker, void *context) {
+    const weights *w = context;
+    const size_t panels = mf_panel_count(w->tile, w->n), depth = mf_depth(w->tile, w->k);
+    for (size_t task; mf_claim(worker, w->count * panels, &task);) {
+        const size_t matrix = task / panels;
+        const mf_packing panel = mf_panel_packing(
+            &(mf_packing){.kernels = w->kernels,
+                          .tile = w->tile,
+                          .b = mf_matrix_at(w->first, w->first.data, matrix * w->k * w->n),
+                          .k = w->k,
+                          .n = w->n,
+                          .packed = w->packed + matrix * matrix_bytes(w)},
+            task % panels);
+        int32_t *sums = sums_of(w, matrix) + mf_panel_columns(w->tile, w->n, task % panels).begin;
+        mf_pack_panel(&panel);
+        mf_finish_panel(w->kernels, w->tile, w->first.dtype, panel.packed, depth, panel.n, sums);
+        /* The zeros that fill the last word have become -128, and meet zeros in X. */
+        for (size_t i = 0; w->first.dtype == MINFER_UINT8 && i < panel.n; i++)
+            sums[i] += 0x80 * (int32_t)(depth * MF_WORD - w->k);
+    }
+}
+
+static minfer_status pack(mf_packer *packer, void *parameters) {
+    mf_matmul_params *params = parameters;
+    const mf_tensor *given = packer->in[MF_INTEGER_W];
+    if (!given->data || given->rank == 0)
+        return MINFER_OK;
+    weights w = describe_weights(packer->kernels, params, packer->in[MF_INTEGER_X]->dtype, given);
+    params->weights = *given;
+    params->tile = w.tile;
+    params->packed = w.packed = mf_pool_block(packer->weights, packed_bytes(&w));
+    MF_ALLOCATED(w.packed);
+    mf_team_run(packer->team, pack_weights, &w);
+    packer->consumed = MF_INPUT(MF_INTEGER_W);
+    return MINFER_OK;
+}
+
+static minfer_status infer(mf_step *step) {
+    const mf_matmul_params *params = step->params;
+    matmul_plan *plan = step->plan;
+    const mf_tensor *x = step->in[MF_INTEGER_X];
+    const mf_tensor *w = params->packed ? &params->weights : step->in[MF_INTEGER_W];
+    MF_TRY(mf_shape_matmul(params, x, w, step->out[0], &plan->product));
+    plan->w = describe_weights(step->kernels, params, x->dtype, w);
+    if (params->packed)
+        plan->w.tile = params->tile;
+    MF_TRY(mf_check_integer_inputs(step, plan->product.gemm.m, plan->product.gemm.n));
+    return mf_infer_fusion(step, w->rank > 1, &plan->fusion);
+}
+
+static minfer_status plan(mf_step *step) {
+    const mf_matmul_params *params = step->params;
+    matmul_plan *plan = step->plan;
+    mf_gemm *gemm = &plan->product.gemm;
+    gemm->kernels = step->kernels;
+    gemm->tile = plan->w.tile;
+    gemm->packed = true;
+    plan->product.a = (mf_matrix){NULL, plan->product.a.dtype, gemm->k, 1};
+    mf_plan_fusion(step, &plan->fusion);
+    if (params->a.transposed)
+        plan->transposed = mf_take_shared(step, mf_bytes(step->in[MF_INTEGER_X]));
+    if (!params->packed)
+        plan->packed = mf_take_shared(step, packed_bytes(&plan->w));
+    mf_matmul_plan(&plan->product, step->threads);
+    step->worker_bytes = mf_rescaler_bytes(mf_min(gemm->block_rows, gemm->m), gemm->n);
+    step->flops = 2 * (double)mf_count(&plan->fusion.result) * (double)gemm->k;
+    return MINFER_OK;
+}
+
+static const char *rows_of_x(const mf_step *step, mf_worker *worker) {
+    const mf_tensor *x = step->in[MF_INTEGER_X];
+    if (!((const mf_matmul_params *)step->params)->a.transposed || x->rank == 1)
+        return x->data;
+    char *rows = (char *)step->shared + ((const matmul_plan *)step->plan)->transposed;
+    const int last = x->rank - 1;
+    mf_strided copy;
+    mf_strided_permute(
+        &copy, 1, 3,
+        (int64_t[]){(int64_t)mf_span(x, 0, last - 1), x->dims[last - 1], x->dims[last]},
+        (const int[]){0, 2, 1});
+    mf_strided_run(&copy, step->kernels, x->data, rows, worker);
+    mf_barrier(worker);
+    return rows;
+}
+
+static bool has_several(const mf_tensor *values) {
+    return values && mf_count(values) > 1;
+}
+
+static void multiply(const mf_step *step, const char *x, const weights *w, mf_worker *worker) {
+    const matmul_plan *plan = step->plan;
+    const mf_gemm *gemm = &plan->product.gemm;
+    /* Rows with scales or zero points of their own are multiplied one at a time. */
+    const bool by_row =
+        has_several(step->in[MF_INTEGER_X_SCALE]) || has_several(step->in[MF_INTEGER_X_ZERO]);
+    const size_t k = mf_max(gemm->k, 1), c_stride = gemm->n * mf_dtype_size(step->out[0]->dtype);
+    mf_rescaler rescaler = {.step = step,
+                            .columns = gemm->n,
+                            .weight_dtype = w->first.dtype,
+                            .alpha = ((const mf_matmul_params *)step->params)->alpha,
+                            .scratch = worker->scratch};
+    mf_gemm_operands operands = {.c_stride = c_stride};
+    for (mf_gemm_task task = {0}; mf_gemm_next(gemm, worker, &task);) {
+        const size_t rows = by_row ? 1 : task.rows.end - task.rows.begin;
+        for (size_t row = task.rows.begin; row < task.rows.end; row += rows) {
+            if (task.new_rows || by_row) {
+                const mf_batch_axis start = mf_matmul_locate(&plan->product, task.batch);
+                const size_t matrix = start.b_stride / (k * gemm->n), in = start.a_stride / k + row;
+                const size_t out = task.batch * gemm->m + row;
+                if (by_row || rescaler.weight_sums != sums_of(w, matrix)) {
+                    rescaler.weight_sums = sums_of(w, matrix);
+                    mf_prepare_rescaler(&rescaler, &plan->fusion, in, matrix * gemm->n);
+                }
+                operands.a = (mf_rows){x + in * gemm->k, gemm->k};
+                operands.b.data = w->packed + matrix * matrix_bytes(w);
+                operands.c = (char *)mf_fusion_target(step, &plan->fusion) + out * c_stride;
+                mf_begin_rows(&rescaler, gemm, rows, out, 0, &operands);
+            }
+            mf_gemm_compute(gemm, &(mf_gemm_task){.panel = task.panel, .rows = {0, rows}},
+                            &operands, NULL);
+        }
+    }
+}
+
+static minfer_status run(const mf_step *step, mf_worker *worker) {
+    const matmul_plan *plan = step->plan;
+    weights w = plan->w;
+    w.packed = ((const mf_matmul_params *)step->params)->packed;
+    if (!w.packed) {
+        w.first.data = step->in[MF_INTEGER_W]->data;
+        w.packed = (char *)step->shared + plan->packed;
+        pack_weights(worker, &w);
+        mf_barrier(worker);
+    }
+    multiply(step, rows_of_x(step, worker), &w, worker);
+    mf_finish_fusion(step, &plan->fusion, worker);
+    return MINFER_OK;
+}
+
+const mf_op mf_op_integer_matmul = {
+    .name = "IntegerMatMul",
+    .domain = MF_DOMAIN_INTERNAL,
+    .inputs = {1, MF_INTEGER_INPUTS},
+    .outputs = {1, 1},
+    .flags = MF_OP_EPILOGUE,
+    .computes = MF_TYPE(FLOAT32),
+    .params_size = sizeof(mf_matmul_params),
+    .plan_size = sizeof(matmul_plan),
+    .parse = parse,
+    .types = mf_types_integer,
+    .infer = infer,
+    .plan = plan,
+    .run = run,
+    .pack = pack,
+};

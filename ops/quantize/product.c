@@ -1,0 +1,157 @@
+/* The checks and the epilogue of a product of 8-bit tensors. */
+#include "ops/quantize/product.h"
+
+#include <string.h>
+
+/* The arrays in a rescaler's scratch. Each has a word for each column, but the last for each row.
+ */
+enum {
+    OFFSETS,
+    SCALES,
+    BIASES,
+    WEIGHT_ZEROS,
+    ROW_SUMS
+};
+
+minfer_status mf_types_integer(const mf_step *step) {
+    MF_TRY(mf_check_coded(step, MF_INTEGER_X));
+    MF_TRY(mf_check_coded(step, MF_INTEGER_W));
+    const bool scaled = step->in[MF_INTEGER_X_SCALE] != NULL;
+    MF_TRY(mf_check_type(step, MF_INTEGER_BIAS, MF_TYPE(INT32) | (scaled ? MF_FLOATS : 0)));
+    if (step->in[MF_INTEGER_Y_SCALE])
+        return mf_type_encoded(step, MF_INTEGER_Y_SCALE, MINFER_UINT8);
+    step->out[0]->dtype = scaled ? MINFER_FLOAT32 : MINFER_INT32;
+    return MINFER_OK;
+}
+
+/* A batch of matrices may have values for each of its matrices. */
+static minfer_status check_count(const mf_tensor *values, const char *name, size_t each) {
+    const size_t count = values ? mf_count(values) : 1;
+    MF_REQUIRE(count == 1 || count == each ||
+                   (values->rank > 2 && count > 0 && each > 0 && count % each == 0),
+               "the %s has the shape %s, and should have one value or %zu", name,
+               mf_shape_text(values).text, each);
+    return MINFER_OK;
+}
+
+minfer_status mf_check_integer_inputs(const mf_step *step, size_t rows, size_t columns) {
+    MF_TRY(check_count(step->in[MF_INTEGER_X_SCALE], "input's scale", rows));
+    MF_TRY(check_count(step->in[MF_INTEGER_X_ZERO], "input's zero point", rows));
+    MF_TRY(check_count(step->in[MF_INTEGER_W_SCALE], "weights' scale", columns));
+    MF_TRY(check_count(step->in[MF_INTEGER_W_ZERO], "weights' zero point", columns));
+    MF_TRY(check_count(step->in[MF_INTEGER_BIAS], "bias", columns));
+    return mf_check_per_tensor(step, MF_INTEGER_Y_SCALE);
+}
+
+void mf_finish_panel(const mf_kernels *kernels, const mf_tile *tile, minfer_dtype dtype,
+                     void *panel, size_t depth, size_t columns, int32_t *sums) {
+    int32_t all[MF_WIDEST_PANEL];
+    kernels->quantized.sum_columns(panel, depth, mf_round_up(columns, tile->lanes),
+                                   mf_flip(dtype) ^ 0x80, all);
+    memcpy(sums, all, columns * sizeof *sums);
+}
+
+size_t mf_rescaler_bytes(size_t rows, size_t columns) {
+    return mf_round_up((ROW_SUMS * columns + rows) * MF_WORD, MF_CACHE_LINE);
+}
+
+static void *array(const mf_rescaler *rescaler, size_t which) {
+    return (char *)rescaler->scratch + which * rescaler->columns * MF_WORD;
+}
+
+/* A tensor's values from column `first` on: `step` is zero if one stands for all. */
+typedef struct per_column {
+    const void *data;
+    size_t step;
+} per_column;
+
+static per_column columns_of(const mf_tensor *tensor, size_t first, const void *otherwise) {
+    if (!tensor)
+        return (per_column){otherwise};
+    return (per_column){mf_element(tensor, mf_repeated(tensor, first)), mf_count(tensor) > 1};
+}
+
+/* Gives null if they are all zero once the weights are signed. */
+static const int32_t *weight_zeros(const mf_rescaler *rescaler, size_t first) {
+    const per_column given =
+        columns_of(rescaler->step->in[MF_INTEGER_W_ZERO], first, &(uint8_t){0});
+    const uint8_t *codes = given.data, flip = mf_flip(rescaler->weight_dtype);
+    const size_t columns = rescaler->columns;
+    if (columns == 0 || ((codes[0] ^ flip) == 0x80 &&
+                         (given.step == 0 || memcmp(codes, codes + 1, columns - 1) == 0)))
+        return NULL;
+    int32_t *zeros = array(rescaler, WEIGHT_ZEROS);
+    for (size_t i = 0; i < columns; i++)
+        zeros[i] = (codes[i * given.step] ^ flip) - 0x80;
+    return zeros;
+}
+
+static const int32_t *offsets_of(const mf_rescaler *rescaler, const mf_tensor *bias, size_t first) {
+    const per_column given = columns_of(bias, first, &(uint32_t){0});
+    const uint32_t *biases = given.data, *sums = (const uint32_t *)rescaler->weight_sums;
+    const uint32_t zero = (uint32_t)rescaler->x_zero;
+    uint32_t *offsets = array(rescaler, OFFSETS);
+    for (size_t i = 0; i < rescaler->columns; i++)
+        offsets[i] = biases[i * given.step] - zero * sums[i];
+    return (const int32_t *)offsets;
+}
+
+/* factor x tensor / the result's scale */
+static const float *rescaled(const mf_rescaler *rescaler, size_t which, float factor,
+                             const mf_tensor *tensor, size_t first) {
+    const per_column given = columns_of(tensor, first, &(float){1});
+    const float divisor = mf_scale_at(rescaler->step->in[MF_INTEGER_Y_SCALE], 0);
+    const float *values = given.data;
+    float *out = array(rescaler, which);
+    for (size_t i = 0; i < rescaler->columns; i++)
+        out[i] = divisor == 1 ? factor * values[i * given.step]
+                              : factor * values[i * given.step] / divisor;
+    return out;
+}
+
+void mf_prepare_rescaler(mf_rescaler *rescaler, const mf_fusion *fusion, size_t row,
+                         size_t first_column) {
+    const mf_step *step = rescaler->step;
+    mf_tensor *const *in = step->in;
+    const mf_tensor *bias = in[MF_INTEGER_BIAS];
+    const bool real_bias = bias && bias->dtype == MINFER_FLOAT32;
+    rescaler->x_zero = mf_zero_at(in[MF_INTEGER_X_ZERO], row) +
+                       (rescaler->centered ? mf_flip(in[MF_INTEGER_X]->dtype) : 0);
+    mf_rescale *rescale = &rescaler->rescale;
+    *rescale = (mf_rescale){
+        .dtype = step->out[0]->dtype,
+        .offsets = offsets_of(rescaler, real_bias ? NULL : bias, first_column),
+        .b_zeros = rescaler->centered ? NULL : weight_zeros(rescaler, first_column),
+        .scales =
+            rescaled(rescaler, SCALES, rescaler->alpha * mf_scale_at(in[MF_INTEGER_X_SCALE], row),
+                     in[MF_INTEGER_W_SCALE], first_column),
+    };
+    rescale->row_sums = rescale->b_zeros ? array(rescaler, ROW_SUMS) : NULL;
+    rescaler->epilogue = mf_fusion_epilogue(step, fusion);
+    rescaler->epilogue.rescale = rescale;
+    if (real_bias)
+        rescaler->epilogue.bias = rescaled(rescaler, BIASES, 1, bias, first_column);
+    if (in[MF_INTEGER_Y_SCALE]) {
+        const mf_encoding encoding = mf_read_encoding(step, MF_INTEGER_Y_SCALE);
+        rescale->zero = encoding.zero;
+        rescaler->epilogue.activation = encoding.clamp;
+    }
+}
+
+void mf_begin_rows(const mf_rescaler *rescaler, const mf_gemm *gemm, size_t rows, size_t first_row,
+                   size_t first_column, mf_gemm_operands *operands) {
+    operands->epilogue = mf_epilogue_at(rescaler->epilogue, first_row, first_column);
+    operands->epilogue.first_row = 0;
+    if (!rescaler->rescale.row_sums)
+        return;
+    const uint8_t flip = mf_flip(rescaler->step->in[MF_INTEGER_X]->dtype);
+    const uint32_t zeros = (uint32_t)(gemm->blocks * gemm->k) * (uint32_t)(rescaler->x_zero + flip);
+    const mf_strip strip = {.a = operands->a};
+    uint32_t *sums = array(rescaler, ROW_SUMS);
+    for (size_t row = 0; row < rows; row++) {
+        sums[row] = 0 - zeros;
+        for (size_t block = 0; block < gemm->blocks; block++)
+            sums[row] +=
+                gemm->kernels->quantized.sum_bytes(mf_a_row(&strip, block, row), gemm->k, flip);
+    }
+}

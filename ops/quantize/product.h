@@ -1,0 +1,53 @@
+/* What IntegerConv and IntegerMatMul share. The tile multiplies the codes as they are, with the
+ * weights made signed, and its epilogue takes the zero points out:
+ *
+ *     sum (x - x_zero)(w - w_zero) = sum x w - x_zero sum w - w_zero sum (x - x_zero)
+ *
+ * The sums of w are packed with the weights. The last term is skipped if w_zero is zero. */
+#ifndef MF_OPS_QUANTIZE_PRODUCT_H
+#define MF_OPS_QUANTIZE_PRODUCT_H
+
+#include "backends/gemm/gemm.h"
+#include "ops/engines/epilogue.h"
+#include "ops/quantize/codes.h"
+#include "ops/quantize/integer.h"
+
+minfer_status mf_types_integer(const mf_step *step);
+/* Checks the scales, zero points and bias. Those of W are one for each of `columns`, and those of X
+ * one for each of `rows`, or else one for all. */
+minfer_status mf_check_integer_inputs(const mf_step *step, size_t rows, size_t columns);
+
+static inline const mf_tile *mf_integer_tile(const mf_kernels *kernels, minfer_dtype x) {
+    return &kernels->gemm.narrow[mf_integer_product(x, MINFER_INT8)];
+}
+
+/* Makes a packed panel of `dtype` signed, and writes the sums of its columns. */
+void mf_finish_panel(const mf_kernels *kernels, const mf_tile *tile, minfer_dtype dtype,
+                     void *panel, size_t depth, size_t columns, int32_t *sums);
+
+/* A worker's epilogue, with arrays in its scratch. It points into itself. */
+typedef struct mf_rescaler {
+    const mf_step *step;
+    size_t columns;
+    const int32_t *weight_sums;
+    minfer_dtype weight_dtype;
+    bool centered; /* the weights have had their zero points taken out, and X is read unsigned */
+    float alpha;
+    void *scratch; /* of mf_rescaler_bytes */
+
+    /* Set by mf_prepare_rescaler. */
+    int32_t x_zero;
+    mf_rescale rescale;
+    mf_epilogue epilogue;
+} mf_rescaler;
+
+/* For tasks of at most `rows` rows. */
+size_t mf_rescaler_bytes(size_t rows, size_t columns);
+/* Builds the epilogue for this row of X, and for the columns of W from `first_column` on. */
+void mf_prepare_rescaler(mf_rescaler *rescaler, const mf_fusion *fusion, size_t row,
+                         size_t first_column);
+/* Sums the rows of a task, if W's zero points call for it, and sets the operands' epilogue. */
+void mf_begin_rows(const mf_rescaler *rescaler, const mf_gemm *gemm, size_t rows, size_t first_row,
+                   size_t first_column, mf_gemm_operands *operands);
+
+#endif

@@ -1,0 +1,201 @@
+/* The 8-bit convolutions and matrix products, against plain sums, on every instruction set. */
+#include "tests/support/model.h"
+
+static minfer_dtype byte_type(int bit) {
+    return bit ? MINFER_INT8 : MINFER_UINT8;
+}
+
+static test_data any_codes(minfer_dtype dtype) {
+    return dtype == MINFER_INT8 ? RANDOM_IN(-128, 127) : RANDOM_IN(0, 255);
+}
+
+typedef struct codes {
+    const void *data;
+    minfer_dtype dtype;
+} codes;
+
+static int code(codes from, size_t index) {
+    return from.dtype == MINFER_INT8 ? ((const int8_t *)from.data)[index]
+                                     : ((const uint8_t *)from.data)[index];
+}
+
+/* Random codes: a weight, or an input that is fed once the model is whole. */
+static codes add_codes(test_model *m, const char *name, minfer_dtype dtype, const char *shape,
+                       bool constant) {
+    if (constant)
+        return (codes){weight(m, name, dtype, shape, any_codes(dtype)), dtype};
+    input(m, name, dtype, shape);
+    return (codes){feed(m, name, shape, any_codes(dtype)), dtype};
+}
+
+static double requantize(int sum, float scale, codes zero) {
+    const double low = zero.dtype == MINFER_INT8 ? -128 : 0;
+    return fmin(fmax(rintf((float)sum * scale) + (float)code(zero, 0), low), low + 255);
+}
+
+typedef struct conv_case {
+    int groups, inputs, outputs; /* the channels of each group */
+    int height, width, kernel, stride, dilation, pad;
+} conv_case;
+
+static const conv_case convs[] = {
+    {1, 3, 20, 9, 11, 3, 2, 1, 1}, {1, 24, 70, 5, 7, 1, 1, 1, 0}, {2, 5, 3, 6, 6, 3, 1, 2, 2},
+    {1, 16, 16, 8, 8, 3, 1, 1, 0}, {3, 1, 2, 4, 5, 2, 1, 1, 1},   {72, 1, 1, 7, 6, 3, 1, 1, 1},
+    {32, 1, 1, 9, 9, 3, 2, 1, 1},  {5, 1, 1, 8, 9, 5, 2, 2, 4},   {2, 1, 1, 2, 530, 2, 1, 1, 1},
+};
+
+static int output_size(const conv_case *c, int size) {
+    return (size + 2 * c->pad - (c->kernel - 1) * c->dilation - 1) / c->stride + 1;
+}
+
+/* Element `index` of the output, for x, x_zero, w and w_zero. */
+static int convolve(const conv_case *c, const codes in[4], int index) {
+    const int height = output_size(c, c->height), width = output_size(c, c->width);
+    const int plane = index / width / height, channel = plane % (c->groups * c->outputs);
+    const int taps = c->kernel * c->kernel, depth = c->inputs * taps;
+    int sum = 0;
+    for (int i = 0; i < depth; i++) {
+        const int y =
+            index / width % height * c->stride + i % taps / c->kernel * c->dilation - c->pad;
+        const int x = index % width * c->stride + i % c->kernel * c->dilation - c->pad;
+        const int source =
+            ((plane / c->outputs * c->inputs + i / taps) * c->height + y) * c->width + x;
+        const int tap = channel * depth + i;
+        if (y >= 0 && y < c->height && x >= 0 && x < c->width)
+            sum += (code(in[0], (size_t)source) - code(in[1], 0)) *
+                   (code(in[2], (size_t)tap) - code(in[3], (size_t)channel));
+    }
+    return sum;
+}
+
+TEST_EACH(convolutions_are_exact, 4 * MF_COUNT_OF(convs)) {
+    const conv_case *c = &convs[_i / 4];
+    const minfer_dtype x_type = byte_type(_i & 1), w_type = byte_type(_i & 2);
+    const int channels = c->groups * c->outputs;
+    const int pixels = output_size(c, c->height) * output_size(c, c->width);
+    const char *each = text("%d", channels);
+    test_model *m = new_model(17);
+    const codes in[] = {
+        add_codes(m, "x", x_type, text("2x%dx%dx%d", c->groups * c->inputs, c->height, c->width),
+                  false),
+        add_codes(m, "xz", x_type, "", _i % 3),
+        add_codes(m, "w", w_type, text("%dx%dx%dx%d", channels, c->inputs, c->kernel, c->kernel),
+                  _i % 5),
+        add_codes(m, "wz", w_type, each, true)};
+    const codes y_zero = add_codes(m, "yz", x_type, "", true);
+    const float *scales = weight(m, "ws", MINFER_FLOAT32, each, RANDOM_IN(0.002, 0.02));
+    const int32_t *bias = weight(m, "b", MINFER_INT32, each, RANDOM_IN(-9000, 9000));
+    const char *window =
+        text("group=%d strides=[%d,%d] dilations=[%d,%d] pads=[%d,%d,%d,%d]", c->groups, c->stride,
+             c->stride, c->dilation, c->dilation, c->pad, c->pad, c->pad, c->pad);
+    node(m, "sums = ConvInteger(x, w, xz, wz) %s", window);
+    node(m, "y = QLinearConv(x, 0.25, xz, w, ws, wz, 3.0, yz, b) %s", window);
+    output(m, "sums, y");
+
+    const size_t count = (size_t)2 * (size_t)channels * (size_t)pixels;
+    double *sums = test_alloc(2 * count, sizeof *sums), *y = sums + count;
+    for (int i = 0; i < (int)count; i++) {
+        const int channel = i / pixels % channels, sum = convolve(c, in, i);
+        sums[i] = sum;
+        y[i] = requantize(sum + bias[channel], 0.25F * scales[channel] / 3, y_zero);
+    }
+    const char *shape =
+        text("2x%dx%dx%d", channels, output_size(c, c->height), output_size(c, c->width));
+    expect(m, "sums", shape, NUMBERS(sums, count));
+    expect(m, "y", shape, NUMBERS(y, count));
+    tolerance(m, 0, 0);
+    expect_same_everywhere(m);
+}
+
+static const struct {
+    size_t m, k, n;
+    bool batched; /* B has a matrix for each of A's */
+} products[] = {{1, 64, 70}, {37, 19, 33}, {5, 6, 3, true}, {70, 130, 17, true}, {3, 0, 2}};
+
+TEST_EACH(matrix_products_are_exact, 4 * MF_COUNT_OF(products)) {
+    const size_t rows = products[_i / 4].m, k = products[_i / 4].k, n = products[_i / 4].n;
+    const bool batched = products[_i / 4].batched, by_row = _i % 3 == 0 && k > 0;
+    const minfer_dtype a_type = byte_type(_i & 1), b_type = byte_type(_i & 2);
+    test_model *m = new_model(17);
+    const codes a = add_codes(m, "a", a_type, text("2x%zux%zu", rows, k), false);
+    const codes a_zero = add_codes(m, "az", a_type, by_row ? text("2x%zux1", rows) : "", true);
+    const codes b = add_codes(m, "b", b_type, text("%dx%zux%zu", 1 + batched, k, n), _i % 5);
+    const codes b_zero = add_codes(m, "bz", b_type, text("%dx1x%zu", 1 + batched, n), true);
+    const codes y_zero = add_codes(m, "yz", b_type, "1", true);
+    node(m, "sums = MatMulInteger(a, b, az, bz)");
+    node(m, "y = QLinearMatMul(a, 0.125, az, b, 0.03, bz, 5.0, yz)");
+    output(m, "sums, y");
+
+    const size_t count = 2 * rows * n;
+    double *sums = test_alloc(2 * count, sizeof *sums), *y = sums + count;
+    for (size_t at = 0; at < count; at++) {
+        const size_t row = at / n, matrix = batched ? row / rows : 0;
+        int sum = 0;
+        for (size_t i = 0; i < k; i++)
+            sum += (code(a, row * k + i) - code(a_zero, by_row ? row : 0)) *
+                   (code(b, (matrix * k + i) * n + at % n) - code(b_zero, matrix * n + at % n));
+        sums[at] = sum;
+        y[at] = requantize(sum, 0.125F * 0.03F / 5, y_zero);
+    }
+    expect(m, "sums", text("2x%zux%zu", rows, n), NUMBERS(sums, count));
+    expect(m, "y", text("2x%zux%zu", rows, n), NUMBERS(y, count));
+    tolerance(m, 0, 0);
+    expect_same_everywhere(m);
+}
+
+TEST(extreme_codes_do_not_saturate) {
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_UINT8, "1x64x3x3");
+    weight(m, "dense", MINFER_INT8, "1x64x3x3", ALL(-128));
+    weight(m, "each", MINFER_INT8, "64x1x3x3", ALL(-128));
+    weight(m, "top", MINFER_INT8, "", ALL(127));
+    node(m, "y = ConvInteger(x, dense)");
+    node(m, "z = ConvInteger(x, each, , top) group=64");
+    output(m, "y, z");
+    feed(m, "x", "1x64x3x3", ALL(255));
+    expect(m, "y", "1x1x1x1", ALL(576 * 255 * -128));
+    expect(m, "z", "1x64x1x1", ALL(9 * 255 * -255));
+    tolerance(m, 0, 0);
+    expect_same_everywhere(m);
+}
+
+TEST(qgemm_transposes_scales_and_adds) {
+    test_model *m = new_model(17);
+    input(m, "a", MINFER_UINT8, "3x2");
+    weight(m, "b", MINFER_INT8, "2x3", VALUES(1, 0, -1, 2, 2, 2));
+    weight(m, "one", MINFER_UINT8, "", ALL(1));
+    weight(m, "row", MINFER_INT32, "2", VALUES(10, 20));
+    weight(m, "column", MINFER_INT32, "2x1", VALUES(10, 20));
+    node(m,
+         "y = com.microsoft.QGemm(a, 0.5, one, b, [1.0,2.0], , row) transA=1 transB=1 alpha=4.0");
+    node(m, "z = com.microsoft.QGemm(a, 0.5, one, b, [1.0,2.0], , column, 2.0, one) transA=1 "
+            "transB=1 alpha=4.0");
+    output(m, "y, z");
+    feed(m, "a", "3x2", VALUES(1, 2, 3, 4, 5, 6));
+    expect(m, "y", "2x2", VALUES(12, 128, 12, 152));
+    expect(m, "z", "2x2", VALUES(7, 45, 17, 77));
+}
+
+TEST(dynamic_products_give_floats) {
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_FLOAT32, "2x2");
+    weight(m, "w", MINFER_INT8, "2x2", VALUES(1, 2, 3, -4));
+    node(m, "y = com.microsoft.DynamicQuantizeMatMul(x, w, [0.5,2.0], , [100.0,200.0])");
+    node(m, "q, scale, zero = DynamicQuantizeLinear(x)");
+    node(m, "p = com.microsoft.MatMulIntegerToFloat(q, w, scale, [0.5,2.0], zero)");
+    node(m, "z = Relu(p)");
+    output(m, "y, z");
+    feed(m, "x", "2x2", VALUES(-10, 500, 4, 2));
+    expect(m, "y", "2x2", VALUES(845, -3840, 105, 200));
+    expect(m, "z", "2x2", VALUES(745, 0, 5, 0));
+}
+
+TEST(scales_that_do_not_fit_are_named) {
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_UINT8, "1x1x2x2");
+    weight(m, "w", MINFER_UINT8, "3x1x1x1", ALL(1));
+    weight(m, "z", MINFER_UINT8, "", ALL(0));
+    node(m, "y = QLinearConv(x, 1.0, z, w, [1.0,2.0], z, 1.0, z)");
+    output(m, "y");
+    expect_error(m, "weights' scale has the shape 2", "one value or 3");
+}

@@ -1,0 +1,86 @@
+/* com.microsoft's operators on 8-bit tensors, against dequantising, computing and quantising. */
+#include "tests/support/model.h"
+
+/* Scales are powers of two, so that the spelled-out form rounds nothing on the way. */
+static test_model *coded_model(int is_signed, const char *shape, const char *other_shape) {
+    const minfer_dtype dtype = is_signed ? MINFER_INT8 : MINFER_UINT8;
+    const double low = is_signed ? -128 : 0;
+    test_model *m = new_model(19);
+    input(m, "a", dtype, shape);
+    input(m, "b", dtype, other_shape);
+    feed(m, "a", shape, RANDOM_IN(low, low + 255));
+    feed(m, "b", other_shape, RANDOM_IN(low, low + 255));
+    weight(m, "az", dtype, "", ALL(low + 100));
+    weight(m, "bz", dtype, "", ALL(low + 141));
+    weight(m, "yz", dtype, "", ALL(low + 77));
+    node(m, "x = DequantizeLinear(a, 0.0625, az)");
+    node(m, "w = DequantizeLinear(b, 0.25, bz)");
+    return m;
+}
+
+/* Output y must be `real`, quantised with this scale. */
+static void expect_quantized(test_model *m, const char *scale, const char *shape) {
+    node(m, "expected = QuantizeLinear(real, %s, yz)", scale);
+    output(m, "y, real, expected");
+    option(m, "optimize", "0");
+    const size_t count = minfer_value_bytes(result(m, "expected"));
+    const double *expected = result_numbers(m, "expected");
+    option(m, "optimize", "1");
+    expect(m, "y", shape, NUMBERS(expected, count));
+    expect_same_everywhere(m);
+}
+
+TEST_EACH(sums_and_products_broadcast_and_saturate, 12) {
+    static const char *const others[] = {"3x37x50", "37x1", ""};
+    const char *name = _i & 2 ? "Mul" : "Add";
+    test_model *m = coded_model(_i & 1, "3x37x50", others[_i / 4]);
+    node(m, "y = com.microsoft.QLinear%s(a, 0.0625, az, b, 0.25, bz, 0.25, yz)", name);
+    node(m, "real = %s(x, w)", name);
+    expect_quantized(m, "0.25", "3x37x50");
+}
+
+static const struct {
+    const char *name, *attributes, *scale, *shape;
+} unary[] = {
+    {"Sigmoid", "", "0.004", "2x70x4x4"},
+    {"LeakyRelu", "alpha=0.25", "0.05", "2x70x4x4"},
+    {"Softmax", "axis=2", "0.0039", "2x70x4x4"},
+    {"GlobalAveragePool", "", "0.015625", "2x70x1x1"},
+    {"AveragePool", "kernel_shape=[2,2] pads=[1,0,0,1]", "0.03125", "2x70x4x4"},
+    {"AveragePool", "kernel_shape=[2,4] strides=[2,2] pads=[1,1,1,1] count_include_pad=1",
+     "0.03125", "2x70x3x2"},
+};
+
+TEST_EACH(operators_of_one_tensor_match_their_float_forms, 2 * MF_COUNT_OF(unary)) {
+    const int row = _i / 2;
+    test_model *m = coded_model(_i & 1, "2x70x4x4", "");
+    node(m, "y = com.microsoft.QLinear%s(a, 0.0625, az, %s, yz) %s", unary[row].name,
+         unary[row].scale, unary[row].attributes);
+    node(m, "real = %s(x) %s", unary[row].name, unary[row].attributes);
+    expect_quantized(m, unary[row].scale, unary[row].shape);
+}
+
+TEST_EACH(pools_may_have_their_channels_last, 2) {
+    test_model *m = coded_model(_i, "2x4x2x150", "");
+    node(m,
+         "y = com.microsoft.QLinearGlobalAveragePool(a, 0.0625, az, 0.03125, yz) channels_last=1");
+    node(m, "real = ReduceMean(x, [1,2])");
+    expect_quantized(m, "0.03125", "2x1x1x150");
+}
+
+TEST_EACH(concat_rescales_each_part, 2) {
+    test_model *m = coded_model(_i, "2x30", "2x9");
+    node(m, "y = com.microsoft.QLinearConcat(0.25, yz, a, 0.0625, az, b, 0.25, bz, b, 0.25, yz) "
+            "axis=1");
+    node(m, "same = DequantizeLinear(b, 0.25, yz)");
+    node(m, "real = Concat(x, w, same) axis=1");
+    expect_quantized(m, "0.25", "2x48");
+}
+
+TEST(where_rescales_both_choices) {
+    test_model *m = coded_model(false, "2x30", "30");
+    weight(m, "c", MINFER_BOOL, "2x30", RANDOM_IN(0, 1));
+    node(m, "y = com.microsoft.QLinearWhere(c, a, 0.0625, az, b, 0.25, bz, 0.125, yz)");
+    node(m, "real = Where(c, x, w)");
+    expect_quantized(m, "0.125", "2x30");
+}
