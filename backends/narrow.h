@@ -19,7 +19,9 @@ enum {
 /* The types of A and B. Sums are f32, or int32 that wrap around and are exact. */
 typedef enum mf_product {
     MF_PRODUCT_BF16,
-    MF_PRODUCT_F16,  /* only where the CPU multiplies in f16 */
+    /* Only where the CPU multiplies in f16, in which short runs are then summed. It has no dot
+     * product, so B is not interleaved: a row of words is two rows of halves, and never ragged. */
+    MF_PRODUCT_F16,
     MF_PRODUCT_U8S8, /* the fastest of the four on x86 */
     MF_PRODUCT_S8U8,
     MF_PRODUCT_S8S8,
@@ -80,7 +82,8 @@ typedef struct mf_sums {
 struct mf_strip;
 
 /* Fills `sums` from the strip's whole words. The rows are a whole number of tiles of the greatest
- * height, or fewer than that, and fit in `words` when they are rounded up to such tiles. */
+ * height, or fewer than that, and fit in `words` when they are rounded up to such tiles. A strip's
+ * rows come in order, with the same `sums`. */
 typedef void mf_accumulate(const struct mf_strip *strip, mf_sums *sums);
 /* Applies the strip's epilogue and writes those rows of C. */
 typedef void mf_finish_sums(const struct mf_strip *strip, const mf_sums *sums);

@@ -18,6 +18,8 @@ typedef struct family {
 
 #if defined(__x86_64__)
 static const family native = {MF_ISA_AVX2, MF_ISA_AMX, mf_install_x86};
+#elif defined(__aarch64__)
+static const family native = {MF_ISA_NEON, MF_ISA_NEON_BF16, mf_install_arm};
 #else
 static const family native = {MF_ISA_GENERIC, MF_ISA_GENERIC, NULL};
 #endif

@@ -6,6 +6,8 @@ add_library(minfer_objects OBJECT ${sources} ${backend_sources})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   include(backends/cpu_x86/sources.cmake)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  include(backends/cpu_arm/sources.cmake)
 endif()
 
 set(generated ${PROJECT_BINARY_DIR}/generated)

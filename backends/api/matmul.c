@@ -98,8 +98,8 @@ static mf_matrix stored(const minfer_matmul *matmul, const operand_shape *shape,
     return matrix;
 }
 
-/* Halves are multiplied as they are where the CPU can, and otherwise as floats. A single column
- * would leave all but one of the tile's lanes idle. */
+/* Halves are multiplied as they are where there is a tile for it, and otherwise as floats. A single
+ * column would leave all but one of the tile's lanes idle. */
 static const mf_tile *tile_of(const minfer_matmul *matmul, const operand_shape *b) {
     const mf_gemm_kernels *kernels = &matmul->context.kernels.gemm;
     const mf_tile *native = &kernels->narrow[MF_PRODUCT_F16];

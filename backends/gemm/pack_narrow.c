@@ -86,6 +86,37 @@ void mf_narrow_floats(const mf_kernels *kernels, const mf_tile *tile, const floa
         kernels->elementwise.float_to_half(from, to, count);
 }
 
+/* Turns a row of words, in whole pairs of pieces, into two rows of 16-bit elements. */
+static void unzip_row(uint32_t *row, size_t width) {
+    piece_of_pairs words[MF_WIDEST_PANEL * MF_WORD / PIECE];
+    memcpy(words, row, width * MF_WORD);
+    for (size_t i = 0; i < width * MF_WORD / PIECE; i += 2) {
+        const piece_of_pairs a = words[i], b = words[i + 1];
+        const piece_of_pairs even = __builtin_shufflevector(a, b, 0, 2, 4, 6, 8, 10, 12, 14);
+        const piece_of_pairs odd = __builtin_shufflevector(a, b, 1, 3, 5, 7, 9, 11, 13, 15);
+        memcpy((char *)row + i / 2 * PIECE, &even, PIECE);
+        memcpy((char *)(row + width / 2) + i / 2 * PIECE, &odd, PIECE);
+    }
+}
+
+/* Packs k rows that already have the tile's type. */
+static void lay_out(const mf_packing *packing, mf_matrix from, size_t k, uint32_t *to,
+                    size_t width) {
+    const bool plain = packing->tile->product == MF_PRODUCT_F16;
+    const size_t half = sizeof(uint16_t);
+    if (plain && from.column_stride == 1) {
+        const mf_copy_axis rows = {k, (ptrdiff_t)(from.row_stride * half),
+                                   (ptrdiff_t)(width * half)};
+        packing->kernels->movement.copy(from.data, to, packing->n * half, &(mf_copy_axis){1},
+                                        &rows);
+        memset((uint16_t *)to + k * width, 0, k % 2 * width * half);
+        return;
+    }
+    mf_interleave(packing->kernels, from, k, packing->n, to, width);
+    for (size_t row = 0; plain && row < k; row += 2, to += width)
+        unzip_row(to, width);
+}
+
 static void round_and_pack(const mf_packing *packing, size_t width) {
     const mf_kernels *kernels = packing->kernels;
     float floats[STAGED_ROWS * MF_WIDEST_PANEL];
@@ -98,8 +129,8 @@ static void round_and_pack(const mf_packing *packing, size_t width) {
             kernels->gemm.scale_columns(&(mf_rows){floats, n * sizeof(float)}, packing->scales,
                                         floats, rows, n);
         mf_narrow_floats(kernels, packing->tile, floats, rounded, rows * n);
-        mf_interleave(kernels, (mf_matrix){rounded, MINFER_UINT16, n, 1}, rows, n,
-                      (uint32_t *)packing->packed + row / 2 * width, width);
+        lay_out(packing, (mf_matrix){rounded, MINFER_UINT16, n, 1}, rows,
+                (uint32_t *)packing->packed + row / 2 * width, width);
     }
 }
 
@@ -110,7 +141,7 @@ void mf_pack_narrow_panel(const mf_packing *packing) {
         memset(packing->packed, 0, mf_panel_bytes(tile, mf_depth(tile, packing->k), width));
     if (mf_product_is_integer(tile->product) ||
         (packing->b.dtype == mf_product_float_type(tile->product) && !packing->scales))
-        mf_interleave(packing->kernels, packing->b, packing->k, packing->n, packing->packed, width);
+        lay_out(packing, packing->b, packing->k, packing->packed, width);
     else
         round_and_pack(packing, width);
 }

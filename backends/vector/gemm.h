@@ -3,9 +3,9 @@
  * Shallow products spend much of their time between tiles, so a tile does as little there as it
  * can. It only ever stores whole vectors: columns that end inside one go through a buffer. */
 #include "backends/vector/activate.h"
+#include "backends/vector/cursor.h"
 
 enum {
-    TILE_ROWS = 6,
     TILE_VECTORS = VEC_REGISTERS >= 32 ? 4 : 2,
     /* The tiles whose results wait in L1 for a second stage of the epilogue. */
     TILES_AT_ONCE = 8,
@@ -31,16 +31,6 @@ typedef struct strip_walk {
     uintptr_t upcoming;
     size_t upcoming_step; /* for each word of depth */
 } strip_walk;
-
-/* A place in one block: byte `a_offset` of each row of A, and that word's row of B. */
-typedef struct tile_cursor {
-    const char *a[TILE_ROWS];
-    size_t a_offset;
-    const char *b;
-    size_t b_stride, ragged_lanes;
-    uintptr_t upcoming;
-    size_t upcoming_step;
-} tile_cursor;
 
 typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
 

@@ -24,7 +24,8 @@ enum {
     MINFER_TRANSPOSE_B = 2  /* B is stored as N x K */
 };
 
-/* For MINFER_FLOAT32 or MINFER_FLOAT16. */
+/* For MINFER_FLOAT32 or MINFER_FLOAT16. Sums are in f32, unless the option "precision" is "f16" and
+ * the CPU has that arithmetic: then short runs of each sum are in f16. */
 MINFER_API minfer_status minfer_matmul_new(minfer_dtype dtype, uint32_t flags,
                                            const minfer_options *options, minfer_matmul **matmul);
 

@@ -44,7 +44,8 @@ static mapping fenced_pages(size_t bytes) {
     mapping *pages = test_alloc(1, sizeof *pages);
     pages->size = size + 2 * page;
     pages->start = mmap(NULL, pages->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages->start == MAP_FAILED || mprotect(pages->start + page, size, PROT_READ | PROT_WRITE))
+    if (pages->start == MAP_FAILED ||
+        (size > 0 && mprotect(pages->start + page, size, PROT_READ | PROT_WRITE)))
         ck_abort_msg("no guarded buffer of %zu bytes; a test can hold some 30,000 of them", bytes);
     at_test_end(unmap, pages);
     return (mapping){memset(pages->start + page, 0xff, size), size};

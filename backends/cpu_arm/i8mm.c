@@ -1,0 +1,58 @@
+/* The 8-bit tiles of the i8mm extension, whose instructions take any signs. */
+#include "backends/cpu_arm/arm.h"
+#include "backends/cpu_arm/lanes.h"
+
+enum {
+    STEP_BYTES = MF_WORD,
+    STEPS_IN_LOAD = VEC_LANES,
+    TILE_HEIGHT = TILE_ROWS,
+};
+
+MF_INLINE void prepare_rows(lane_shape shape, vec a[TILE_ROWS]) {
+    (void)shape, (void)a;
+}
+
+MF_INLINE vec lane_step(lane_shape shape, vec sum, vec b, vec a, int lane) {
+    switch (shape.product) {
+    case MF_PRODUCT_U8S8: BY_LANE_OF_4("sudot %0.4s, %1.16b, %2.4b"); break;
+    case MF_PRODUCT_S8U8: BY_LANE_OF_4("usdot %0.4s, %1.16b, %2.4b"); break;
+    case MF_PRODUCT_S8S8: BY_LANE_OF_4("sdot %0.4s, %1.16b, %2.4b"); break;
+    default: BY_LANE_OF_4("udot %0.4s, %1.16b, %2.4b");
+    }
+    return sum;
+}
+
+#define BY_MATRIX(name, left, right)                                                               \
+    __asm__ volatile(name " %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(left), "w"(right))
+
+MF_INLINE vec matrix_step(lane_shape shape, vec sum, vec b, vec a) {
+    switch (shape.product) {
+    case MF_PRODUCT_U8S8: BY_MATRIX("usmmla", a, b); break;
+    case MF_PRODUCT_S8U8: BY_MATRIX("usmmla", b, a); break;
+    case MF_PRODUCT_S8S8: BY_MATRIX("smmla", a, b); break;
+    default: BY_MATRIX("ummla", a, b);
+    }
+    return sum;
+}
+
+#include "backends/cpu_arm/by_lane.h"
+#include "backends/cpu_arm/narrow_tile.h"
+
+#include "backends/cpu_arm/by_matrix.h"
+
+DEFINE_TILE(U8S8, true)
+DEFINE_TILE(S8U8, false)
+DEFINE_TILE(S8S8, true)
+DEFINE_TILE(U8U8, false)
+
+static size_t spin(size_t rounds) {
+    return spin_matrices(rounds, MF_PRODUCT_U8S8);
+}
+
+void mf_install_i8mm(mf_kernels *kernels) {
+    INSTALL_TILE(kernels, U8S8, spin);
+    INSTALL_TILE(kernels, S8U8, spin);
+    INSTALL_TILE(kernels, S8S8, spin);
+    INSTALL_TILE(kernels, U8U8, spin);
+    kernels->isa = MF_ISA_NEON_I8MM;
+}

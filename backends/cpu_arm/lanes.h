@@ -1,0 +1,80 @@
+/* What Arm's tiles have in common. Six rows by four vectors take every register: 24 for sums, six
+ * for A and two for B. The multiplications are in assembly, because with no register to spare, gcc
+ * spills as soon as it may reorder them. */
+#ifndef MF_BACKENDS_CPU_ARM_LANES_H
+#define MF_BACKENDS_CPU_ARM_LANES_H
+
+#include "backends/cpu_arm/vec.h"
+#include "backends/kernels.h"
+#include "backends/vector/common.h"
+#include "backends/vector/cursor.h"
+#include "backends/vector/words.h"
+
+enum {
+
+    LANE_VECTORS = 4,
+};
+
+typedef vec lane_sums[TILE_ROWS][LANE_VECTORS];
+
+/* What is constant in one specialisation. */
+typedef struct lane_shape {
+    int rows, vectors;
+    bool ragged;        /* the one vector of B has `ragged_lanes` */
+    mf_product product; /* of a narrow tile */
+} lane_shape;
+
+/* Up to a vector of each row of A, with zeros after it. */
+MF_INLINE void load_rows(lane_shape shape, tile_cursor *at, size_t bytes, vec a[TILE_ROWS]) {
+    MF_UNROLL
+    for (int i = 0; i < shape.rows; i++) {
+        uint64x1_t half = {0};
+        if (bytes < sizeof(vec))
+            memcpy(&half, at->a[i] + at->a_offset, bytes);
+        a[i] = bytes < sizeof(vec) ? (vec)vcombine_u64(half, vcreate_u64(0))
+                                   : vec_load(at->a[i] + at->a_offset);
+    }
+    at->a_offset += bytes;
+}
+
+MF_INLINE vec load_columns(lane_shape shape, const tile_cursor *at, size_t step, int vector) {
+    const char *from = at->b + step * at->b_stride + (size_t)vector * sizeof(vec);
+    return shape.ragged ? vec_load_some(from, at->ragged_lanes) : vec_load(from);
+}
+
+/* The pointers are made opaque, or gcc keeps a copy of each for every step of an unrolled loop, and
+ * runs out of registers. */
+MF_INLINE void next_step(tile_cursor *at) {
+    __builtin_prefetch((const void *)at->upcoming, 0, 2);
+    at->upcoming += at->upcoming_step;
+    at->b += at->b_stride;
+    __asm__("" : "+r"(at->b), "+r"(at->upcoming));
+}
+
+#define EACH_LANE_SUM(shape)                                                                       \
+    MF_UNROLL                                                                                      \
+    for (int i = 0; i < (shape).rows; i++)                                                         \
+        MF_UNROLL                                                                                  \
+    for (int j = 0; j < (shape).vectors; j++)
+
+/* Adds to `sum` by an instruction on `b` and the lane `lane` of `a`: "fmla %0.4s, %1.4s, %2.s". The
+ * assembler needs a literal lane. Only the lower registers, "x", can give one of eight. */
+// clang-format off
+#define AT_LANE(instruction, registers, number)                                                    \
+    if (lane == (number))                                                                          \
+        __asm__ volatile(instruction "[" #number "]" : "+w"(sum) : "w"(b), registers(a))
+#define BY_LANE_OF_4(instruction)                                                                  \
+    do {                                                                                           \
+        AT_LANE(instruction, "w", 0); AT_LANE(instruction, "w", 1);                                \
+        AT_LANE(instruction, "w", 2); AT_LANE(instruction, "w", 3);                                \
+    } while (0)
+#define BY_LANE_OF_8(instruction)                                                                  \
+    do {                                                                                           \
+        AT_LANE(instruction, "x", 0); AT_LANE(instruction, "x", 1);                                \
+        AT_LANE(instruction, "x", 2); AT_LANE(instruction, "x", 3);                                \
+        AT_LANE(instruction, "x", 4); AT_LANE(instruction, "x", 5);                                \
+        AT_LANE(instruction, "x", 6); AT_LANE(instruction, "x", 7);                                \
+    } while (0)
+// clang-format on
+
+#endif

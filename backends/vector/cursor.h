@@ -1,0 +1,22 @@
+/* What the inner loop of a tile keeps in registers, besides its sums. */
+#ifndef MF_BACKENDS_VECTOR_CURSOR_H
+#define MF_BACKENDS_VECTOR_CURSOR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    TILE_ROWS = 6
+};
+
+/* A place in one block: byte `a_offset` of each row of A, and that word's row of B. */
+typedef struct tile_cursor {
+    const char *a[TILE_ROWS];
+    size_t a_offset;
+    const char *b;
+    size_t b_stride, ragged_lanes;
+    uintptr_t upcoming;
+    size_t upcoming_step;
+} tile_cursor;
+
+#endif

@@ -1,0 +1,66 @@
+/* Which kernels are chosen. Under an emulated CPU, MINFER_EXPECT_LEVELS names the levels that it
+ * must get, as in "generic neon fp16". */
+#include "tests/support/test.h"
+
+#include <stdlib.h>
+
+TEST(the_levels_are_those_of_the_cpu) {
+    const char *expected = getenv("MINFER_EXPECT_LEVELS");
+    if (!expected) {
+        skip_test("MINFER_EXPECT_LEVELS is not set");
+        return;
+    }
+    const char *levels = "";
+    EACH_ISA (kernels)
+        levels = text("%s%s%s", levels, *levels ? " " : "", mf_isa_name(kernels->isa));
+    ck_assert_str_eq(levels, expected);
+}
+
+TEST(the_default_is_the_highest_level) {
+    mf_kernels chosen;
+    assert_ok(mf_select_kernels(MF_ISA_AUTO, &chosen));
+    size_t last = 0;
+    while (supported_kernels(last + 1))
+        last++;
+    ck_assert_mem_eq(&chosen, supported_kernels(last), sizeof chosen);
+}
+
+TEST(a_ceiling_is_never_passed_and_another_family_is_refused) {
+    const mf_isa own = supported_kernels(1) ? supported_kernels(1)->isa : MF_ISA_GENERIC;
+    for (mf_isa ceiling = MF_ISA_GENERIC; ceiling < MF_ISA_AUTO; ceiling++) {
+        mf_kernels chosen;
+        const minfer_status status = mf_select_kernels(ceiling, &chosen);
+        const bool foreign = (ceiling >= MF_ISA_NEON) != (own >= MF_ISA_NEON);
+        if (status == MINFER_OK)
+            ck_assert_int_le(chosen.isa, ceiling);
+        if (own != MF_ISA_GENERIC && ceiling != MF_ISA_GENERIC && foreign)
+            assert_error(status, mf_isa_name(ceiling), "another family");
+    }
+}
+
+/* A word for each kind of kernel in which two tables differ. */
+static const char *differences(const mf_kernels *a, const mf_kernels *b) {
+    const mf_tile *x = a->gemm.narrow, *y = b->gemm.narrow;
+    int integers = 0;
+    for (mf_product product = MF_PRODUCT_U8S8; product < MF_PRODUCT_COUNT; product++)
+        integers += x[product].accumulate != y[product].accumulate;
+    const mf_binary_kind add = MF_BINARY_ADD_HALVES;
+    return text("%s%s%s%s%s", a->gemm.f32.multiply != b->gemm.f32.multiply ? " f32" : "",
+                a->elementwise.binary[add] != b->elementwise.binary[add] ? " add" : "",
+                x[MF_PRODUCT_F16].accumulate != y[MF_PRODUCT_F16].accumulate ? " f16" : "",
+                x[MF_PRODUCT_BF16].accumulate != y[MF_PRODUCT_BF16].accumulate ? " bf16" : "",
+                integers == 4 ? " int8" : "");
+}
+
+TEST(each_level_brings_its_own_kernels) {
+    /* What AVX-512 BF16 brings depends on the maker. */
+    static const char *const brought[MF_ISA_AUTO] = {
+        [MF_ISA_AVX2] = " f32 add bf16 int8", [MF_ISA_AVX512] = " f32 add bf16 int8",
+        [MF_ISA_AVX512_VNNI] = " int8",       [MF_ISA_AMX] = " bf16 int8",
+        [MF_ISA_NEON] = " f32 add bf16 int8", [MF_ISA_NEON_FP16] = " add f16",
+        [MF_ISA_NEON_DOTPROD] = " int8",      [MF_ISA_NEON_I8MM] = " int8",
+        [MF_ISA_NEON_BF16] = " bf16"};
+    EACH_ISA (kernels)
+        if (brought[kernels->isa])
+            ck_assert_str_eq(differences(kernels - 1, kernels), brought[kernels->isa]);
+}
