@@ -3,10 +3,16 @@
 #ifndef MF_BACKENDS_INLINE_H
 #define MF_BACKENDS_INLINE_H
 
-#define MF_INLINE static inline __attribute__((always_inline))
+#include "core/memory.h"
 
-/* Under the sanitizers, unrolling only multiplies the checks and the time to compile them. */
-#if defined(__SANITIZE_ADDRESS__)
+/* Under the sanitizers, specialising only multiplies the checks and the time to compile them. */
+#if MF_SANITIZED
+#define MF_INLINE static inline
+#else
+#define MF_INLINE static inline __attribute__((always_inline))
+#endif
+
+#if MF_SANITIZED
 #define MF_UNROLL
 #elif defined(__clang__)
 #define MF_UNROLL _Pragma("unroll")
