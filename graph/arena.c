@@ -5,10 +5,22 @@
 #include <string.h>
 
 enum {
-    /* Best fit is quadratic. Past this many blocks it would take longer than loading the model. */
-    MOST_FITTED = 2048,
+    /* Best fit looks at every pair of blocks that are alive together. Past this many pairs, and
+     * this many more for each block, it would take longer than loading the model. */
+    MOST_PAIRS = 1 << 20,
+    PAIRS_PER_BLOCK = 16,
     SIZE_CLASSES = 64,
 };
+
+#define NONE SIZE_MAX
+
+/* The blocks in order of birth, linked so that those alive with any one are quick to find. */
+typedef struct timeline {
+    mf_tenant **births;
+    size_t count;
+    size_t *outliver; /* the last block before each that dies after it, or NONE */
+    mf_tenant **found;
+} timeline;
 
 static size_t footprint(const mf_tenant *tenant) {
     return mf_round_up(tenant->bytes, MF_CACHE_LINE);
@@ -30,38 +42,90 @@ static int by_last(const void *left, const void *right) {
     return order((*(mf_tenant *const *)left)->last, (*(mf_tenant *const *)right)->last);
 }
 
-static int by_size(const void *left, const void *right) {
-    const int larger =
-        order((*(mf_tenant *const *)right)->bytes, (*(mf_tenant *const *)left)->bytes);
-    return larger != 0 ? larger : by_first(left, right);
+static int by_offset(const void *left, const void *right) {
+    return order((*(mf_tenant *const *)left)->offset, (*(mf_tenant *const *)right)->offset);
 }
 
-/* Places the blocks in the order given. `placed` is kept sorted by offset. */
-static size_t fit(mf_tenant *const *tenants, size_t count, mf_tenant **placed) {
-    size_t total = 0;
+typedef struct turn {
+    size_t bytes, birth;
+} turn;
+
+static int by_size(const void *left, const void *right) {
+    const turn *a = left, *b = right;
+    return a->bytes != b->bytes ? order(b->bytes, a->bytes) : order(a->birth, b->birth);
+}
+
+static void link_outlivers(timeline *line) {
+    for (size_t i = 0; i < line->count; i++) {
+        size_t earlier = i - 1;
+        while (earlier != NONE && line->births[earlier]->last <= line->births[i]->last)
+            earlier = line->outliver[earlier];
+        line->outliver[i] = earlier;
+    }
+}
+
+/* Lists the placed blocks that are alive with this one, from the lowest up, and counts them. */
+static size_t find_neighbours(const timeline *line, size_t birth) {
+    const mf_tenant *tenant = line->births[birth];
+    size_t end = birth + 1, count = 0;
+    while (end < line->count && meet(tenant, line->births[end]))
+        end++;
+    for (size_t i = end - 1; i != NONE;) {
+        mf_tenant *other = line->births[i];
+        const bool meets = meet(tenant, other);
+        if (meets && other->offset != NONE)
+            line->found[count++] = other;
+        i = meets ? i - 1 : line->outliver[i];
+    }
+    qsort(line->found, count, sizeof(mf_tenant *), by_offset);
+    return count;
+}
+
+static size_t tightest_gap(mf_tenant *const *neighbours, size_t count, size_t bytes) {
+    size_t free_from = 0, tightest = SIZE_MAX, best = NONE;
     for (size_t i = 0; i < count; i++) {
-        mf_tenant *tenant = tenants[i];
-        size_t free_from = 0, tightest = SIZE_MAX;
-        for (size_t j = 0; j < i; j++) {
-            const mf_tenant *other = placed[j];
-            if (!meet(tenant, other))
-                continue;
-            if (other->offset >= free_from + footprint(tenant) &&
-                other->offset - free_from < tightest) {
-                tightest = other->offset - free_from;
-                tenant->offset = free_from;
-            }
-            free_from = mf_max(free_from, other->offset + footprint(other));
+        const mf_tenant *other = neighbours[i];
+        if (other->offset >= free_from + bytes && other->offset - free_from < tightest) {
+            tightest = other->offset - free_from;
+            best = free_from;
         }
-        if (tightest == SIZE_MAX)
-            tenant->offset = free_from;
-        size_t position = i;
-        for (; position > 0 && placed[position - 1]->offset > tenant->offset; position--)
-            placed[position] = placed[position - 1];
-        placed[position] = tenant;
+        free_from = mf_max(free_from, other->offset + footprint(other));
+    }
+    return best != NONE ? best : free_from;
+}
+
+/* Places the blocks in the order given, or for null in order of birth. */
+static size_t fit(const timeline *line, const turn *turns) {
+    for (size_t i = 0; i < line->count; i++)
+        line->births[i]->offset = NONE;
+    size_t total = 0;
+    for (size_t i = 0; i < line->count; i++) {
+        const size_t birth = turns ? turns[i].birth : i;
+        mf_tenant *tenant = line->births[birth];
+        tenant->offset = tightest_gap(line->found, find_neighbours(line, birth), footprint(tenant));
         total = mf_max(total, tenant->offset + footprint(tenant));
     }
     return total;
+}
+
+static minfer_status best_fit(mf_tenant **births, size_t count, mf_pool *pool,
+                              mf_arena_size *size) {
+    timeline line = {births, count, MF_POOL_NEW(pool, size_t, count),
+                     MF_POOL_NEW(pool, mf_tenant *, count)};
+    turn *turns = MF_POOL_NEW(pool, turn, count);
+    if (!line.outliver || !line.found || !turns)
+        return MF_NO_MEMORY();
+    link_outlivers(&line);
+    for (size_t i = 0; i < count; i++)
+        turns[i] = (turn){births[i]->bytes, i};
+    qsort(turns, count, sizeof *turns, by_size);
+    size->bytes = fit(&line, turns);
+    /* Where sizes are nearly equal, the order of birth can do better. */
+    if (size->bytes > size->live + size->live / 16) {
+        const size_t in_time = fit(&line, NULL);
+        size->bytes = in_time < size->bytes ? in_time : fit(&line, turns);
+    }
+    return MINFER_OK;
 }
 
 static int size_class(const mf_tenant *tenant) {
@@ -90,15 +154,20 @@ static minfer_status recycle(mf_tenant *const *births, mf_tenant *const *deaths,
     return MINFER_OK;
 }
 
-static size_t most_alive(mf_tenant *const *births, mf_tenant *const *deaths, size_t count) {
-    size_t alive = 0, most = 0;
-    for (size_t born = 0, dead = 0; born < count && most <= MF_MAX_BYTES; born++) {
+typedef struct census {
+    size_t most_bytes, pairs; /* that are alive together */
+} census;
+
+static census take_census(mf_tenant *const *births, mf_tenant *const *deaths, size_t count) {
+    census found = {0};
+    for (size_t born = 0, dead = 0, alive = 0; born < count && alive <= MF_MAX_BYTES; born++) {
         for (; deaths[dead]->last < births[born]->first; dead++)
             alive -= footprint(deaths[dead]);
         alive += footprint(births[born]);
-        most = mf_max(most, alive);
+        found.most_bytes = mf_max(found.most_bytes, alive);
+        found.pairs += born - dead;
     }
-    return most;
+    return found;
 }
 
 minfer_status mf_lay_out(mf_tenant **tenants, size_t count, mf_pool *pool, mf_arena_size *size) {
@@ -107,25 +176,16 @@ minfer_status mf_lay_out(mf_tenant **tenants, size_t count, mf_pool *pool, mf_ar
     if (count == 0)
         return MINFER_OK;
     qsort(tenants, count, item, by_first);
-    mf_tenant **others = mf_pool_copy(pool, tenants, count, item);
-    mf_tenant **placed = mf_pool_block(pool, count * item);
-    if (!others || !placed)
-        return MF_NO_MEMORY();
-    qsort(others, count, item, by_last);
-    size->live = most_alive(tenants, others, count);
+    mf_tenant **deaths = mf_pool_copy(pool, tenants, count, item);
+    MF_ALLOCATED(deaths);
+    qsort(deaths, count, item, by_last);
+    const census alive = take_census(tenants, deaths, count);
+    size->live = alive.most_bytes;
     if (size->live > MF_MAX_BYTES)
         return MF_FAIL(MINFER_ERROR_MEMORY, "the intermediate tensors would be too large");
-    if (count > MOST_FITTED)
-        return recycle(tenants, others, count, pool, &size->bytes);
-
-    qsort(others, count, item, by_size);
-    size->bytes = fit(others, count, placed);
-    /* Where sizes are nearly equal, the order of birth can do better. */
-    if (size->bytes > size->live + size->live / 16) {
-        const size_t in_time = fit(tenants, count, placed);
-        size->bytes = in_time < size->bytes ? in_time : fit(others, count, placed);
-    }
-    return MINFER_OK;
+    if (alive.pairs > MOST_PAIRS + PAIRS_PER_BLOCK * count)
+        return recycle(tenants, deaths, count, pool, &size->bytes);
+    return best_fit(tenants, count, pool, size);
 }
 
 bool mf_layout_is_sound(mf_tenant *const *tenants, size_t count, size_t bytes) {
