@@ -1,12 +1,19 @@
 # The libFuzzer programs. tools/stages/fuzz builds and runs them.
+
+# What the mutator covers of itself should not count as progress.
+add_compile_options(-fno-sanitize=fuzzer-no-link)
+add_library(fuzz_support STATIC EXCLUDE_FROM_ALL tensors.c tree.c)
+target_link_libraries(fuzz_support PUBLIC minfer_objects)
+
 function(add_fuzzer name)
-  add_executable(fuzz_${name} EXCLUDE_FROM_ALL fuzz_${name}.c ${ARGN})
-  target_link_libraries(fuzz_${name} PRIVATE minfer_objects)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL fuzz_${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support minfer_static ${ARGN})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
 endfunction()
 
-# What the mutator covers of itself should not count as progress.
-set_source_files_properties(fuzz_model.c mutator.c tensors.c tree.c
-  PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
-add_fuzzer(model mutator.c tensors.c tree.c)
+add_fuzzer(model)
+target_sources(fuzz_model PRIVATE mutator.c)
 add_fuzzer(value)
+add_fuzzer(npy minfer_cli)
+add_fuzzer(labels minfer_image_static)
+add_fuzzer(metadata minfer_image_objects)

@@ -38,25 +38,6 @@ static void set_timer(long microseconds) {
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, microseconds}, {0, microseconds}}, NULL);
 }
 
-/* With fixed dimensions, some dynamic ones, or no rank. */
-static MfOnnx__Type *type_of(const MfOnnx__Tensor *tensor) {
-    MfOnnx__Type *type = make_message(&mf_onnx__type__descriptor);
-    MfOnnx__TensorType *inner = make_message(&mf_onnx__tensor_type__descriptor);
-    MfOnnx__Shape *shape = make_message(&mf_onnx__shape__descriptor);
-    const size_t form = below(6);
-    for (size_t axis = 0; axis < tensor->n_dims; axis++) {
-        MfOnnx__Dimension *dim = make_message(&mf_onnx__dimension__descriptor);
-        dim->has_dim_value = form > 2 || ONE_IN(2);
-        dim->dim_value = tensor->dims[axis];
-        APPEND(shape, dim, dim);
-    }
-    inner->has_elem_type = true;
-    inner->elem_type = tensor->data_type;
-    inner->shape = form > 0 ? shape : NULL;
-    type->tensor_type = inner;
-    return type;
-}
-
 static void take_out_inputs(MfOnnx__Graph *graph, MfOnnx__Graph *taken) {
     for (size_t i = 0; i < graph->n_input; i++) {
         for (size_t j = graph->n_initializer; j-- > 0;) {

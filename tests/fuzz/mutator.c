@@ -100,12 +100,6 @@ static char *new_name(void) {
     return name;
 }
 
-static MfOnnx__Declaration *declaration(char *name) {
-    MfOnnx__Declaration *declared = make_message(&mf_onnx__declaration__descriptor);
-    declared->name = name;
-    return declared;
-}
-
 /* A value that the node at `position` can read without a cycle. */
 static char *earlier_value(MfOnnx__Graph *graph, size_t position) {
     const MfOnnx__Node *node = position > 0 ? graph->node[below(position)] : NULL;

@@ -25,6 +25,12 @@ void *make_message(const ProtobufCMessageDescriptor *type) {
     return message;
 }
 
+MfOnnx__Declaration *declaration(char *name) {
+    MfOnnx__Declaration *declared = make_message(&mf_onnx__declaration__descriptor);
+    declared->name = name;
+    return declared;
+}
+
 static void *allocate(void *context, size_t size) {
     (void)context;
     return make(size, 1);

@@ -12,6 +12,7 @@ void begin_edit(uint64_t seed);
 void *make(size_t count, size_t size);
 /* A message with its defaults. */
 void *make_message(const ProtobufCMessageDescriptor *type);
+MfOnnx__Declaration *declaration(char *name);
 /* Null unless the bytes are such a message. */
 void *unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t size);
 /* Null unless they are a model with a graph. */
@@ -43,6 +44,8 @@ void *with_gap(const void *items, size_t *count, size_t size, size_t place);
 int64_t odd_integer(void);
 float odd_float(void);
 MfOnnx__Tensor *random_tensor(char *name);
+/* With fixed dimensions, some dynamic ones, or no rank. */
+MfOnnx__Type *type_of(const MfOnnx__Tensor *tensor);
 /* Changes one of the tensors, or a size or type wherever they have it. Each stays well formed. */
 void mutate_tensors(MfOnnx__Tensor *const *tensors, size_t count);
 
