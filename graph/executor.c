@@ -124,16 +124,26 @@ static minfer_status give_outputs(mf_frame *frame) {
     return MINFER_OK;
 }
 
+/* The link to a plan that fits, or else to the one to replace, or else to the end of the list. */
+static mf_plan **choose_plan(mf_plan **link, bool *fits) {
+    mf_plan **spare = NULL;
+    *fits = false;
+    for (size_t count = 1; *link; link = &(*link)->next, count++) {
+        *fits = mf_plan_fits(*link);
+        if (*fits)
+            return link;
+        if (!spare && (!(*link)->reusable || count == PLANS_KEPT))
+            spare = link;
+    }
+    return spare ? spare : link;
+}
+
 /* Puts the plan for the slots' present contents at the front of the site's list. */
 static minfer_status find_plan(mf_frame *frame, mf_cursor start) {
     mf_executor *executor = frame->executor;
-    mf_plan **front = &frame->sites[start.position].plans, **link = front;
-    bool fits = false;
-    for (size_t count = 1; *link; link = &(*link)->next, count++) {
-        fits = mf_plan_fits(*link);
-        if (fits || !(*link)->reusable || count == PLANS_KEPT)
-            break;
-    }
+    mf_plan **front = &frame->sites[start.position].plans;
+    bool fits;
+    mf_plan **link = choose_plan(front, &fits);
     if (!*link)
         *link = MF_POOL_NEW(&executor->pool, mf_plan, 1);
     mf_plan *plan = *link;

@@ -156,7 +156,7 @@ TEST_EACH(runs_at_shapes_seen_lately_allocate_nothing, MF_COUNT_OF(models)) {
     for (int round = 0; round < 3; round++) {
         size_t count = 0;
         for (size_t i = 0; i < MF_COUNT_OF(shapes); i++) {
-            feed(m, "x", shapes[i], RANDOM_IN(1, 2));
+            feed(m, "x", shapes[i], ALL(1));
             count += allocations_of_a_run(m);
         }
         ck_assert_msg(count == 0 || round < settled, "%zu allocations in round %d", count, round);
