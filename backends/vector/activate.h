@@ -5,6 +5,12 @@
 
 #include "backends/vector/math.h"
 
+enum {
+    /* An activation is a long chain in which each step waits for the last, and a core looks too
+     * little ahead to overlap many of them by itself. */
+    INTERLEAVED = 4
+};
+
 /* Rows of results, `stride` bytes apart. */
 typedef struct patch {
     void *data;
@@ -15,19 +21,36 @@ MF_INLINE bool is_dear(const mf_activation *activation) {
     return activation->kind > MF_UNARY_CLAMP;
 }
 
-MF_INLINE void activate_as(mf_unary_kind kind, const mf_activation *activation, const patch *area) {
+/* Takes the same vector of `count` rows. */
+MF_INLINE void activate_group(mf_unary_kind kind, const mf_activation *activation, char *data,
+                              size_t stride, int count, size_t lanes) {
     const vec alpha = vec_set(activation->alpha), beta = vec_set(activation->beta);
-    const size_t tail = area->columns % VEC_LANES, whole = area->columns - tail;
+    vec group[INTERLEAVED];
+    MF_UNROLL
+    for (int i = 0; i < count; i++)
+        group[i] = vec_load_some(data + (size_t)i * stride, lanes);
+    MF_UNROLL
+    for (int i = 0; i < count; i++)
+        group[i] = vec_activate(group[i], kind, alpha, beta);
+    MF_UNROLL
+    for (int i = 0; i < count; i++)
+        vec_store_some(data + (size_t)i * stride, group[i], lanes);
+}
+
+MF_INLINE void activate_as(mf_unary_kind kind, const mf_activation *shared, const patch *area) {
+    const mf_activation activation = *shared;
+    const size_t tail = area->columns % VEC_LANES, whole = (area->columns - tail) * sizeof(float);
     const size_t rows = area->rows, stride = area->stride;
-    char *data = area->data;
-    for (size_t row = 0; row < rows; row++, data += stride) {
-        float *x = (float *)data;
-        for (size_t i = 0; i < whole; i += VEC_LANES)
-            vec_store(x + i, vec_activate(vec_load(x + i), kind, alpha, beta));
-        if (tail > 0)
-            vec_store_part(x + whole,
-                           vec_activate(vec_load_part(x + whole, tail), kind, alpha, beta), tail);
-    }
+    char *const data = area->data;
+    size_t row = 0;
+    for (; row + INTERLEAVED <= rows; row += INTERLEAVED)
+        for (size_t i = 0; i < whole; i += sizeof(vec))
+            activate_group(kind, &activation, data + row * stride + i, stride, INTERLEAVED, VEC_LANES);
+    for (; row < rows; row++)
+        for (size_t i = 0; i < whole; i += sizeof(vec))
+            activate_group(kind, &activation, data + row * stride + i, 0, 1, VEC_LANES);
+    for (row = 0; tail > 0 && row < rows; row++)
+        activate_group(kind, &activation, data + row * stride + whole, 0, 1, tail);
 }
 
 static void activate_patch(const mf_activation *activation, const patch *area) {

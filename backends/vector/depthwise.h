@@ -33,33 +33,47 @@ MF_INLINE uint32_t pixels_inside(ptrdiff_t first, size_t step, int count, size_t
     return inside;
 }
 
-/* Adds `shape.taps` adjacent taps of every row of the filter. */
+/* Adds `shape.taps` adjacent taps of one row of the filter. `from` may lie before the row. */
+MF_INLINE void add_row(const pixel_run *run, run_shape shape, uintptr_t from, const char *weights,
+                       uint32_t inside, vec sums[RUN_PIXELS]) {
+    const size_t pixel = run->row->channels * sizeof(float);
+    const size_t step = shape.taps == 1 ? run->row->stride * pixel : pixel;
+    vec filter[MOST_TAPS];
+    MF_UNROLL
+    for (int t = 0; t < shape.taps; t++)
+        filter[t] = vec_load(weights + (size_t)t * sizeof(vec));
+    MF_UNROLL
+    for (int j = 0; j < (RUN_PIXELS - 1) * shape.stride + shape.taps; j++, from += step) {
+        if (__builtin_expect(!(inside >> j & 1), 0))
+            continue;
+        const vec x = load_channels((const void *)from, run, shape);
+        MF_UNROLL
+        for (int t = 0; t < shape.taps; t++)
+            if (j >= t && (j - t) % shape.stride == 0 && (j - t) / shape.stride < RUN_PIXELS)
+                sums[(j - t) / shape.stride] = vec_fma(x, filter[t], sums[(j - t) / shape.stride]);
+    }
+}
+
+/* Does that for every row. With the rows unrolled, each load walks through the channels at one
+ * stride, which the prefetcher can follow. */
 MF_INLINE void add_taps(const pixel_run *run, run_shape shape, size_t tap, uint32_t inside,
                         vec sums[RUN_PIXELS]) {
     const mf_depthwise_row *row = run->row;
-    const size_t pixel = row->channels * sizeof(float);
-    const size_t step = shape.taps == 1 ? row->stride * pixel : pixel;
-    const size_t start = (run->x * row->stride + tap * row->dilation - row->pad) * pixel +
-                         run->channel * sizeof(float);
+    const size_t start =
+        ((run->x * row->stride + tap * row->dilation - row->pad) * row->channels + run->channel) *
+        sizeof(float);
     const char *weights = (const char *)row->weights +
                           run->channel / VEC_LANES * row->weight_stride + tap * sizeof(vec);
-    for (size_t y = 0; y < row->row_count; y++, weights += row->taps * sizeof(vec)) {
-        vec filter[MOST_TAPS];
-        MF_UNROLL
-        for (int t = 0; t < shape.taps; t++)
-            filter[t] = vec_load(weights + (size_t)t * sizeof(vec));
-        uintptr_t from = (uintptr_t)row->rows[y] + start; /* it may start before the row */
-        MF_UNROLL
-        for (int j = 0; j < (RUN_PIXELS - 1) * shape.stride + shape.taps; j++, from += step) {
-            if (__builtin_expect(!(inside >> j & 1), 0))
-                continue;
-            const vec x = load_channels((const void *)from, run, shape);
-            MF_UNROLL
-            for (int t = 0; t < shape.taps; t++)
-                if (j >= t && (j - t) % shape.stride == 0 && (j - t) / shape.stride < RUN_PIXELS)
-                    sums[(j - t) / shape.stride] =
-                        vec_fma(x, filter[t], sums[(j - t) / shape.stride]);
-        }
+    if (shape.taps == 1 || shape.partial) {
+        for (size_t y = 0; y < row->row_count; y++, weights += row->taps * sizeof(vec))
+            add_row(run, shape, (uintptr_t)row->rows[y] + start, weights, inside, sums);
+        return;
+    }
+    MF_UNROLL
+    for (int y = 0; y < shape.taps; y++, weights += (size_t)shape.taps * sizeof(vec)) {
+        if ((size_t)y == row->row_count)
+            break;
+        add_row(run, shape, (uintptr_t)row->rows[y] + start, weights, inside, sums);
     }
 }
 
@@ -127,7 +141,7 @@ MF_INLINE void convolve_as(const mf_depthwise_row *shared_row, int taps, int str
 }
 
 static void convolve_depthwise(const mf_depthwise_row *row) {
-    const size_t taps = row->dilation == 1 ? row->taps : 0;
+    const size_t taps = row->dilation == 1 && row->row_count <= row->taps ? row->taps : 0;
     if (taps == 3 && row->stride == 1)
         convolve_as(row, 3, 1);
     else if (taps == 3 && row->stride == 2)
