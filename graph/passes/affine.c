@@ -3,6 +3,10 @@
  * touched here: a convolution multiplies its scale in while it packs. */
 #include "graph/passes/rules.h"
 
+#include "ops/conv/conv.h"
+#include "ops/linear/matmul.h"
+#include "ops/quantize/integer.h"
+
 #include <math.h>
 
 #define NONE SIZE_MAX
@@ -12,10 +16,15 @@ static const struct host_kind {
     const mf_op *op;
     size_t scale, bias; /* inputs */
     bool along_last_axis;
+    size_t
+        matrix; /* a product's right operand: with a vector there, the last axis has no columns */
 } kinds[] = {
-    {&mf_op_conv, 3, 2, false},
-    {&mf_op_conv_transpose, 3, 2, false},
-    {&mf_op_matmul, 3, 2, true},
+    {&mf_op_conv, MF_CONV_SCALE, MF_CONV_BIAS, false},
+    {&mf_op_conv_transpose, MF_CONV_SCALE, MF_CONV_BIAS, false},
+    {&mf_op_matmul, MF_MATMUL_SCALE, MF_MATMUL_BIAS, true, MF_MATMUL_B},
+    {&mf_op_integer_conv, MF_INTEGER_W_SCALE, MF_INTEGER_BIAS, false},
+    {&mf_op_integer_matmul, MF_INTEGER_W_SCALE, MF_INTEGER_BIAS, true, MF_INTEGER_W},
+    {&mf_op_blocked_matmul, NONE, MF_BLOCKED_BIAS, true},
     {&mf_op_batch_normalization, 1, 2, false},
     {&mf_op_group_normalization, 1, 2, false},
     {&mf_op_instance_normalization, 1, 2, false},
@@ -49,8 +58,7 @@ static bool find_host(const mf_value *value, host *found) {
     if (!node || node->out[0] != value || !mf_has_one_result(node) || !mf_is_float32(value) ||
         !is_inference(node))
         return false;
-    const bool multiplies = node->operation.op == &mf_op_matmul;
-    if (multiplies && node->in[1]->tensor.rank < 2)
+    if (found->kind->matrix && node->in[found->kind->matrix]->tensor.rank < 2)
         return false;
     const bool last = found->kind->along_last_axis || node->operation.channels_last_out;
     if (found->rank < (found->kind->along_last_axis ? 1 : 2))
@@ -59,8 +67,10 @@ static bool find_host(const mf_value *value, host *found) {
     found->channels = value->tensor.dims[found->axis];
     const mf_value *scale = mf_input(node, found->kind->scale);
     const mf_value *bias = mf_input(node, found->kind->bias);
-    return found->channels > 0 && (!scale || is_per_channel(scale, found->channels)) &&
-           (!bias || is_per_channel(bias, found->channels));
+    const bool one_scale = found->kind->scale == MF_INTEGER_W_SCALE && mf_is_constant(scale) &&
+                           mf_count(&scale->tensor) == 1;
+    return found->channels > 0 && (!scale || one_scale || is_per_channel(scale, found->channels)) &&
+           (!bias || (mf_is_float32(bias) && is_per_channel(bias, found->channels)));
 }
 
 /* Whether the constant broadcasts along all of the host's axes but that of the channels. */
@@ -112,9 +122,10 @@ static line combined(const host *h, const mf_node *node, size_t side, size_t cha
 }
 
 /* A product multiplies its scale into B, which is only cheap if that happens once. */
-static bool takes_scale(const mf_node *node) {
-    return node->operation.op != &mf_op_matmul ||
-           (mf_is_constant(node->in[1]) && node->in[1]->tensor.rank == 2);
+static bool takes_scale(const host *h) {
+    const mf_value *b = mf_input(h->node, MF_MATMUL_B);
+    return h->kind->op == &mf_op_matmul ? mf_is_constant(b) && b->tensor.rank == 2
+                                        : h->kind->scale != NONE;
 }
 
 static void fold_into(mf_rewriter *r, const host *h, const mf_node *node, size_t side) {
@@ -127,7 +138,7 @@ static void fold_into(mf_rewriter *r, const host *h, const mf_node *node, size_t
         scales = scales || both.slope != 1;
         shifts = shifts || both.offset != 0;
     }
-    if ((shifts && h->kind->bias == NONE) || (scales && !takes_scale(h->node)))
+    if ((shifts && h->kind->bias == NONE) || (scales && !takes_scale(h)))
         return;
     mf_value *scale = scales ? mf_make_floats(r, 1, &h->channels, 1) : NULL;
     mf_value *bias = shifts ? mf_make_floats(r, 1, &h->channels, 0) : NULL;

@@ -2,6 +2,8 @@
  * are only partly known. Each rule assumes that the node is valid: if it is not, planning fails. */
 #include "graph/passes/sizes.h"
 
+#include "ops/quantize/integer.h"
+
 static const mf_sizes unknown = {.count = MF_UNKNOWN};
 
 static void append(mf_sizes *sizes, mf_size size) {
@@ -277,16 +279,14 @@ static mf_sizes pool(const mf_node *node, const mf_sizes *in) {
     return out;
 }
 
-static bool all_are(const mf_node *node, const char *name, int64_t number) {
-    mf_int_list list;
-    bool all = mf_list_of(node, MF_NO_INPUT, name, &list);
-    for (size_t i = 0; all && i < list.count; i++)
-        all = list.values[i] == number;
-    return all;
+static mf_sizes weights_of(const mf_node *node) {
+    const mf_op *op = node->operation.op;
+    const bool integers = op == &mf_op_integer_conv || op == &mf_op_integer_matmul;
+    return mf_sizes_of(node->in[integers ? MF_INTEGER_W : 1]);
 }
 
 static mf_sizes convolution(const mf_node *node, const mf_sizes *in) {
-    const mf_sizes weights = mf_sizes_of(node->in[1]);
+    const mf_sizes weights = weights_of(node);
     mf_sizes out = mf_new_sizes(weights.count == MF_UNKNOWN ? in->count : weights.count);
     if (out.count < 3)
         return unknown;
@@ -301,8 +301,8 @@ static mf_sizes convolution(const mf_node *node, const mf_sizes *in) {
         return out;
     }
     out.at[1] = weights.at[0];
-    const bool in_step =
-        in->count == out.count && all_are(node, "pads", 0) && all_are(node, "strides", 1);
+    const bool in_step = in->count == out.count && mf_all_are(node, MF_NO_INPUT, "pads", 0) &&
+                         mf_all_are(node, MF_NO_INPUT, "strides", 1);
     for (int axis = 2; in_step && axis < out.count; axis++)
         if (mf_size_is(weights.at[axis], 1))
             out.at[axis] = in->at[axis];
@@ -310,7 +310,7 @@ static mf_sizes convolution(const mf_node *node, const mf_sizes *in) {
 }
 
 static mf_sizes matrix_product(const mf_node *node, const mf_sizes *a) {
-    const mf_sizes b = mf_sizes_of(node->in[1]);
+    const mf_sizes b = weights_of(node);
     if (a->count < 2 || b.count < 2 || mf_int_of(node, "transBatchA", 0) ||
         mf_int_of(node, "transBatchB", 0))
         return mf_int_of(node, "matrices_only", 0) ? mf_new_sizes(2) : unknown;
@@ -322,17 +322,36 @@ static mf_sizes matrix_product(const mf_node *node, const mf_sizes *a) {
     return out;
 }
 
+/* MatMulNBits states its columns, since its weights are stored in another shape. */
+static mf_sizes blocked_product(const mf_node *node, const mf_sizes *a) {
+    const int64_t columns = mf_int_of(node, "N", MF_UNKNOWN);
+    if (columns < 0 || a->count < 1)
+        return matrix_product(node, a);
+    mf_sizes out = *a;
+    out.at[out.count - 1] = mf_number(columns);
+    return out;
+}
+
+static mf_sizes integer_pool(const mf_node *node, const mf_sizes *in) {
+    if (node->operation.layout == MF_LAYOUT_FIXED)
+        return mf_new_sizes(in->count);
+    return (mf_find_attribute(node->operation.attributes, "kernel_shape") ? pool
+                                                                          : global_pool)(node, in);
+}
+
 static const struct {
     const mf_op *op;
     rule *apply;
 } rules[] = {
     {&mf_op_average_pool, pool},
     {&mf_op_batch_normalization, unchanged},
+    {&mf_op_blocked_matmul, blocked_product},
     {&mf_op_concat, concat},
     {&mf_op_constant_of_shape, constant_of_shape},
     {&mf_op_conv, convolution},
     {&mf_op_conv_transpose, convolution},
     {&mf_op_dequantize_linear, unchanged},
+    {&mf_op_dynamic_quantize_linear, unchanged},
     {&mf_op_expand, expand},
     {&mf_op_flatten, flatten},
     {&mf_op_gather, gather},
@@ -342,10 +361,15 @@ static const struct {
     {&mf_op_global_max_pool, global_pool},
     {&mf_op_group_normalization, unchanged},
     {&mf_op_instance_normalization, unchanged},
+    {&mf_op_integer_average_pool, integer_pool},
+    {&mf_op_integer_conv, convolution},
+    {&mf_op_integer_matmul, matrix_product},
     {&mf_op_layer_normalization, unchanged},
     {&mf_op_log_softmax, unchanged},
     {&mf_op_matmul, matrix_product},
     {&mf_op_max_pool, pool},
+    {&mf_op_microsoft_dequantize_linear, unchanged},
+    {&mf_op_microsoft_quantize_linear, unchanged},
     {&mf_op_pad, pad},
     {&mf_op_quantize_linear, unchanged},
     {&mf_op_range, range},
@@ -405,6 +429,9 @@ minfer_status mf_deduce_shapes(mf_node *node) {
     const mf_sizes in = mf_sizes_of(node->in[0]);
     if (operation->op == &mf_op_split)
         return split(node, &in);
+    for (size_t i = 1; operation->op == &mf_op_dynamic_quantize_linear && i < node->out_count; i++)
+        if (node->out[i])
+            MF_TRY(mf_set_sizes(node->graph->module, node->out[i], &(mf_sizes){0}));
     if (!node->out[0] || mf_shape_is_known(&node->out[0]->tensor))
         return MINFER_OK;
     const mf_sizes out = first_output(node, &in);

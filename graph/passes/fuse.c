@@ -1,7 +1,7 @@
 /* Moves residual additions and activations into the operators that make their input, which apply
  * them while the result is still in registers. It runs last of the passes that match patterns, so
  * the others see nodes that do one thing. */
-#include "graph/passes/rules.h"
+#include "graph/passes/quantized.h"
 
 /* The node that makes the value for one reader, if it has any of these flags and no activation. */
 static mf_node *host_of(const mf_value *value, unsigned flags) {
@@ -86,6 +86,7 @@ static void fuse_transpose(mf_rewriter *r, mf_node *node) {
 }
 
 minfer_status mf_fuse_epilogues(mf_compiler *compiler, mf_graph *graph) {
-    return mf_apply_rules(compiler, graph,
-                          MF_RULES(fuse_residual, fuse_activation, fuse_transpose));
+    return mf_apply_rules(
+        compiler, graph,
+        MF_RULES(fuse_residual, fuse_activation, mf_absorb_quantizer, fuse_transpose));
 }

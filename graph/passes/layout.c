@@ -92,11 +92,16 @@ static mf_value *twin_of(mf_rewriter *r, mf_value *value, int rank) {
     return value->twin;
 }
 
+/* The scale and the zero point that DynamicQuantizeLinear finds have no order. */
+static mf_value *image_output(const mf_node *node, size_t index) {
+    return index > 0 && mf_is(node, &mf_op_dynamic_quantize_linear) ? NULL : node->out[index];
+}
+
 static void write_channels_last(mf_rewriter *r, mf_node *node, int rank) {
     const mf_perm there = to_last(rank), back = to_first(rank);
     const mf_attribute perm = MF_INTS("perm", ((mf_ints){back.axes, (size_t)rank}));
     for (size_t i = 0; i < node->out_count; i++) {
-        mf_value *result = node->out[i], *twin = result ? mf_divert(r, i) : NULL;
+        mf_value *result = image_output(node, i), *twin = result ? mf_divert(r, i) : NULL;
         if (!twin)
             continue;
         mf_sizes sizes = mf_new_sizes(rank);
@@ -111,7 +116,7 @@ static void write_channels_last(mf_rewriter *r, mf_node *node, int rank) {
 
 static bool outputs_may_have_rank(const mf_node *node, int rank) {
     for (size_t i = 0; i < node->out_count; i++) {
-        const mf_tensor *out = node->out[i] ? &node->out[i]->tensor : NULL;
+        const mf_tensor *out = image_output(node, i) ? &node->out[i]->tensor : NULL;
         if (out && (out->kind != MINFER_TENSOR || (out->rank != MF_UNKNOWN && out->rank != rank)))
             return false;
     }

@@ -78,9 +78,13 @@ float mf_float_of(const mf_node *node, const char *name, float absent) {
     return found ? found->real : absent;
 }
 
-bool mf_text_is(const mf_node *node, const char *name, const char *text) {
+bool mf_has_text(const mf_node *node, const char *name, const char *text) {
     const mf_attribute *found = find(node, name, MF_ATTRIBUTE_STRING);
-    return !found || strcmp(found->string, text) == 0;
+    return found && strcmp(found->string, text) == 0;
+}
+
+bool mf_text_is(const mf_node *node, const char *name, const char *text) {
+    return !find(node, name, MF_ATTRIBUTE_STRING) || mf_has_text(node, name, text);
 }
 
 bool mf_list_of(const mf_node *node, size_t index, const char *name, mf_int_list *list) {
@@ -95,6 +99,14 @@ bool mf_list_of(const mf_node *node, size_t index, const char *name, mf_int_list
     for (size_t i = 0; i < list->count; i++)
         list->values[i] = input ? mf_read_int(&input->tensor, i) : ints.values[i];
     return true;
+}
+
+bool mf_all_are(const mf_node *node, size_t index, const char *name, int64_t number) {
+    mf_int_list list;
+    bool all = mf_list_of(node, index, name, &list);
+    for (size_t i = 0; all && i < list.count; i++)
+        all = list.values[i] == number;
+    return all;
 }
 
 bool mf_axes_of(const mf_node *node, int rank, uint32_t *axes) {

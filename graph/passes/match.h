@@ -36,7 +36,8 @@ bool mf_activation_of(const mf_node *node, mf_activation *activation);
 
 int64_t mf_int_of(const mf_node *node, const char *name, int64_t absent);
 float mf_float_of(const mf_node *node, const char *name, float absent);
-/* Whether a string attribute has this text, or is absent. */
+/* Whether a string attribute has this text; for the second, or is absent. */
+bool mf_has_text(const mf_node *node, const char *name, const char *text);
 bool mf_text_is(const mf_node *node, const char *name, const char *text);
 
 #define MF_NO_INPUT SIZE_MAX
@@ -44,6 +45,8 @@ bool mf_text_is(const mf_node *node, const char *name, const char *text);
 /* Reads input `index`, or else the attribute; with neither, the list is empty. False if the input
  * is no constant or the list is too long. */
 bool mf_list_of(const mf_node *node, size_t index, const char *name, mf_int_list *list);
+/* Whether such a list is constant and holds no other number. */
+bool mf_all_are(const mf_node *node, size_t index, const char *name, int64_t number);
 /* Input 1 or "axes" as a set of bits, for a tensor of this rank. False if there are none. */
 bool mf_axes_of(const mf_node *node, int rank, uint32_t *axes);
 

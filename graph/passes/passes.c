@@ -13,13 +13,17 @@ static const pass passes[] = {
     {MF_PASS_FOLD, mf_simplify_around_weights},
     {MF_PASS_PATTERNS, mf_prepare_products},
     {MF_PASS_FOLD, mf_merge_repeats},
+    {MF_PASS_PATTERNS, mf_use_integers},
     {MF_PASS_FOLD, mf_simplify},
+    {MF_PASS_PATTERNS, mf_tabulate},
     {MF_PASS_PATTERNS, mf_recognise_activations},
     {MF_PASS_PATTERNS, mf_recognise_norms},
     {MF_PASS_PATTERNS, mf_recognise_attention},
     {MF_PASS_PATTERNS, mf_absorb_focus},
+    {MF_PASS_AFFINE, mf_fold_affine}, /* before convolutions are cut in two */
+    {MF_PASS_PATTERNS, mf_postpone_upsampling},
     {MF_PASS_LAYOUT, mf_choose_layout},
-    {MF_PASS_AFFINE, mf_fold_affine},
+    {MF_PASS_AFFINE, mf_fold_affine}, /* where Transposes were in the way */
     {MF_PASS_FUSE, mf_absorb_pads},
     {MF_PASS_FUSE, mf_absorb_gates},
     {MF_PASS_FUSE, mf_absorb_into_products},

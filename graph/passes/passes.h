@@ -31,10 +31,13 @@ mf_graph_pass mf_simplify_around_weights; /* simplify.c */
 mf_graph_pass mf_simplify;                /* simplify.c */
 mf_graph_pass mf_merge_repeats;           /* repeats.c */
 mf_graph_pass mf_prepare_products;        /* products.c */
+mf_graph_pass mf_use_integers;            /* quantized.c */
+mf_graph_pass mf_tabulate;                /* tables.c */
 mf_graph_pass mf_recognise_activations;   /* activations.c */
 mf_graph_pass mf_recognise_norms;         /* norms.c */
 mf_graph_pass mf_recognise_attention;     /* attention.c */
 mf_graph_pass mf_absorb_focus;            /* windows.c */
+mf_graph_pass mf_postpone_upsampling;     /* upsampling.c */
 mf_graph_pass mf_choose_layout;           /* layout.c */
 mf_graph_pass mf_fold_affine;             /* affine.c */
 mf_graph_pass mf_absorb_pads;             /* windows.c */
@@ -70,6 +73,7 @@ typedef struct mf_new_node {
     mf_attributes attributes; /* copied, with their lists */
     mf_value *result;         /* an existing value for output 0; a new one if null */
     size_t out_count;         /* zero means one */
+    int opset;                /* zero means the latest */
 } mf_new_node;
 
 /* Adds a node in front of `before`, whose name it takes, with its outputs typed and, where that is

@@ -49,6 +49,8 @@ minfer_status mf_add_node(mf_compiler *compiler, mf_node *before, const mf_new_n
                                 mf_max(wanted->out_count, 1));
     MF_ALLOCATED(node);
     *added = node;
+    if (wanted->opset)
+        node->operation.opset = wanted->opset;
     for (size_t i = 0; i < wanted->in.count; i++)
         mf_set_input(node, i, wanted->in.items[i]);
     for (size_t i = 0; i < node->out_count; i++) {

@@ -97,11 +97,9 @@ mf_node *mf_restore(mf_rewriter *r, const mf_new_node *wanted) {
 
 /* ---- Building ---- */
 
-mf_value *mf_make(mf_rewriter *r, const mf_op *op, mf_values in, mf_attributes attributes) {
+static mf_value *make(mf_rewriter *r, const mf_new_node *wanted) {
     mf_node *node;
-    if (r->status != MINFER_OK ||
-        !mf_succeeds(r,
-                     mf_add_node(r->compiler, r->node, &(mf_new_node){op, in, attributes}, &node)))
+    if (r->status != MINFER_OK || !mf_succeeds(r, mf_add_node(r->compiler, r->node, wanted, &node)))
         return NULL;
     mf_value *value = node->out[0];
     bool folded = false;
@@ -113,7 +111,16 @@ mf_value *mf_make(mf_rewriter *r, const mf_op *op, mf_values in, mf_attributes a
     return r->status == MINFER_OK ? value : NULL;
 }
 
-static mf_value *make_constant(mf_rewriter *r, const mf_tensor *tensor) {
+mf_value *mf_make(mf_rewriter *r, const mf_op *op, mf_values in, mf_attributes attributes) {
+    return make(r, &(mf_new_node){op, in, attributes});
+}
+
+mf_value *mf_make_like(mf_rewriter *r, const mf_node *node, mf_values in) {
+    const mf_operation *like = &node->operation;
+    return make(r, &(mf_new_node){like->op, in, like->attributes, .opset = like->opset});
+}
+
+mf_value *mf_make_constant(mf_rewriter *r, const mf_tensor *tensor) {
     mf_value *value;
     if (r->status != MINFER_OK ||
         !mf_succeeds(r, mf_add_constant(r->compiler, r->node->name, tensor, &value)))
@@ -122,7 +129,7 @@ static mf_value *make_constant(mf_rewriter *r, const mf_tensor *tensor) {
 }
 
 mf_value *mf_make_ints(mf_rewriter *r, const int64_t *values, int count) {
-    return make_constant(
+    return mf_make_constant(
         r, &(mf_tensor){.dtype = MINFER_INT64, .rank = 1, .dims = {count}, .data = (void *)values});
 }
 
@@ -130,7 +137,7 @@ mf_value *mf_make_floats(mf_rewriter *r, int rank, const int64_t *dims, float fi
     mf_tensor tensor = {.dtype = MINFER_FLOAT32, .rank = rank};
     for (int axis = 0; axis < rank; axis++)
         tensor.dims[axis] = dims[axis];
-    mf_value *value = make_constant(r, &tensor);
+    mf_value *value = mf_make_constant(r, &tensor);
     for (size_t i = 0, count = mf_count(&tensor); value && i < count; i++)
         ((float *)value->tensor.data)[i] = fill;
     return value;

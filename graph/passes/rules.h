@@ -32,6 +32,10 @@ bool mf_succeeds(mf_rewriter *r, minfer_status status);
 
 /* A node's one output, with what can be known of its shape; a constant if the node folds. */
 mf_value *mf_make(mf_rewriter *r, const mf_op *op, mf_values in, mf_attributes attributes);
+/* The same for what another node computes, on other inputs. */
+mf_value *mf_make_like(mf_rewriter *r, const mf_node *node, mf_values in);
+/* With a copy of the tensor's data, or with data to fill if it has none. */
+mf_value *mf_make_constant(mf_rewriter *r, const mf_tensor *tensor);
 mf_value *mf_make_ints(mf_rewriter *r, const int64_t *values, int count);
 /* A float32 constant, filled with one number. */
 mf_value *mf_make_floats(mf_rewriter *r, int rank, const int64_t *dims, float fill);

@@ -48,14 +48,6 @@ static bool keeps_shape(const mf_node *node) {
     return mf_same_sizes(&in, &out);
 }
 
-static bool is_all(const mf_node *node, size_t index, const char *name, int64_t number) {
-    mf_int_list list;
-    bool all = mf_list_of(node, index, name, &list);
-    for (size_t i = 0; all && i < list.count; i++)
-        all = list.values[i] == number;
-    return all;
-}
-
 static bool is_idle(const mf_node *node) {
     const mf_op *op = node->operation.op;
     if (op == &mf_op_cast)
@@ -66,12 +58,13 @@ static bool is_idle(const mf_node *node) {
     if (op == &mf_op_expand)
         return keeps_shape(node);
     if (op == &mf_op_pad)
-        return is_all(node, 1, "pads", 0) && keeps_shape(node);
+        return mf_all_are(node, 1, "pads", 0) && keeps_shape(node);
     if (op == &mf_op_slice)
-        return keeps_shape(node) && is_all(node, 4, NULL, 1);
+        return keeps_shape(node) && mf_all_are(node, 4, NULL, 1);
     if (op == &mf_op_average_pool || op == &mf_op_max_pool)
-        return is_all(node, MF_NO_INPUT, "kernel_shape", 1) &&
-               is_all(node, MF_NO_INPUT, "strides", 1) && is_all(node, MF_NO_INPUT, "pads", 0);
+        return mf_all_are(node, MF_NO_INPUT, "kernel_shape", 1) &&
+               mf_all_are(node, MF_NO_INPUT, "strides", 1) &&
+               mf_all_are(node, MF_NO_INPUT, "pads", 0);
     return false;
 }
 

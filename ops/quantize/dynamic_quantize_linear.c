@@ -81,6 +81,7 @@ const mf_op mf_op_dynamic_quantize_linear = {
     .inputs = {1, 1},
     .outputs = {1, 3},
     .flags = MF_OP_KEEPS_RANK,
+    .layout = MF_LAYOUT_FOLLOWS,
     .accepts = MF_TYPE(FLOAT32),
     .types = types,
     .infer = infer,

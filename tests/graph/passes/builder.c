@@ -2,6 +2,28 @@
 #include "tests/graph/passes/builder.h"
 
 #include <ctype.h>
+#include <stdlib.h>
+
+static void declare_integers(test_model *m, const char *name) {
+    static const struct {
+        const char *prefix;
+        minfer_dtype dtype;
+        double least, most;
+    } kinds[] = {{"u8_", MINFER_UINT8, 0, 255},
+                 {"s8_", MINFER_INT8, -128, 127},
+                 {"s4_", MINFER_INT4, -8, 7},
+                 {"s32_", MINFER_INT32, -999, 999}};
+    for (size_t i = 0; i < MF_COUNT_OF(kinds); i++) {
+        if (strncmp(name, kinds[i].prefix, strlen(kinds[i].prefix)) != 0)
+            continue;
+        const char *rest = name + strlen(kinds[i].prefix);
+        if (strncmp(rest, "is", 2) == 0)
+            weight(m, name, kinds[i].dtype, "", ALL(strtod(rest + 2, NULL)));
+        else
+            weight(m, name, kinds[i].dtype, text("%.*s", (int)strcspn(rest, "_"), rest),
+                   RANDOM_IN(kinds[i].least, kinds[i].most));
+    }
+}
 
 static void declare_names(test_model *m, const char *nodes, minfer_dtype dtype) {
     const char *declared = " ";
@@ -16,6 +38,8 @@ static void declare_names(test_model *m, const char *nodes, minfer_dtype dtype) 
         else if ((word[0] == 'w' || word[0] == 'p') && isdigit((unsigned char)word[1]))
             weight(m, word, dtype, text("%.*s", (int)strcspn(word + 1, "_"), word + 1),
                    word[0] == 'p' ? RANDOM_IN(0.5, 1) : RANDOM_IN(-0.5, 0.5));
+        else
+            declare_integers(m, word);
     }
 }
 

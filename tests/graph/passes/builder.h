@@ -11,7 +11,8 @@ typedef struct rewrite_case {
     const char *x;
     /* Nodes, with a semicolon between them. A name such as w4x3, or w4x3_b for a second one, is a
      * weight of that shape, with random numbers from 0.5 to 1 if it starts with p for positive.
-     * Each name that starts with y is an output. */
+     * Each name that starts with y is an output. u8_4x3, s8_, s4_ and s32_ are random integers, and
+     * u8_is7 is a scalar. */
     const char *nodes;
     /* "Conv Conv Add": every step of the optimised model, in any order. */
     const char *steps;

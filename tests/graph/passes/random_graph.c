@@ -92,7 +92,7 @@ static tensor make_input(generator *g) {
     return (tensor){"x", s};
 }
 
-const char *random_graph(test_model *model, uint64_t seed) {
+static tensor any_motif(generator *g, tensor x) {
     static motif *const motifs[] = {
         convolve,
         convolve,
@@ -125,14 +125,28 @@ const char *random_graph(test_model *model, uint64_t seed) {
         attend,
         attend,
     };
+    return motifs[pick(0, MF_COUNT_OF(motifs) - 1)](g, x);
+}
+
+static tensor quantized_motif(generator *g, tensor x) {
+    static motif *const motifs[] = {
+        convolve_codes, convolve_codes,   convolve_codes, multiply_codes, map_codes,
+        map_codes,      slide_over_codes, add_earlier,    add_earlier,    join,
+        shuffle,        transpose,        regroup};
+    const tensor y = motifs[pick(0, MF_COUNT_OF(motifs) - 1)](g, x);
+    return one_in(4) ? y : round_to_codes(g, y);
+}
+
+const char *random_graph(test_model *model, uint64_t seed, bool quantized) {
     enum {
         LARGEST = 3000
     };
     random_seed(seed);
     generator g = {.model = model, .listing = ""};
-    tensor x = g.made[g.made_count++] = make_input(&g);
+    tensor x = make_input(&g);
+    x = g.made[g.made_count++] = quantized ? round_to_codes(&g, x) : x;
     for (const int length = pick(2, MOST_MOTIFS); g.made_count <= length;) {
-        const tensor y = motifs[pick(0, MF_COUNT_OF(motifs) - 1)](&g, x);
+        const tensor y = quantized ? quantized_motif(&g, x) : any_motif(&g, x);
         if (y.name == x.name)
             continue;
         x = g.made[g.made_count++] = y;

@@ -29,6 +29,7 @@ typedef struct generator {
     tensor made[MOST_MOTIFS + 1]; /* the input, and each motif's result */
     int made_count;
     tensor last_weight;
+    const char *last_rounding; /* a scale and a zero point */
 } generator;
 
 /* Adds nodes after `x` and gives their result; or gives `x` if it does not suit. */
@@ -38,6 +39,8 @@ motif convolve, convolve_transposed, normalise_batch, normalise_groups, pool, ex
     focus, upsample;
 motif use_constant, activate, add_earlier, join, cut, transpose, regroup, normalise, reduce,
     multiply, attend;
+
+motif round_to_codes, convolve_codes, multiply_codes, map_codes, slide_over_codes;
 
 static inline int pick(int low, int high) {
     return (int)random_int(low, high);
@@ -65,6 +68,6 @@ tensor reshape(generator *g, tensor x, shape to);
 tensor permute(generator *g, tensor x, shape perm);
 
 /* Builds and feeds the graph of this seed, and gives its listing. */
-const char *random_graph(test_model *model, uint64_t seed);
+const char *random_graph(test_model *model, uint64_t seed, bool quantized);
 
 #endif

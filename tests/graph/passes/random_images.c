@@ -157,7 +157,13 @@ tensor upsample(generator *g, tensor x) {
     const int *d = x.shape.dims;
     if (x.shape.rank != 4)
         return x;
-    return (tensor){
-        emit(g, "Resize(%s, , [1.0,1,2,1]) mode=%s", x.name, ONE_OF("nearest", "linear")),
-        SHAPE(d[0], d[1], 2 * d[2], d[3])};
+    tensor y = {emit(g, "Resize(%s, , [1.0,1,2,1]) mode=%s", x.name, ONE_OF("nearest", "linear")),
+                SHAPE(d[0], d[1], 2 * d[2], d[3])};
+    if (one_in(2))
+        return y;
+    const char *fine = emit(g, "Concat(%s, %s) axis=2", x.name, x.name);
+    const bool first = one_in(2);
+    y.name = emit(g, "Concat(%s, %s) axis=1", first ? y.name : fine, first ? fine : y.name);
+    y.shape.dims[1] *= 2;
+    return convolve_plainly(g, y, pick(1, 4), 1, one_in(5) ? 3 : 1);
 }

@@ -66,3 +66,16 @@ TEST_REWRITES(focus_slices_become_a_wider_window,
                "Conv"},
               {"1x3x6x8", THREE_CORNERS "j = Concat(a, b, c, c) axis=1; y = Conv(j, w4x12x1x1)",
                "Slice Slice Slice Concat Conv"})
+
+#define NECK                                                                                       \
+    "a = Conv(x, w4x3x1x1); b = Conv(x, w6x3x1x1) strides=[2,2]; u = Resize(b, , [1.0,1,2,2]) "    \
+    "mode=linear;"
+
+TEST_REWRITES(a_coarse_image_is_mixed_before_it_is_enlarged,
+              {"?x3x?x? 2x3x4x6",
+               NECK "j = Concat(u, a) axis=1; c = Conv(j, w5x10x1x1, w5); d = Mul(c, p5x1x1); e = "
+                    "Relu(d); y = Conv(e, w2x5x1x1)",
+               "Conv Conv Conv Resize Conv Conv"},
+              {"1x3x4x6",
+               NECK "j = Concat(a, u) axis=1; c = Conv(j, w5x10x1x1); y = Conv(c, w2x5x1x1)",
+               "Conv Conv Conv Resize Conv Conv"})

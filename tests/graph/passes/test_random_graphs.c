@@ -14,7 +14,7 @@ TEST_EACH(passes_keep_the_meaning_of_random_graphs, graph_count()) {
     static const char *const left_out[] = {"-fold",   "-patterns", "-affine",
                                            "-layout", "-fuse",     "-pack"};
     test_model *m = new_model(17);
-    const char *listing = random_graph(m, (uint64_t)_i);
+    const char *listing = random_graph(m, (uint64_t)_i, _i % 5 == 4);
     if (getenv("MINFER_SHOW_GRAPHS"))
         fprintf(stderr, "%d: %s\n", _i, listing);
     if (_i % 4 == 3)
