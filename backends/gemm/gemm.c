@@ -29,30 +29,8 @@ static void point_at_packed(const mf_gemm *gemm, const void *b, size_t column, s
     strip->upcoming_bytes = bytes;
 }
 
-/* Packing pays once a few tiles share the panel. */
-static void point_at_plain(const mf_gemm *gemm, mf_matrix b, slice part, mf_strip *strip,
-                           void *scratch) {
-    const mf_tile *tile = gemm->tile;
-    const size_t first = part.words.begin * tile->per_word;
-    b = mf_submatrix(b, first, 0);
-    strip->ragged = tile->per_word == 1 && b.dtype == MINFER_FLOAT32 && b.column_stride == 1 &&
-                    strip->rows <= 2 * tile->height;
-    if (strip->ragged) {
-        strip->b = b.data;
-        strip->b_stride = b.row_stride * sizeof(float);
-        return;
-    }
-    mf_pack_panel(&(mf_packing){.kernels = gemm->kernels,
-                                .tile = tile,
-                                .b = b,
-                                .k = mf_min(part.words.end * tile->per_word, gemm->k) - first,
-                                .n = strip->columns,
-                                .packed = scratch});
-    strip->b = scratch;
-}
-
 static void multiply_slices(const mf_gemm *gemm, const mf_gemm_operands *operands, size_t column,
-                            mf_strip *strip, void *scratch) {
+                            mf_strip *strip) {
     const mf_tile *tile = gemm->tile;
     const size_t tail_bytes =
         tile->per_word == 1 ? 0 : gemm->k * (MF_WORD / tile->per_word) % MF_WORD;
@@ -65,10 +43,7 @@ static void multiply_slices(const mf_gemm *gemm, const mf_gemm_operands *operand
         if (operands->a.block_offsets)
             strip->a.block_offsets = operands->a.block_offsets + part.blocks.begin;
         strip->b_stride = mf_panel_bytes(tile, 1, strip->columns);
-        if (gemm->packed)
-            point_at_packed(gemm, operands->b.data, column, part, strip);
-        else
-            point_at_plain(gemm, mf_submatrix(operands->b, 0, column), part, strip, scratch);
+        point_at_packed(gemm, operands->b.data, column, part, strip);
         strip->tail_bytes = part.words.end == gemm->depth ? tail_bytes : 0;
         strip->depth -= strip->tail_bytes > 0;
         strip->epilogue.activation = last ? operands->epilogue.activation : (mf_activation){0};
@@ -97,10 +72,10 @@ void mf_gemm_compute(const mf_gemm *gemm, const mf_gemm_task *task,
         .columns = columns.end - columns.begin,
         .height = rows == gemm->block_rows ? gemm->height : mf_tile_height(tile, rows),
         .a = operands->a,
-        .c = gemm->half_result ? (char *)scratch + mf_gemm_panel_scratch(gemm) : c,
+        .c = gemm->half_result ? scratch : c,
         .c_stride = gemm->half_result ? tile->width * sizeof(float) : operands->c_stride,
         .epilogue = mf_epilogue_at(operands->epilogue, 0, columns.begin)};
-    multiply_slices(gemm, operands, columns.begin, &strip, scratch);
+    multiply_slices(gemm, operands, columns.begin, &strip);
     if (gemm->half_result)
         mf_write_halves(gemm->kernels, strip.c, tile->width, rows, strip.columns, c,
                         operands->c_stride);

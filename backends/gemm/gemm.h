@@ -21,7 +21,7 @@ typedef struct mf_gemm {
     const mf_tile *tile;
     size_t batch, m, n;
     size_t k, blocks;   /* each of the blocks has k elements; zero blocks mean one */
-    bool packed;        /* B comes packed; if not, there is one block */
+    bool packed;        /* B comes packed; only matmul.h takes one that does not */
     bool half_result;   /* C is f16, and the epilogue is plain */
     size_t row_grain;   /* if set, blocks of rows start at multiples of it */
     size_t row_bytes;   /* if set, the cache that a row takes, where rows overlap */
@@ -41,13 +41,6 @@ typedef struct mf_gemm {
 /* The thread count decides how the work is cut, and never the order of a sum. */
 void mf_gemm_plan(mf_gemm *gemm, size_t threads);
 
-/* The start of the scratch, where a slice of a B that is not packed yet goes. */
-static inline size_t mf_gemm_panel_scratch(const mf_gemm *gemm) {
-    return gemm->packed
-               ? 0
-               : mf_panel_bytes(gemm->tile, gemm->slice_words, mf_min(gemm->n, gemm->tile->width));
-}
-
 typedef struct mf_gemm_task {
     size_t batch, panel;
     mf_range rows;
@@ -60,7 +53,7 @@ bool mf_gemm_next(const mf_gemm *gemm, mf_worker *worker, mf_gemm_task *task);
 /* A, C and the addend start at the task's first row; B, C and the epilogue at column 0. */
 typedef struct mf_gemm_operands {
     mf_rows a;
-    mf_matrix b; /* only `data` if it is packed */
+    mf_matrix b; /* packed, so only `data` counts */
     void *c;
     size_t c_stride;
     mf_epilogue epilogue;

@@ -36,8 +36,9 @@ void mf_matmul_plan(mf_matmul *matmul, size_t threads) {
     /* An odd number of cache lines keeps the rows out of each other's cache sets. */
     const size_t lines = mf_divide_up(gemm->depth * MF_WORD, MF_CACHE_LINE) | 1;
     matmul->staged_stride = reads_a_in_place(matmul) ? 0 : lines * MF_CACHE_LINE;
+    const size_t staged = mf_times(matmul->staged_stride, mf_min(gemm->block_rows, gemm->m));
     matmul->worker_bytes =
-        gemm->scratch_bytes + mf_times(matmul->staged_stride, mf_min(gemm->block_rows, gemm->m));
+        gemm->packed ? gemm->scratch_bytes + staged : mf_changing_plan(matmul, threads);
     /* The small path takes a vector whatever the epilogue, and other products if there is none. */
     const size_t small_bytes = mf_small_plan(matmul, threads);
     const bool always = matmul->small.kernel && matmul->small.is_vector;
@@ -55,37 +56,35 @@ mf_batch_axis mf_matmul_locate(const mf_matmul *matmul, size_t index) {
     return start;
 }
 
-static void stage_narrow_floats(const mf_matmul *matmul, mf_matrix a, size_t rows, char *stage) {
-    const mf_gemm *gemm = &matmul->gemm;
+static void stage_narrow_floats(const mf_gemm *gemm, mf_matrix a, size_t rows, size_t k,
+                                char *stage, size_t stride) {
     const bool dense = a.dtype == MINFER_FLOAT32 && a.column_stride == 1;
-    const size_t width = dense ? gemm->k : STAGE_COLUMNS;
+    const size_t width = dense ? k : STAGE_COLUMNS;
     float floats[STAGE_ROWS][STAGE_COLUMNS];
     for (size_t row = 0; row < rows; row += STAGE_ROWS) {
-        for (size_t column = 0; column < gemm->k; column += width) {
-            const size_t tall = mf_min(STAGE_ROWS, rows - row),
-                         wide = mf_min(width, gemm->k - column);
+        for (size_t column = 0; column < k; column += width) {
+            const size_t tall = mf_min(STAGE_ROWS, rows - row), wide = mf_min(width, k - column);
             const mf_matrix corner = mf_submatrix(a, row, column);
             if (!dense)
                 mf_read_matrix(gemm->kernels, corner, tall, wide, floats[0], STAGE_COLUMNS);
             for (size_t i = 0; i < tall; i++)
                 mf_narrow_floats(gemm->kernels, gemm->tile,
                                  dense ? (const float *)corner.data + i * a.row_stride : floats[i],
-                                 stage + (row + i) * matmul->staged_stride + 2 * column, wide);
+                                 stage + (row + i) * stride + 2 * column, wide);
         }
     }
 }
 
-static void stage_rows(const mf_matmul *matmul, mf_matrix a, size_t rows, char *stage) {
-    const mf_gemm *gemm = &matmul->gemm;
-    const size_t stride = matmul->staged_stride;
+void mf_stage_rows(const mf_gemm *gemm, mf_matrix a, size_t rows, size_t k, char *stage,
+                   size_t stride) {
     if (gemm->tile->per_word == 1)
-        mf_read_matrix(gemm->kernels, a, rows, gemm->k, (float *)stage, stride / sizeof(float));
+        mf_read_matrix(gemm->kernels, a, rows, k, (float *)stage, stride / sizeof(float));
     else if (mf_tile_is_integer(gemm->tile))
         gemm->kernels->movement.copy(
             a.data, stage, 1, &(mf_copy_axis){rows, (ptrdiff_t)a.row_stride, (ptrdiff_t)stride},
-            &(mf_copy_axis){gemm->k, (ptrdiff_t)a.column_stride, 1});
+            &(mf_copy_axis){k, (ptrdiff_t)a.column_stride, 1});
     else
-        stage_narrow_floats(matmul, a, rows, stage);
+        stage_narrow_floats(gemm, a, rows, k, stage, stride);
 }
 
 static mf_gemm_operands locate(const mf_matmul *matmul, const mf_matmul_data *data,
@@ -104,7 +103,8 @@ static mf_gemm_operands locate(const mf_matmul *matmul, const mf_matmul_data *da
                                  .epilogue = mf_epilogue_at(data->epilogue, row, 0)};
     if (matmul->staged_stride) {
         char *stage = (char *)scratch + gemm->scratch_bytes;
-        stage_rows(matmul, a, task->rows.end - task->rows.begin, stage);
+        mf_stage_rows(gemm, a, task->rows.end - task->rows.begin, gemm->k, stage,
+                      matmul->staged_stride);
         operands.a = (mf_rows){stage, matmul->staged_stride};
     }
     return operands;
@@ -116,6 +116,10 @@ void mf_matmul_run(const mf_matmul *matmul, const mf_matmul_data *data, mf_worke
         return;
     }
     const mf_gemm *gemm = &matmul->gemm;
+    if (!gemm->packed) {
+        mf_changing_run(matmul, data, worker);
+        return;
+    }
     mf_gemm_operands operands = {0};
     for (mf_gemm_task task = {0}; mf_gemm_next(gemm, worker, &task);) {
         if (task.new_rows)

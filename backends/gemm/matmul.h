@@ -2,6 +2,7 @@
 #ifndef MF_BACKENDS_GEMM_MATMUL_H
 #define MF_BACKENDS_GEMM_MATMUL_H
 
+#include "backends/gemm/changing.h"
 #include "backends/gemm/gemm.h"
 #include "backends/gemm/small.h"
 #include "core/tensor.h"
@@ -22,6 +23,7 @@ typedef struct mf_matmul {
     /* Set by mf_matmul_plan. */
     size_t staged_stride; /* in bytes, where A has to be copied before the tile can read it */
     mf_small small;
+    mf_changing changing;
     size_t worker_bytes;
 } mf_matmul;
 
@@ -38,5 +40,8 @@ void mf_matmul_run(const mf_matmul *matmul, const mf_matmul_data *data, mf_worke
 
 /* The elements at which product `index` of the batch starts in A and in B. */
 mf_batch_axis mf_matmul_locate(const mf_matmul *matmul, size_t index);
+/* Copies rows x k elements of A into rows that the tile can read, `stride` bytes apart. */
+void mf_stage_rows(const mf_gemm *gemm, mf_matrix a, size_t rows, size_t k, char *stage,
+                   size_t stride);
 
 #endif

@@ -64,9 +64,8 @@ void mf_gemm_plan(mf_gemm *gemm, size_t threads) {
     gemm->height = mf_tile_height(tile, mf_min(gemm->block_rows, gemm->m));
     gemm->whole_blocks = threads == 1 || (gemm->resident && !gemm->by_panels &&
                                           gemm->batch * gemm->row_blocks >= TASKS_EACH * threads);
-    gemm->scratch_bytes = mf_gemm_panel_scratch(gemm);
     if (gemm->half_result)
-        gemm->scratch_bytes += mf_min(gemm->block_rows, gemm->m) * tile->width * sizeof(float);
+        gemm->scratch_bytes = mf_min(gemm->block_rows, gemm->m) * tile->width * sizeof(float);
 }
 
 /* The panels of the worker that owns this task. The tasks of one worker's panels come first, then
