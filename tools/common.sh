@@ -30,6 +30,7 @@ has() {
     check) has_header check.h ;;
     xz-utils) command -v xz ;;
     binutils) command -v nm ;;
+    iproute2) command -v ip ;;
     dpkg-dev) command -v dpkg-shlibdeps ;;
     libomp-dev) has_header omp.h clang ;;
     libclang-rt-dev) compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.asan*" ;;
@@ -69,7 +70,7 @@ need_build_tools() {
 quietly() {
     local output
     output=$("$@" 2>&1) || {
-        echo "$output" >&2
+        sed -E '/^\[[0-9]+\/[0-9]+\] /d' <<<"$output" >&2 # without Ninja's progress
         fail "this failed: $*"
     }
 }
@@ -101,6 +102,20 @@ run_tests() {
 # random on kernels that spread addresses widely.
 unrandomised() {
     if setarch -R true 2>/dev/null; then setarch -R "$@"; else "$@"; fi
+}
+
+# Commits the project's files, as they are now, to a repository in $scratch, and sets $repository to
+# its URL.
+make_repository() {
+    need git
+    local git=(git -C "$scratch/repository" -c user.name=test -c user.email=test@localhost)
+    mkdir "$scratch/repository"
+    project_files | xargs -d '\n' cp --parents -t "$scratch/repository"
+    quietly "${git[@]}" init --initial-branch main
+    quietly "${git[@]}" add --all
+    quietly "${git[@]}" commit --no-gpg-sign --no-verify -m Snapshot
+    # shellcheck disable=SC2034 # for the caller
+    repository=file://$scratch/repository
 }
 
 # Sets $scratch to an empty folder outside the checkout, which lasts until the script ends.

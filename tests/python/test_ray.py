@@ -2,8 +2,10 @@
 
 import os
 import runpy
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -17,11 +19,32 @@ parquet = pytest.importorskip("pyarrow.parquet")
 from minfer.ray import Predictor  # noqa: E402
 
 
+# Ray's API server ("dashboard") asks the clouds' metadata addresses where it is, even with usage
+# statistics and the dashboard off. These are the processes that were seen to keep to loopback.
+LOCAL_PROCESSES = {"gcs_server", "log_monitor", "monitor", "raylet", "reaper"}
+
+
+def leave_out_api_server(patch):
+    """Should Ray come to start it some other way, the test fails before the process exists."""
+    start = ray._private.services.start_ray_process
+
+    def start_if_local(command, process_type, *arguments, **keywords):
+        if process_type not in LOCAL_PROCESSES:
+            pytest.fail(f"Ray would start its {process_type}, which may reach outside")
+        return start(command, process_type, *arguments, **keywords)
+
+    patch.setattr(ray._private.services, "start_ray_process", start_if_local)
+    patch.setattr(ray._private.node.Node, "start_api_server", lambda *_, **__: None)
+
+
 @pytest.fixture(scope="module")
 def cluster():
+    if any(link.isup for name, link in psutil.net_if_stats().items() if name != "lo"):
+        pytest.skip("Ray starts only where loopback is the whole network; see tools/stages/python")
+    pinned = (Path(__file__).parents[2] / "tools/python/requirements-dev.txt").read_text().split()
+    assert f"ray[data]=={ray.__version__}" in pinned, "only the pinned Ray is known to stay local"
     with pytest.MonkeyPatch.context() as patch:
-        # That server asks the clouds' metadata addresses where it is, even with statistics off.
-        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+        leave_out_api_server(patch)
         context = ray.init(
             address="local",
             num_cpus=4,
@@ -29,9 +52,19 @@ def cluster():
             include_dashboard=False,
             object_store_memory=300_000_000,
         )
-    assert context.address_info["node_ip_address"] == "127.0.0.1"
-    yield
-    ray.shutdown()
+        try:
+            assert context.address_info["node_ip_address"] == "127.0.0.1"
+            yield
+        finally:
+            ray.shutdown()
+
+
+def test_the_api_server_is_refused_if_ray_reaches_it_another_way(monkeypatch):
+    leave_out_api_server(monkeypatch)
+    with pytest.raises(pytest.fail.Exception, match="dashboard"):
+        ray._private.services.start_ray_process(
+            ["false"], ray._private.ray_constants.PROCESS_TYPE_DASHBOARD, fate_share=False
+        )
 
 
 @pytest.mark.parametrize("batch", ["N", "1", "4"])

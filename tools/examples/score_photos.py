@@ -2,6 +2,8 @@
 
 pip install ".[ray]" pillow
 python tools/examples/score_photos.py models/classifier.onnx PHOTOS RESULTS
+
+Ray, once started, asks the clouds' metadata addresses where it is; see docs/python.md.
 """
 
 import argparse
