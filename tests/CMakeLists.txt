@@ -32,6 +32,9 @@ endforeach()
 add_subdirectory(emulation)
 target_link_libraries(test_backends PRIVATE amx_model)
 
+# It checks that idle threads sleep even when nobody asks OpenMP for that.
+set_tests_properties(core/test_guest PROPERTIES ENVIRONMENT_MODIFICATION OMP_WAIT_POLICY=unset:)
+
 if(MINFER_TOOLS AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tools/CMakeLists.txt)
   add_subdirectory(tools)
 endif()
