@@ -5,14 +5,15 @@
 
 #include "core/memory.h"
 
-/* Under the sanitizers, specialising only multiplies the checks and the time to compile them. */
-#if MF_SANITIZED
+/* Under the sanitizers, specialising only multiplies the checks and the time to compile them.
+ * MF_COMPACT marks kernels that are only a fallback in a build for size (cmake/small.cmake). */
+#if MF_SANITIZED || defined(MF_COMPACT)
 #define MF_INLINE static inline
 #else
 #define MF_INLINE static inline __attribute__((always_inline))
 #endif
 
-#if MF_SANITIZED
+#if MF_SANITIZED || defined(MF_COMPACT)
 #define MF_UNROLL
 #elif defined(__clang__)
 #define MF_UNROLL _Pragma("unroll")

@@ -28,11 +28,15 @@ foreach(kind shared static)
   string(TOUPPER ${kind} type)
   add_library(minfer_${kind} ${type} $<TARGET_OBJECTS:minfer_objects>)
   set_target_properties(minfer_${kind} PROPERTIES OUTPUT_NAME minfer)
-  target_link_libraries(minfer_${kind} PRIVATE
-    $<BUILD_INTERFACE:${PROTOBUF_C_LIBRARY}> $<INSTALL_INTERFACE:protobuf-c> ${system_libraries})
   target_include_directories(minfer_${kind} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>)
 endforeach()
+
+target_link_libraries(minfer_shared PRIVATE ${PROTOBUF_C_LIBRARY} ${system_libraries})
+# By name and not by path, so that a fully static program gets protobuf-c's archive.
+cmake_path(GET PROTOBUF_C_LIBRARY PARENT_PATH protobuf_c_folder)
+target_link_directories(minfer_static INTERFACE $<BUILD_INTERFACE:${protobuf_c_folder}>)
+target_link_libraries(minfer_static PRIVATE protobuf-c ${system_libraries})
 
 set_target_properties(minfer_shared PROPERTIES
   EXPORT_NAME minfer VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

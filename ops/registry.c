@@ -3,9 +3,18 @@
 
 #include <string.h>
 
+/* A trimmed build (cmake/trim.cmake) names a shorter list, and the linker drops the rest. */
+#ifdef MF_TRIMMED_LIST
+#define LIST MF_TRIMMED_LIST
+const char mf_registry_note[] = " (this build has only the operators of its MINFER_MODELS)";
+#else
+#define LIST "ops/registry.def"
+const char mf_registry_note[] = "";
+#endif
+
 const mf_op *const mf_all_ops[] = {
 #define MF_OP(symbol) &mf_op_##symbol,
-#include "ops/registry.def"
+#include LIST
 #undef MF_OP
     NULL,
 };

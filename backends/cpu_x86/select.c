@@ -8,6 +8,9 @@ void mf_install_x86(mf_isa ceiling, mf_kernels *kernels) {
     mf_install_avx2(kernels);
     mf_install_avx2_narrow(kernels);
     mf_install_avx2_quantized(kernels);
+#ifdef MF_WITHOUT_AVX512
+    (void)ceiling;
+#else
     if (ceiling < MF_ISA_AVX512 || !__builtin_cpu_supports("avx512f") ||
         !__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
         !__builtin_cpu_supports("avx512vl"))
@@ -23,4 +26,5 @@ void mf_install_x86(mf_isa ceiling, mf_kernels *kernels) {
     mf_install_avx512bf16(kernels);
     if (ceiling >= MF_ISA_AMX)
         mf_install_amx(kernels);
+#endif
 }

@@ -149,10 +149,11 @@ static int most_used_first(const void *left, const void *right) {
 static minfer_status conclude(const survey *walk) {
     const size_t count = walk->unsupported.count;
     if (count > walk->listed)
-        return MF_UNSUPPORTED("unsupported operators: %s and %zu more", walk->list,
-                              count - walk->listed);
+        return MF_UNSUPPORTED("unsupported operators: %s and %zu more%s", walk->list,
+                              count - walk->listed, mf_registry_note);
     if (count > 0)
-        return MF_UNSUPPORTED("unsupported operator%s: %s", count > 1 ? "s" : "", walk->list);
+        return MF_UNSUPPORTED("unsupported operator%s: %s%s", count > 1 ? "s" : "", walk->list,
+                              mf_registry_note);
     mf_module *module = walk->loader->module;
     module->operators = MF_POOL_NEW(&module->pool, mf_operator_use, module->operator_count);
     MF_ALLOCATED(module->operators);

@@ -14,3 +14,9 @@ foreach(library minfer static)
   add_executable(app_${library} app.cpp)
   target_link_libraries(app_${library} PRIVATE minfer::${library})
 endforeach()
+
+# Two fully static programs, whose sizes differ by what minfer and its dependencies add.
+add_executable(app_alone app.cpp)
+target_link_libraries(app_alone PRIVATE minfer::static -static)
+add_executable(empty empty.cpp)
+target_link_options(empty PRIVATE -static LINKER:--gc-sections)

@@ -1,0 +1,44 @@
+# Registers only the operators that MINFER_MODELS name. The linker then drops the others, except
+# those that the passes and the registered operators refer to.
+
+# The loader links the outputs of local functions with Identity.
+set(wanted identity)
+foreach(model ${MINFER_MODELS})
+  cmake_path(ABSOLUTE_PATH model BASE_DIRECTORY ${CMAKE_SOURCE_DIR})
+  if(NOT EXISTS ${model})
+    message(FATAL_ERROR "MINFER_MODELS: there is no file ${model}")
+  endif()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${model})
+  # As text, a model shows the nodes of its subgraphs and functions too.
+  execute_process(
+    COMMAND ${PROTOC_C} --decode=mf_onnx.Model --proto_path=${PROJECT_SOURCE_DIR}/graph/onnx
+      onnx.proto
+    COMMAND sed -n "s/^ *op_type: \"\\([[:alnum:]]*\\)\"$/\\1/p"
+    INPUT_FILE ${model} OUTPUT_VARIABLE names RESULTS_VARIABLE results)
+  if(NOT results STREQUAL "0;0" OR NOT names)
+    message(FATAL_ERROR "MINFER_MODELS: ${model} is not an ONNX model with operators")
+  endif()
+  string(TOLOWER "${names}" names)
+  string(REPLACE "\n" ";" names "${names}")
+  list(APPEND wanted ${names})
+endforeach()
+list(REMOVE_DUPLICATES wanted)
+
+# A symbol is its operator's name in snake case; tests/ops/test_registry.c holds that.
+set(kept "")
+file(GLOB families CONFIGURE_DEPENDS ops/*/ops.def)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${families})
+foreach(family ${families})
+  file(STRINGS ${family} entries REGEX "^MF_OP")
+  foreach(entry ${entries})
+    string(REGEX REPLACE "MF_OP\\((microsoft_)?|_|\\).*" "" name "${entry}")
+    if(name IN_LIST wanted)
+      string(APPEND kept "${entry}\n")
+    endif()
+  endforeach()
+endforeach()
+
+file(CONFIGURE OUTPUT ${generated}/trimmed.def CONTENT "${kept}")
+set_property(SOURCE ops/registry.c PROPERTY COMPILE_DEFINITIONS MF_TRIMMED_LIST="trimmed.def")
+target_link_options(minfer_static INTERFACE LINKER:--gc-sections)
+list(APPEND system_libraries -Wl,--gc-sections) # for minfer.pc

@@ -1,0 +1,3 @@
+// The baseline for the size of app.cpp.
+int main() {
+}
