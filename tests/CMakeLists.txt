@@ -12,6 +12,8 @@ target_link_libraries(test_support PUBLIC
 target_link_options(test_support PUBLIC LINKER:--gc-sections)
 set_property(SOURCE support/files.c PROPERTY COMPILE_DEFINITIONS MINFER_DATA="${MINFER_DATA}")
 set_property(SOURCE core/test_guest.c PROPERTY COMPILE_OPTIONS ${openmp_flags})
+set_property(SOURCE ops/test_catalogue.c PROPERTY
+  COMPILE_DEFINITIONS MINFER_SOURCE="${PROJECT_SOURCE_DIR}")
 
 foreach(layer core backends ops graph)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${layer}/*.c)
@@ -37,6 +39,9 @@ set_tests_properties(core/test_guest PROPERTIES ENVIRONMENT_MODIFICATION OMP_WAI
 
 if(MINFER_TOOLS AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tools/CMakeLists.txt)
   add_subdirectory(tools)
+endif()
+if(MINFER_TOOLS)
+  add_subdirectory(conformance)
 endif()
 if(MINFER_SANITIZE MATCHES fuzzer)
   add_subdirectory(fuzz)

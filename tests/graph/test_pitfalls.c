@@ -288,3 +288,19 @@ TEST(slices_run_backwards_from_any_bound) {
           "a = Slice(x, [9007199254740992], [-9007199254740992], [0], [-2]); y = Gather(a, -1)", "",
           VALUES(2));
 }
+
+TEST(an_output_may_be_an_input_a_weight_or_another_output) {
+    test_model *m = new_model(19);
+    input(m, "x", MINFER_FLOAT32, "2");
+    weight(m, "w", MINFER_FLOAT32, "2", VALUES(5, 6));
+    node(m, "y = Add(x, w)");
+    node(m, "copy = Identity(y)");
+    output(m, "x, w, y, copy");
+    for (int run = 0; run < 2; run++) {
+        feed(m, "x", "2", ALL(run));
+        expect(m, "x", "2", ALL(run));
+        expect(m, "w", "2", VALUES(5, 6));
+        expect(m, "y", "2", COUNTING_FROM(5 + run));
+        expect(m, "copy", "2", COUNTING_FROM(5 + run));
+    }
+}

@@ -1,0 +1,74 @@
+/* The tables in docs/operators.md are the registry's. To write them anew:
+ *
+ *     MINFER_REWRITE_DOCS=1 build/test_ops test_catalogue */
+#include "ops/registry.h"
+#include "tests/support/test.h"
+
+#include <stdlib.h>
+
+static const char marker[] =
+    "<!-- The rest is generated: MINFER_REWRITE_DOCS=1 build/test_ops test_catalogue -->\n";
+
+/* The page defines these words. */
+static const struct {
+    const char *name;
+    mf_dtypes types;
+} classes[] = {
+    {"floats", MF_FLOATS},
+    {"integers", MF_INTEGERS},
+    {"signed", MF_SIGNED},
+    {"unsigned", MF_UNSIGNED},
+    {"float8", MF_TYPE(FLOAT8E4M3FN) | MF_TYPE(FLOAT8E4M3FNUZ) | MF_TYPE(FLOAT8E5M2) |
+                   MF_TYPE(FLOAT8E5M2FNUZ)},
+};
+
+static const char *types_text(mf_dtypes types) {
+    if (types == 0 || types == MF_ANY_TYPE)
+        return "any";
+    const char *list = "";
+    for (size_t i = 0; i < MF_COUNT_OF(classes); i++) {
+        if ((types & classes[i].types) == classes[i].types) {
+            list = text("%s, %s", list, classes[i].name);
+            types &= ~classes[i].types;
+        }
+    }
+    for (int dtype = 0; dtype < MF_DTYPE_COUNT; dtype++)
+        if (mf_dtype_in(dtype, types))
+            list = text("%s, %s", list, minfer_dtype_name((minfer_dtype)dtype));
+    return list + strlen(", ");
+}
+
+/* The operator of the domain whose name comes next. */
+static const mf_op *next_op(mf_domain domain, const char *after) {
+    const mf_op *next = NULL;
+    for (const mf_op *const *op = mf_all_ops; *op; op++)
+        if ((*op)->domain == domain && strcmp((*op)->name, after) > 0 &&
+            (!next || strcmp((*op)->name, next->name) < 0))
+            next = *op;
+    return next;
+}
+
+static const char *table(const char *heading, mf_domain domain) {
+    const char *rows = text("\n## %s\n\n| Operator | From opset | First input |\n"
+                            "| --- | --- | --- |\n",
+                            heading);
+    for (const mf_op *op = next_op(domain, ""); op; op = next_op(domain, op->name))
+        rows = text("%s| %s | %d | %s |\n", rows, op->name, op->since > 0 ? op->since : 1,
+                    op->inputs.most > 0 ? types_text(op->accepts) : "");
+    return rows;
+}
+
+TEST(the_manual_lists_every_operator) {
+    const char *path = MINFER_SOURCE "/docs/operators.md";
+    size_t size;
+    const char *bytes = read_file(path, &size), *page = text("%.*s", (int)size, bytes);
+    const char *generated = strstr(page, marker);
+    ck_assert_ptr_nonnull(generated);
+    const char *wanted =
+        text("%.*s%s%s%s", (int)(generated - page), page, marker, table("ai.onnx", MF_DOMAIN_ONNX),
+             table("com.microsoft", MF_DOMAIN_MICROSOFT));
+    if (getenv("MINFER_REWRITE_DOCS"))
+        write_file(path, wanted, strlen(wanted));
+    else
+        ck_assert_msg(strcmp(page, wanted) == 0, "%s is out of date; see its comment", path);
+}
