@@ -14,3 +14,9 @@ foreach(example classify stream threads)
 endforeach()
 target_link_libraries(example_classify PRIVATE ${STB_LIBRARY})
 target_link_libraries(example_threads PRIVATE Threads::Threads)
+
+# The image library is built with the command line.
+if(TARGET minfer::image)
+  add_executable(example_recognise recognise.c)
+  target_link_libraries(example_recognise PRIVATE minfer::image)
+endif()
