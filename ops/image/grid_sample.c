@@ -1,4 +1,5 @@
 /* GridSample: reads an image at the places that a grid names, from -1 to 1 along each axis. */
+#include "backends/inline.h"
 #include "ops/engines/lines.h"
 #include "ops/image/interpolate.h"
 #include "ops/registry.h"
@@ -82,17 +83,32 @@ static double reflect(const sample_params *params, double x, double size) {
     return low + (phase <= span ? phase : 2 * span - phase);
 }
 
-/* The taps along one axis. A place that is not a number reads as one before the image. */
+static inline double pixel_of(const sample_params *params, double place, double size) {
+    return params->align_corners ? (place + 1) / 2 * (size - 1) : ((place + 1) * size - 1) / 2;
+}
+
+/* Brings a place near enough to the image to be an integer. One that is not a number reads as one
+ * before the image. */
+static inline double near_image(double x, double size) {
+    x = x > -CUBIC_TAPS ? x : -CUBIC_TAPS;
+    return x < size + CUBIC_TAPS ? x : size + CUBIC_TAPS;
+}
+
+/* Truncation rounds down once the number is positive. */
+static inline int64_t pixel_below(double x) {
+    return (int64_t)(x + CUBIC_TAPS) - CUBIC_TAPS;
+}
+
+/* The taps along one axis. */
 static void find_taps(const sample_params *params, double place, double size, size_t *sources,
                       double *weights) {
-    double x = params->align_corners ? (place + 1) / 2 * (size - 1) : ((place + 1) * size - 1) / 2;
+    double x = pixel_of(params, place, size);
     if (params->taps == 1)
         x = rint((float)x);
     if (params->padding == REFLECTION)
         x = reflect(params, x, size);
-    x = x > size + CUBIC_TAPS ? size + CUBIC_TAPS : x > -CUBIC_TAPS ? x : -CUBIC_TAPS;
-    /* Truncation rounds down once the number is positive. */
-    const int64_t first = (int64_t)(x + CUBIC_TAPS) - CUBIC_TAPS - (params->taps == CUBIC_TAPS);
+    x = near_image(x, size);
+    const int64_t first = pixel_below(x) - (params->taps == CUBIC_TAPS);
     for (size_t tap = 0; tap < params->taps; tap++) {
         int64_t at = first + (int64_t)tap;
         const double distance = fabs((double)at - x);
@@ -120,15 +136,56 @@ static void list_taps(const mf_step *step, const mf_taps *taps, size_t first, si
     }
 }
 
+typedef struct neighbours {
+    size_t sources[2];
+    float weights[2];
+} neighbours;
+
+static inline neighbours find_neighbours(const sample_params *params, float place, int64_t size) {
+    const double x = near_image(pixel_of(params, place, (double)size), (double)size);
+    const int64_t below = pixel_below(x), above = below + 1;
+    const float fraction = (float)(x - (double)below);
+    const bool has_below = params->padding != ZEROS || (uint64_t)below < (uint64_t)size;
+    const bool has_above = params->padding != ZEROS || (uint64_t)above < (uint64_t)size;
+    return (neighbours){
+        {(size_t)mf_clamp(below, 0, size - 1), (size_t)mf_clamp(above, 0, size - 1)},
+        {(1 - fraction) * (float)has_below, fraction * (float)has_above}};
+}
+
+/* What list_taps gives for the usual case, with no loop over axes or taps. Optical flow samples
+ * images of one channel, where finding the taps is most of the work. */
+static void list_bilinear_taps(const mf_step *step, const mf_taps *taps, mf_bundle points) {
+    const sample_params params = *(const sample_params *)step->params;
+    const sample_plan *plan = step->plan;
+    const size_t height = plan->sizes[0], width = plan->sizes[1];
+    const float *places = (const float *)step->in[1]->data + 2 * points.line;
+    size_t *sources = taps->sources;
+    float *weights = taps->weights.data;
+    for (size_t i = 0; i < points.width; i++) {
+        const neighbours x = find_neighbours(&params, places[2 * i], (int64_t)width);
+        const neighbours y = find_neighbours(&params, places[2 * i + 1], (int64_t)height);
+        MF_UNROLL
+        for (size_t tap = 0; tap < 4; tap++) {
+            *sources++ = y.sources[tap / 2] * width + x.sources[tap % 2];
+            *weights++ = y.weights[tap / 2] * x.weights[tap % 2];
+        }
+    }
+}
+
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const sample_plan *plan = step->plan;
     const bool channels_last = step->operation->channels_last_in;
     mf_tensor in, out;
     mf_widen(step, worker, &in, &out);
     const mf_taps taps = mf_taps_in(worker->scratch, in.dtype, plan->block * plan->taps);
+    const sample_params *params = step->params;
+    const bool bilinear = plan->axes == 2 && params->taps == 2 && params->padding != REFLECTION &&
+                          in.dtype == MINFER_FLOAT32 && step->in[1]->dtype == MINFER_FLOAT32;
     mf_range rest = mf_share(worker, (size_t)in.dims[0] * plan->pixels);
     for (mf_bundle points; mf_next_bundle(&rest, plan->pixels, plan->block, &points);) {
-        for (size_t i = 0; i < points.width; i++)
+        if (bilinear)
+            list_bilinear_taps(step, &taps, points);
+        for (size_t i = 0; !bilinear && i < points.width; i++)
             list_taps(step, &taps, i * plan->taps, points.line + i);
         mf_blend_pixels(step->kernels, &taps, plan->taps,
                         mf_image_at(&in, channels_last, points.outer, 0, 0),

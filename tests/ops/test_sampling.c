@@ -26,6 +26,20 @@ TEST(grid_sample_takes_places_that_are_not_finite) {
            VALUES(1, 4, 4));
 }
 
+TEST_EACH(the_bilinear_shortcut_agrees_with_float64, 4) {
+    const char *attributes =
+        text("padding_mode=%s align_corners=%d", _i % 2 ? "border" : "zeros", _i / 2);
+    double *places = random_numbers(1200, -1.6, 1.6);
+    memcpy(places, (const double[]){NAN, 0, 0, INFINITY, -1e30, 1, -1, -1}, 8 * sizeof *places);
+    test_model *m = one_node(20, MINFER_FLOAT32, "2x3x5x7", RANDOM,
+                             text("y = GridSample(x, grid) %s", attributes));
+    weight(m, "grid", MINFER_FLOAT32, "2x20x15x2", NUMBERS(places, 1200));
+    node(m, "wide = Cast(x) to=11");
+    node(m, "z = GridSample(wide, grid) %s", attributes);
+    output(m, "z");
+    expect(m, "y", "2x3x20x15", NUMBERS(result_numbers(m, "z"), 1800));
+}
+
 TEST_EACH(an_affine_grid_that_swaps_axes_transposes, 6) {
     const char *mode = (const char *[]){"linear", "nearest", "cubic"}[_i % 3];
     test_model *m = new_model(20);
