@@ -83,7 +83,15 @@ typedef struct mf_blocked_strip {
     mf_block_format format;
 } mf_blocked_strip;
 
+/* Whether an integer tile's result is just (sum + offset) x scale, as bytes. */
+static inline bool mf_only_requantizes(const mf_epilogue *epilogue) {
+    const mf_rescale *rescale = epilogue->rescale;
+    return mf_result_size(epilogue) == 1 && !epilogue->bias && !epilogue->addend &&
+           epilogue->scale == 1 && rescale->offsets && rescale->scales && !rescale->row_sums;
+}
+
 typedef struct mf_quantized_kernels {
+    mf_finish_sums *requantize; /* the GEMM's `finish` for such an epilogue, but faster */
     mf_combine_bytes *add, *multiply;
     void (*sum_box)(const mf_byte_box *box);
     /* The sum of `count` flipped bytes. It wraps around. */

@@ -4,10 +4,6 @@
 #include "backends/vector/common.h"
 #include "backends/vector/words.h"
 
-enum {
-    SPLIT_IS_COMMON = false
-};
-
 /* The lanes hold bytes, so each product fits in 16 bits: signed, unless both bytes are not. */
 MF_INLINE vec_u32 multiply_pairs(vec_s16 a, vec_s16 b, bool signs) {
     const vec_u32 products = (vec_u32)((vec_u16)a * (vec_u16)b);

@@ -5,17 +5,29 @@
 #include "backends/vector/common.h"
 #include "backends/vector/words.h"
 
-enum {
-    SPLIT_IS_COMMON = true
-};
-
 MF_INLINE vec_u32 multiply_pairs(vec_s16 a, vec_s16 b, bool signs) {
     (void)signs;
     return (vec_u32)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 }
 
+MF_INLINE vec_s16 multiply_bytes(vec a, vec b) {
+    return (vec_s16)_mm256_maddubs_epi16((__m256i)a, (__m256i)b);
+}
+
+MF_INLINE uint32_t halves_above(vec_s16 pairs, int16_t limit) {
+    return (uint32_t)_mm256_movemask_epi8(
+        _mm256_cmpgt_epi16((__m256i)pairs, _mm256_set1_epi16(limit)));
+}
+
+MF_INLINE void keep_in_register(vec_u32 *sum) {
+    __asm__ volatile("" : "+x"(*sum));
+}
+
 #include "backends/vector/split_tiles.h"
+
+#include "backends/cpu_x86/mended_tile.h"
 
 void mf_install_avx2_narrow(mf_kernels *kernels) {
     install_split_tiles(kernels);
+    install_mended_tile(kernels);
 }

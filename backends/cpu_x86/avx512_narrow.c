@@ -5,17 +5,29 @@
 #include "backends/vector/common.h"
 #include "backends/vector/words.h"
 
-enum {
-    SPLIT_IS_COMMON = true
-};
-
 MF_INLINE vec_u32 multiply_pairs(vec_s16 a, vec_s16 b, bool signs) {
     (void)signs;
     return (vec_u32)_mm512_madd_epi16((__m512i)a, (__m512i)b);
 }
 
+MF_INLINE vec_s16 multiply_bytes(vec a, vec b) {
+    return (vec_s16)_mm512_maddubs_epi16((__m512i)a, (__m512i)b);
+}
+
+MF_INLINE uint32_t halves_above(vec_s16 pairs, int16_t limit) {
+    return _mm512_cmpgt_epi16_mask((__m512i)pairs, _mm512_set1_epi16(limit));
+}
+
+/* There are registers enough. */
+MF_INLINE void keep_in_register(const vec_u32 *sum) {
+    (void)sum;
+}
+
 #include "backends/vector/split_tiles.h"
+
+#include "backends/cpu_x86/mended_tile.h"
 
 void mf_install_avx512_narrow(mf_kernels *kernels) {
     install_split_tiles(kernels);
+    install_mended_tile(kernels);
 }

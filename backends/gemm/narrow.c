@@ -44,7 +44,9 @@ __attribute__((noinline)) static void add_tails(const mf_strip *strip, mf_sums *
 
 void mf_multiply_narrow(const mf_strip *strip) {
     const mf_tile *tile = strip->tile;
-    const mf_gemm_kernels *kernels = &strip->kernels->gemm;
+    mf_finish_sums *finish = mf_only_requantizes(&strip->epilogue)
+                                 ? strip->kernels->quantized.requantize
+                                 : strip->kernels->gemm.finish;
     const mf_activation activation = strip->epilogue.activation;
     const size_t steps = mf_divide_up(strip->rows, tile->height) * strip->blocks * strip->depth;
     const size_t group = MF_SUM_ROWS / tile->height * tile->height;
@@ -60,7 +62,7 @@ void mf_multiply_narrow(const mf_strip *strip) {
         tile->accumulate(strip, &sums);
         if (strip->tail_bytes)
             add_tails(strip, &sums);
-        kernels->finish(strip, &sums);
+        finish(strip, &sums);
         for (size_t i = row; activation.kind > MF_UNARY_CLAMP && i < sums.rows.end; i++) {
             float *c = (float *)((char *)strip->c + i * strip->c_stride);
             strip->kernels->elementwise.unary[activation.kind](c, c, strip->columns,

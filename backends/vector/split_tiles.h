@@ -3,7 +3,6 @@
  *
  * The file that includes this defines, after its vec.h and words.h:
  *
- *   SPLIT_IS_COMMON              whether models run on this level, so that speed outweighs size
  *   multiply_pairs(a, b, signs)  the sums of the products of neighbouring 16-bit lanes; `signs`
  *                                says that a product may be negative */
 #include "backends/kernels.h"
@@ -42,7 +41,7 @@ MF_INLINE bool dot_is_biased(mf_product product) {
 #include "backends/vector/dot_tile.h"
 
 DEFINE_DOT_TILE(BF16, false)
-DEFINE_DOT_TILE(U8S8, SPLIT_IS_COMMON)
+DEFINE_DOT_TILE(U8S8, false)
 DEFINE_DOT_TILE(S8U8, false)
 DEFINE_DOT_TILE(S8S8, false)
 DEFINE_DOT_TILE(U8U8, false)

@@ -17,6 +17,9 @@ static inline int32_t saturated(int32_t x, int32_t least, int32_t most) {
 DEFINE_INTEGER_OPERATION(_mm512_madd_epi16, u32, 16,
                          (uint32_t)(a.s16[2 * i] * b.s16[2 * i]) +
                              (uint32_t)(a.s16[2 * i + 1] * b.s16[2 * i + 1]))
+DEFINE_INTEGER_OPERATION(_mm512_maddubs_epi16, s16, 32,
+                         saturated(a.u8[2 * i] * b.s8[2 * i] + a.u8[2 * i + 1] * b.s8[2 * i + 1],
+                                   INT16_MIN, INT16_MAX))
 DEFINE_INTEGER_OPERATION(_mm512_adds_epi16, s16, 32,
                          saturated(a.s16[i] + b.s16[i], INT16_MIN, INT16_MAX))
 DEFINE_INTEGER_OPERATION(_mm512_max_epu8, u8, 64, a.u8[i] > b.u8[i] ? a.u8[i] : b.u8[i])
@@ -31,6 +34,14 @@ DEFINE_INTEGER_OPERATION(_mm512_packs_epi32, s16, 32,
                                    INT16_MAX))
 DEFINE_INTEGER_OPERATION(_mm512_packus_epi16, u8, 64,
                          saturated((i % 16 < 8 ? &a : &b)->s16[i / 16 * 8 + i % 8], 0, UINT8_MAX))
+
+static inline uint32_t _mm512_cmpgt_epi16_mask(__m512i first, __m512i second) {
+    const zmm a = {.si = first}, b = {.si = second};
+    uint32_t mask = 0;
+    for (int i = 0; i < 32; i++)
+        mask |= (uint32_t)(a.s16[i] > b.s16[i]) << i;
+    return mask;
+}
 
 static inline __m512i _mm512_set1_epi8(char x) {
     RETURN_LANES(si, s8, 64, x);

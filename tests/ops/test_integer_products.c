@@ -159,6 +159,34 @@ TEST(extreme_codes_do_not_saturate) {
     expect_same_everywhere(m);
 }
 
+/* Without VNNI, a tile saturates on large neighbours and mends those words. Here they are rare in
+ * A, or else in B. */
+TEST_EACH(rare_large_codes_do_not_saturate, 4) {
+    enum {
+        ROWS = 43,
+        DEPTH = 300,
+        COLUMNS = 91
+    };
+    uint8_t *a = test_alloc(ROWS, DEPTH);
+    int8_t *b = test_alloc(DEPTH, COLUMNS);
+    for (size_t i = 0; i < (size_t)ROWS * DEPTH; i++)
+        a[i] = (uint8_t)random_int(0, _i & 1 || random_int(0, 99) == 0 ? 255 : 128);
+    for (size_t i = 0; i < (size_t)DEPTH * COLUMNS; i++)
+        b[i] = (int8_t)(_i & 1 ? random_int(-64, 63) : random_int(-128, 127));
+    for (size_t k = 40; k < DEPTH; k += 258) {
+        memset(a + 42 * DEPTH + k, 255, 2);
+        b[k * COLUMNS + 90] = b[(k + 1) * COLUMNS + 90] = _i & 2 ? 127 : -128;
+    }
+    test_model *m = new_model(17);
+    input(m, "a", MINFER_UINT8, "43x300");
+    weight(m, "b", MINFER_INT8, "300x91", RAW(b));
+    node(m, "y = MatMulInteger(a, b)");
+    output(m, "y");
+    feed(m, "a", "43x300", RAW(a));
+    tolerance(m, 0, 0);
+    expect_same_everywhere(m);
+}
+
 TEST(qgemm_transposes_scales_and_adds) {
     test_model *m = new_model(17);
     input(m, "a", MINFER_UINT8, "3x2");

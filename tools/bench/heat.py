@@ -15,6 +15,9 @@ from worker import Host, Worker
 TURN_SECONDS = 0.06
 # A peer with rough exponentials stays in the race; only a mistaken conversion drops out.
 PEER_TOLERANCE = 2e-2
+# One rounding that falls the other way spreads through a quantised model, and without VNNI the
+# peers' 8-bit products saturate. So their race only catches what is grossly wrong.
+QUANTIZED_TOLERANCE = 0.3
 
 
 @dataclass
@@ -44,7 +47,9 @@ def start(entry: Entry, setup: Setup, feeds: Feeds, starts: int, stack: ExitStac
     return worker
 
 
-def check_outputs(entries: dict[str, Entry], workers: dict[str, Worker], feeds: Feeds) -> None:
+def check_outputs(
+    entries: dict[str, Entry], workers: dict[str, Worker], feeds: Feeds, quantized: bool
+) -> None:
     """Compares what the last timed runs computed with the most trusted engine's outputs."""
     running = [name for name in workers if entries[name].failure is None]
     trusted = [name for name in ("onnxruntime", "openvino", "baseline") if name in running]
@@ -56,11 +61,14 @@ def check_outputs(entries: dict[str, Entry], workers: dict[str, Worker], feeds: 
         if name != judge:
             error = entries[name].error = worst_error(workers[name].call(Host.outputs), expected)
             ours = name in ("minfer", "baseline")
-            if error > (tolerance(feeds, expected) if ours else PEER_TOLERANCE):
+            limit = tolerance(feeds, expected) if ours else PEER_TOLERANCE
+            if error > (QUANTIZED_TOLERANCE if quantized else limit):
                 entries[name].failure = f"differs from {judge} by {error:.1e}"
 
 
-def run_heat(setups: dict[str, Setup], feeds: Feeds, rounds: int, starts: int) -> dict[str, Entry]:
+def run_heat(
+    setups: dict[str, Setup], feeds: Feeds, rounds: int, starts: int, quantized: bool = False
+) -> dict[str, Entry]:
     entries = {name: Entry() for name in setups}
     with ExitStack() as stack:
         workers = {}
@@ -78,5 +86,5 @@ def run_heat(setups: dict[str, Setup], feeds: Feeds, rounds: int, starts: int) -
                 except EngineError as error:
                     entry.failure = str(error)
             order = [name for name in order[1:] + order[:1] if entries[name].failure is None]
-        check_outputs(entries, workers, feeds)
+        check_outputs(entries, workers, feeds, quantized)
     return entries

@@ -42,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=positive, default=21, help="default: 21")
     add("--starts", type=positive, help="report start-up costs: the median of this many processes")
     add("--isa", choices=["avx2"], help="hold every engine to this, or leave it out")
+    add("--quantized", action="store_true", help="the models are; see accuracy.py for their errors")
     add("--json", type=Path, metavar="FILE", help="also write every measurement to this file")
     args = parser.parse_args()
 
@@ -74,7 +75,9 @@ def race_model(model: Path, args: argparse.Namespace) -> list[Heat]:
                 unconverted[peer] = Entry(failure=str(error))
         for threads in args.threads:
             threaded = {name: replace(setup, threads=threads) for name, setup in setups.items()}
-            entries = unconverted | run_heat(threaded, feeds, args.rounds, args.starts or 1)
+            entries = unconverted | run_heat(
+                threaded, feeds, args.rounds, args.starts or 1, args.quantized
+            )
             heats.append(Heat(model.stem, threads, {name: entries[name] for name in names}))
     return heats
 

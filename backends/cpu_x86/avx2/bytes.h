@@ -30,4 +30,8 @@ MF_INLINE vec narrow_reals(const vec reals[4], float high, int zero, int least) 
                                 _mm256_set1_epi8((char)least));
 }
 
+MF_INLINE vec sort_quarters(vec codes) {
+    return __builtin_shufflevector(codes, codes, 0, 4, 1, 5, 2, 6, 3, 7);
+}
+
 #endif

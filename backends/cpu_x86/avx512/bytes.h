@@ -30,4 +30,9 @@ MF_INLINE vec narrow_reals(const vec reals[4], float high, int zero, int least) 
                                 _mm512_set1_epi8((char)least));
 }
 
+MF_INLINE vec sort_quarters(vec codes) {
+    return __builtin_shufflevector(codes, codes, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11,
+                                   15);
+}
+
 #endif

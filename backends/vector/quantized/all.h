@@ -6,10 +6,12 @@
 #include "backends/vector/quantized/blocked.h"
 #include "backends/vector/quantized/depthwise.h"
 #include "backends/vector/quantized/elementwise.h"
+#include "backends/vector/quantized/requantize.h"
 #include "backends/vector/quantized/sums.h"
 
 static void install_quantized(mf_kernels *kernels) {
     kernels->quantized = (mf_quantized_kernels){
+        .requantize = requantize,
         .add = add_bytes,
         .multiply = multiply_bytes,
         .sum_box = sum_box,

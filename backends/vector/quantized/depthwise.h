@@ -66,11 +66,8 @@ MF_INLINE void convolve_to_bytes(const mf_strip *given, const ptrdiff_t *taps, s
 }
 
 static void multiply_depthwise(const mf_strip *strip) {
-    const mf_epilogue *epilogue = &strip->epilogue;
-    const mf_rescale *rescale = epilogue->rescale;
     ptrdiff_t taps[COMMON_TAPS];
-    if (mf_result_size(epilogue) > 1 || epilogue->bias || epilogue->addend ||
-        epilogue->scale != 1 || !rescale->offsets || !rescale->scales)
+    if (!mf_only_requantizes(&strip->epilogue))
         mf_multiply_narrow(strip);
     else if (strip->blocks == COMMON_TAPS)
         convolve_to_bytes(strip, memcpy(taps, strip->a.block_offsets, sizeof taps), COMMON_TAPS);

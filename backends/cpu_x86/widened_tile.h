@@ -1,0 +1,93 @@
+/* The u8 x s8 sums of a level without VNNI, for operands that vpmaddubsw would often saturate on.
+ *
+ * A slice of each operand is widened to 16 bits on the stack, even and odd bytes apart, so that the
+ * inner loop only multiplies and adds. A slice runs on from one block into the next. The file that
+ * includes this has included split_tiles.h. */
+
+enum {
+    WIDENED_ROWS = 5,
+    /* Both slices and the sums stay in L1. */
+    SLICE_WORDS = 32,
+};
+
+typedef struct widened_slice {
+    size_t words;
+    const char *b[SLICE_WORDS];                          /* the row of B for each word */
+    uint32_t a[MF_SUM_ROWS][2][SLICE_WORDS + VEC_LANES]; /* with room for a last whole vector */
+    vec_s16 weights[SLICE_WORDS][2][DOT_VECTORS];
+} widened_slice;
+
+/* Adds `count` words of a block to the slice. */
+MF_INLINE void widen_rows(const mf_strip *strip, mf_range rows, size_t block, size_t first,
+                          size_t count, widened_slice *slice) {
+    const size_t at = slice->words;
+    for (size_t row = rows.begin; row < rows.end; row++) {
+        const char *a = mf_a_row(strip, block, row) + first * MF_WORD;
+        for (size_t i = 0; i < count; i += VEC_LANES) {
+            const vec words = vec_load_some(a + i * MF_WORD, mf_min(count - i, VEC_LANES));
+            vec_store(&slice->a[row - rows.begin][0][at + i], (vec)even_bytes(words, false));
+            vec_store(&slice->a[row - rows.begin][1][at + i], (vec)odd_bytes(words, false));
+        }
+    }
+    const char *b = mf_b_block(strip, block) + first * strip->b_stride;
+    for (size_t i = 0; i < count; i++)
+        slice->b[at + i] = b + i * strip->b_stride;
+    slice->words += count;
+}
+
+/* The last tile may take in rows of the slice that were never written; their sums are not used. */
+MF_INLINE void multiply_slice(widened_slice *slice, mf_sums *out, size_t column, int vectors,
+                              bool adds) {
+    const size_t words = slice->words;
+    for (size_t k = 0; k < words; k++) {
+        MF_UNROLL
+        for (int j = 0; j < vectors; j++) {
+            const vec weights = vec_load(slice->b[k] + column * MF_WORD + (size_t)j * sizeof(vec));
+            slice->weights[k][0][j] = even_bytes(weights, true);
+            slice->weights[k][1][j] = odd_bytes(weights, true);
+        }
+    }
+    for (size_t row = 0; row < out->rows.end - out->rows.begin; row += WIDENED_ROWS) {
+        uint32_t *to = &out->words[row][column];
+        vec_u32 sums[WIDENED_ROWS][DOT_VECTORS];
+        EACH_DOT(WIDENED_ROWS, vectors)
+        sums[i][j] =
+            adds ? (vec_u32)vec_load(to + i * MF_WIDEST_PANEL + j * VEC_LANES) : (vec_u32){0};
+        for (size_t k = 0; k < words; k++) {
+            MF_UNROLL
+            for (int half = 0; half < 2; half++) {
+                EACH_DOT(WIDENED_ROWS, vectors) {
+                    const vec a = vec_set_word(&slice->a[row + (size_t)i][half][k]);
+                    sums[i][j] += multiply_pairs((vec_s16)a, slice->weights[k][half][j], true);
+                    keep_in_register(&sums[i][j]);
+                }
+            }
+        }
+        EACH_DOT(WIDENED_ROWS, vectors)
+        vec_store(to + i * MF_WIDEST_PANEL + j * VEC_LANES, (vec)sums[i][j]);
+    }
+}
+
+/* The strip has at least one word, and is not ragged. */
+static void sum_widened(const mf_strip *given, mf_sums *out) {
+    const mf_strip strip = *given;
+    const size_t wide = DOT_VECTORS * (size_t)VEC_LANES;
+    widened_slice slice;
+    for (size_t block = 0, word = 0; block < strip.blocks;) {
+        const bool adds = block > 0 || word > 0;
+        for (slice.words = 0; block < strip.blocks && slice.words < SLICE_WORDS;) {
+            const size_t count = mf_min(strip.depth - word, SLICE_WORDS - slice.words);
+            widen_rows(&strip, out->rows, block, word, count, &slice);
+            word += count;
+            if (word == strip.depth) {
+                block++;
+                word = 0;
+            }
+        }
+        size_t column = 0;
+        for (; column + wide - VEC_LANES < strip.columns; column += wide)
+            multiply_slice(&slice, out, column, DOT_VECTORS, adds);
+        for (; column < strip.columns; column += VEC_LANES)
+            multiply_slice(&slice, out, column, 1, adds);
+    }
+}
