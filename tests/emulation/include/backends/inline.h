@@ -5,5 +5,6 @@
 
 #define MF_INLINE static inline
 #define MF_UNROLL
+#define MF_FORGET_MEMORY()
 
 #endif
