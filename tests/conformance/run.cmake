@@ -1,5 +1,5 @@
 # Runs the command CHECK on CASES, a folder or an archive in DATA. Exactly the cases in the file
-# KNOWN_FAILURES must fail, each with the error that the file gives.
+# KNOWN_FAILURES must fail, each with the error that the file gives, or may if "?" follows them.
 cmake_minimum_required(VERSION 3.21)
 
 set(folder "${DATA}/${CASES}")
@@ -24,12 +24,13 @@ if(KNOWN_FAILURES)
   file(STRINGS "${KNOWN_FAILURES}" lines REGEX "^[^#]")
 endif()
 foreach(line ${lines})
+  string(REPLACE " ?" "" case "${line}")
   if(line MATCHES "^\\[(.*)\\]$")
     set(error "${CMAKE_MATCH_1}")
-  elseif(report MATCHES "FAIL [^\n]*/${line}: [^\n]*${error}[^\n]*\n")
+  elseif(report MATCHES "FAIL [^\n]*/${case}: [^\n]*${error}[^\n]*\n")
     string(REPLACE "${CMAKE_MATCH_0}" "" report "${report}")
     math(EXPR failed "${failed} - 1")
-  else()
+  elseif(case STREQUAL line)
     message(SEND_ERROR "${line} no longer fails with '${error}': if it passes, take it off the list")
   endif()
 endforeach()
