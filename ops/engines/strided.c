@@ -134,7 +134,7 @@ static void choose_tile(tiling *t) {
         grain = TILE_GRAIN;
         columns = mf_round_up(units / mf_min(t->inner[ROWS].count, TILE_SIDE), grain);
     }
-    t->tile[COLUMNS] = mf_min(t->inner[COLUMNS].count, columns);
+    t->tile[COLUMNS] = mf_max(mf_min(t->inner[COLUMNS].count, columns), 1);
     t->tile[ROWS] = mf_round_up(units / t->tile[COLUMNS], grain);
 }
 
@@ -172,7 +172,7 @@ void mf_strided_run(const mf_strided *copy, const mf_kernels *kernels, const voi
     for (int axis = 0; axis < rank; axis++) {
         const int tiled = axis - t.outer_rank;
         const mf_copy_axis whole = tiled < 0 ? t.outer[axis] : t.inner[tiled];
-        const size_t step = tiled < 0 ? 1 : mf_min(t.tile[tiled], whole.count);
+        const size_t step = tiled < 0 ? 1 : mf_max(mf_min(t.tile[tiled], whole.count), 1);
         loops[axis] = (mf_copy_axis){mf_divide_up(whole.count, step), whole.in * (ptrdiff_t)step,
                                      whole.out * (ptrdiff_t)step};
         tiles *= loops[axis].count;

@@ -104,7 +104,7 @@ static void find_taps(const sample_params *params, double place, double size, si
                       double *weights) {
     double x = pixel_of(params, place, size);
     if (params->taps == 1)
-        x = rint((float)x);
+        x = rintf((float)x);
     if (params->padding == REFLECTION)
         x = reflect(params, x, size);
     x = near_image(x, size);

@@ -77,7 +77,7 @@ static void add_tap(axis_taps *taps, size_t source, double weight, bool merges) 
 
 static void sample_axis(const align_params *params, double start, double length, size_t size,
                         axis_taps *taps) {
-    const double samples = params->samples > 0 ? (double)params->samples : ceil((float)length);
+    const double samples = params->samples > 0 ? (double)params->samples : ceilf((float)length);
     const double spacing = fabs(length) / samples, low = fmin(start, start + length);
     const double share = params->takes_max ? 1 : 1 / samples;
     /* A region may be far larger than the image, so the walk starts just before that. */
