@@ -151,4 +151,6 @@ use_python() {
         cp $wanted build/venv/installed.txt
     fi
     PATH=$PWD/build/venv/bin:$PATH
+    # Otherwise each of Ray's processes compiles Ray anew, and may miss its deadline to start.
+    unset PYTHONDONTWRITEBYTECODE
 }

@@ -18,7 +18,6 @@ parquet = pytest.importorskip("pyarrow.parquet")
 
 from minfer.ray import Predictor  # noqa: E402
 
-
 # Ray's API server ("dashboard") asks the clouds' metadata addresses where it is, even with usage
 # statistics and the dashboard off. These are the processes that were seen to keep to loopback.
 LOCAL_PROCESSES = {"gcs_server", "log_monitor", "monitor", "raylet", "reaper"}

@@ -126,5 +126,5 @@ def test_silero_hears_no_speech_in_silence(real_models):
     session = minfer.InferenceSession(real_models / "silero_vad.onnx")
     feed = {"input": np.zeros((1, 576)), "state": np.zeros((2, 1, 128)), "sr": 16000}
     speech, state = session.run(None, feed)
-    assert speech.item() == pytest.approx(0.009, abs=0.001)
+    assert speech.item() == pytest.approx(0.0016698, rel=1e-3)  # from ONNX Runtime
     assert session.run(None, {**feed, "state": state})[0].item() != speech.item()
