@@ -35,7 +35,8 @@ static const struct host_kind {
 typedef struct host {
     const struct host_kind *kind;
     mf_node *node;
-    int rank, axis; /* of its result, and of the channels there */
+    mf_node *last;  /* that node, or a change of shape after it that keeps the last axis */
+    int rank, axis; /* of the latter's result, and of the channels there */
     int64_t channels;
 } host;
 
@@ -48,7 +49,7 @@ static bool is_per_channel(const mf_value *value, int64_t channels) {
     return mf_is_constant(value) && value->tensor.rank == 1 && value->tensor.dims[0] == channels;
 }
 
-static bool find_host(const mf_value *value, host *found) {
+static bool is_host(const mf_value *value, host *found) {
     *found = (host){.rank = value->tensor.rank};
     for (size_t i = 0; i < MF_COUNT_OF(kinds) && !found->node; i++) {
         found->kind = &kinds[i];
@@ -60,6 +61,7 @@ static bool find_host(const mf_value *value, host *found) {
         return false;
     if (found->kind->matrix && node->in[found->kind->matrix]->tensor.rank < 2)
         return false;
+    found->last = found->node;
     const bool last = found->kind->along_last_axis || node->operation.channels_last_out;
     if (found->rank < (found->kind->along_last_axis ? 1 : 2))
         return false;
@@ -71,6 +73,18 @@ static bool find_host(const mf_value *value, host *found) {
                            mf_count(&scale->tensor) == 1;
     return found->channels > 0 && (!scale || one_scale || is_per_channel(scale, found->channels)) &&
            (!bias || (mf_is_float32(bias) && is_per_channel(bias, found->channels)));
+}
+
+static bool find_host(const mf_value *value, host *found) {
+    mf_node *reshape = value->producer;
+    if (value->readers != 1 || !mf_is_reshaping(reshape))
+        return is_host(value, found);
+    const int rank = value->tensor.rank;
+    if (!is_host(reshape->in[0], found) || found->axis != found->rank - 1 || rank < 1 ||
+        value->tensor.dims[rank - 1] != found->channels)
+        return false;
+    *found = (host){found->kind, found->node, reshape, rank, rank - 1, found->channels};
+    return true;
 }
 
 /* Whether the constant broadcasts along all of the host's axes but that of the channels. */
@@ -153,7 +167,7 @@ static void fold_into(mf_rewriter *r, const host *h, const mf_node *node, size_t
         mf_rewire(r, h->node, h->kind->scale, scale);
     if (bias)
         mf_rewire(r, h->node, h->kind->bias, bias);
-    mf_absorb(r, h->node);
+    mf_absorb(r, h->last);
 }
 
 static void fold_arithmetic(mf_rewriter *r, mf_node *node) {

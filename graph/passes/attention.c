@@ -256,7 +256,11 @@ static bool shapes_fit(const attention *a, const mf_tensor *scores) {
 static void recognise_attention(mf_rewriter *r, mf_node *node) {
     attention a = {.scale = 1};
     const mf_node *softmax = is_product(node) ? softmax_behind(node->in[0], &a) : NULL;
-    const mf_node *product = softmax ? product_behind_mask(softmax->in[0], &a) : NULL;
+    if (!softmax)
+        return;
+    mf_value *masked = softmax->in[0], *windows = mf_take_window_mask(r, &masked);
+    const mf_node *product =
+        windows ? product_behind(masked, &a.scale) : product_behind_mask(masked, &a);
     if (!product)
         return;
     const mf_tensor *scores = &product->out[0]->tensor;
@@ -266,6 +270,10 @@ static void recognise_attention(mf_rewriter *r, mf_node *node) {
     a.in[2] = node->in[1];
     if (!shapes_fit(&a, scores) || mf_axis_in(axis, scores->rank) != scores->rank - 1)
         return;
+    if (windows) {
+        a.in[3] = windows;
+        set(&a, MF_INT("mask_repeats", 1));
+    }
     if (scores->rank == AXES) {
         for (size_t i = 0; i < 3; i++)
             locate(r, &a, i);
@@ -306,7 +314,6 @@ static void merge_heads(mf_rewriter *r, mf_node *node) {
 }
 
 minfer_status mf_recognise_attention(mf_compiler *compiler, mf_graph *graph) {
-    return mf_apply_rules(
-        compiler, graph,
-        MF_RULES(mf_join_masks, recognise_attention, merge_heads, mf_move_transposes));
+    return mf_apply_rules(compiler, graph,
+                          MF_RULES(recognise_attention, merge_heads, mf_move_transposes));
 }

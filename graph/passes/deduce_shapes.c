@@ -148,6 +148,8 @@ static mf_sizes concat(const mf_node *node, const mf_sizes *in) {
     const int joined = mf_axis_in(mf_int_of(node, "axis", 0), out.count);
     if (joined == MF_UNKNOWN)
         return unknown;
+    if (node->in_count == 1)
+        return out;
     mf_size *total = &out.at[joined];
     *total = mf_number(0);
     for (size_t i = 0; i < node->in_count; i++) {
@@ -188,11 +190,16 @@ static mf_sizes slice(const mf_node *node, const mf_sizes *in) {
 static mf_sizes pad(const mf_node *node, const mf_sizes *in) {
     mf_sizes out = mf_new_sizes(in->count);
     mf_int_list pads;
-    if (!mf_input(node, 3) && mf_list_of(node, 1, "pads", &pads) &&
-        (int)pads.count == 2 * in->count)
-        for (int axis = 0; axis < in->count; axis++)
-            if (pads.values[axis] == 0 && pads.values[in->count + axis] == 0)
-                out.at[axis] = in->at[axis];
+    if (mf_input(node, 3) || !mf_list_of(node, 1, "pads", &pads) ||
+        (int)pads.count != 2 * in->count)
+        return out;
+    for (int axis = 0; axis < in->count; axis++) {
+        const int64_t before = pads.values[axis], after = pads.values[in->count + axis];
+        if (before == 0 && after == 0)
+            out.at[axis] = in->at[axis];
+        else if (!in->at[axis].origin && before == (int32_t)before && after == (int32_t)after)
+            out.at[axis] = mf_number(in->at[axis].factor + before + after);
+    }
     return out;
 }
 
@@ -258,6 +265,10 @@ static mf_sizes global_pool(const mf_node *node, const mf_sizes *in) {
 }
 
 static mf_sizes resampled(const mf_node *node, const mf_sizes *in) {
+    const mf_sizes target = mf_input(node, 3) ? mf_elements_of(node->in[3]) : unknown;
+    if (target.count == in->count && !mf_find_attribute(node->operation.attributes, "axes") &&
+        mf_text_is(node, "keep_aspect_ratio_policy", "stretch"))
+        return target;
     mf_sizes out = mf_new_sizes(in->count);
     const mf_value *scales = mf_input(node, node->operation.opset < 11 ? 1 : 2);
     if (mf_is_constant(scales) && mf_count(&scales->tensor) == (size_t)in->count &&

@@ -2,6 +2,7 @@
 #include "graph/passes/passes.h"
 
 #include "graph/step.h"
+#include "ops/registry.h"
 
 enum {
     /* Folding may widen bytes to floats and add a little, but not blow a small file up: anything
@@ -59,6 +60,38 @@ minfer_status mf_infer_node(mf_compiler *compiler, mf_node *node) {
     mf_step step;
     bool inferred;
     return unless_in_branch(node, infer(compiler, node, &step, &inferred));
+}
+
+static bool treats_images_alone(const mf_node *node) {
+    static const mf_op *const ops[] = {
+        &mf_op_average_pool,
+        &mf_op_conv,
+        &mf_op_conv_transpose,
+        &mf_op_depth_to_space,
+        &mf_op_integer_average_pool,
+        &mf_op_integer_conv,
+        &mf_op_max_pool,
+        &mf_op_space_to_depth,
+    };
+    for (size_t i = 0; i < MF_COUNT_OF(ops); i++)
+        if (node->operation.op == ops[i])
+            return true;
+    const bool by_scales = node->in_count < 4 || !node->in[3];
+    return node->operation.op == &mf_op_resize && by_scales;
+}
+
+/* Infers for a batch of one, and forgets that size again. */
+minfer_status mf_infer_for_any_batch(mf_compiler *compiler, mf_node *node) {
+    mf_tensor *in = treats_images_alone(node) ? &node->in[0]->tensor : NULL;
+    if (!in || in->rank < 3 || in->dims[0] != MF_UNKNOWN || node->out[0]->tensor.rank != MF_UNKNOWN)
+        return MINFER_OK;
+    in->dims[0] = 1;
+    const minfer_status status = mf_infer_node(compiler, node);
+    in->dims[0] = MF_UNKNOWN;
+    for (size_t i = 0; i < node->out_count; i++)
+        if (node->out[i] && node->out[i]->tensor.rank > 0)
+            node->out[i]->tensor.dims[0] = MF_UNKNOWN;
+    return status;
 }
 
 static bool is_worth_folding(const mf_node *node) {

@@ -12,41 +12,34 @@ static mf_value *beside_constant(const mf_node *add, mf_value **constant) {
     return mf_is_constant(*constant) && mf_same_sizes(&in, &out) ? add->in[side] : NULL;
 }
 
-/* The mask of [images, windows, heads, queries, keys], for a batch that has both of the first. */
-static mf_value *merge_batch(mf_rewriter *r, mf_value *mask, const mf_sizes *split) {
-    const mf_tensor *given = &mask->tensor;
-    int64_t target[] = {split->at[0].factor, split->at[1].factor, 1, 1, 1};
-    mf_value *expanded =
-        mf_make(r, &mf_op_expand, MF_INPUTS(mask, mf_make_ints(r, target, 5)), MF_PLAIN);
-    target[1] *= target[0];
-    for (int i = 1; i <= 3 && i <= given->rank; i++)
-        target[5 - i] = given->dims[given->rank - i];
-    return mf_make(r, &mf_op_reshape, MF_INPUTS(expanded, mf_make_ints(r, target + 1, 4)),
-                   MF_PLAIN);
+static bool is_one_along(const mf_value *constant, int from_end) {
+    const mf_tensor *tensor = &constant->tensor;
+    return tensor->rank < from_end || tensor->dims[tensor->rank - from_end] == 1;
 }
 
-void mf_join_masks(mf_rewriter *r, mf_node *node) {
-    if (!mf_is(node, &mf_op_softmax) || !mf_is_float32(node->in[0]))
-        return;
-    const mf_node *merging = mf_made_for_one(node->in[0], &mf_op_reshape);
+mf_value *mf_take_window_mask(mf_rewriter *r, mf_value **scores) {
+    const mf_node *merging = mf_made_for_one(*scores, &mf_op_reshape);
     mf_value *mask, *bias;
     const mf_value *split =
         merging ? beside_constant(mf_made_for_one(merging->in[0], &mf_op_add), &mask) : NULL;
     const mf_node *splitting = mf_made_for_one(split, &mf_op_reshape);
-    if (!splitting || !mf_shape_is_known(&split->tensor) || mf_count(&split->tensor) == 0)
-        return;
-    mf_value *scores = splitting->in[0];
-    const mf_sizes before = mf_sizes_of(scores), after = mf_sizes_of(node->in[0]);
+    if (!splitting || !is_one_along(mask, 5) || mf_count(&mask->tensor) == 0)
+        return NULL;
+    const mf_sizes before = mf_sizes_of(splitting->in[0]), after = mf_sizes_of(*scores);
     const mf_sizes between = mf_sizes_of(split);
-    if (before.count != 4 || between.count != 5 || !mf_same_sizes(&before, &after))
-        return;
+    if (before.count != 4 || between.count != 5 || after.count != 4)
+        return NULL;
     for (int axis = 1; axis < 4; axis++)
-        if (!mf_same_size(before.at[axis], between.at[axis + 1]))
-            return;
-    mask = merge_batch(r, mask, &between);
-    mf_value *unbiased = beside_constant(mf_made_for_one(scores, &mf_op_add), &bias);
-    if (unbiased)
-        mask = mf_make(r, &mf_op_add, MF_INPUTS(bias, mask), MF_PLAIN);
-    mf_rewire(r, node, 0,
-              mf_make(r, &mf_op_add, MF_INPUTS(unbiased ? unbiased : scores, mask), MF_PLAIN));
+        if (!mf_same_size(before.at[axis], between.at[axis + 1]) ||
+            !mf_same_size(before.at[axis], after.at[axis]))
+            return NULL;
+    if (mask->tensor.rank == 5)
+        mask = mf_make(r, &mf_op_squeeze, MF_INPUTS(mask, mf_make_ints(r, &(int64_t){0}, 1)),
+                       MF_PLAIN);
+    *scores = splitting->in[0];
+    mf_value *unbiased = beside_constant(mf_made_for_one(*scores, &mf_op_add), &bias);
+    if (!unbiased || !is_one_along(bias, 4))
+        return mask;
+    *scores = unbiased;
+    return mf_make(r, &mf_op_add, MF_INPUTS(bias, mask), MF_PLAIN);
 }

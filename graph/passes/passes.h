@@ -62,7 +62,9 @@ minfer_status mf_type_node(mf_compiler *compiler, mf_node *node);
 minfer_status mf_expand_node(mf_compiler *compiler, mf_node *node);
 /* Sets the outputs' shapes, if the inputs tell them in full. */
 minfer_status mf_infer_node(mf_compiler *compiler, mf_node *node);
-/* Does that, and then replaces the node with constants if it can. `folded` may be null. */
+/* The same but for the batch, if only that is unknown and the operator treats each image alone. */
+minfer_status mf_infer_for_any_batch(mf_compiler *compiler, mf_node *node);
+/* Infers, and then replaces the node with constants if it can. `folded` may be null. */
 minfer_status mf_fold_node(mf_compiler *compiler, mf_node *node, bool *folded);
 
 /* ---- Rewriting ---- */

@@ -84,9 +84,7 @@ static void choose_codes(mf_rewriter *r, mf_node *node) {
     if (mf_is(node, &mf_op_pad))
         mf_rewire(r, node, 2, x.zero);
     mf_rewire(r, node, 0, x.codes);
-    bool folded = false;
-    if (r->status == MINFER_OK && mf_succeeds(r, mf_fold_node(r->compiler, node, &folded)) &&
-        folded)
+    if (r->status == MINFER_OK && mf_fold_or_deduce(r, node))
         r->node = NULL;
 }
 

@@ -97,16 +97,22 @@ mf_node *mf_restore(mf_rewriter *r, const mf_new_node *wanted) {
 
 /* ---- Building ---- */
 
+bool mf_fold_or_deduce(mf_rewriter *r, mf_node *node) {
+    bool folded = false;
+    if (mf_succeeds(r, mf_fold_node(r->compiler, node, &folded)) && !folded &&
+        mf_succeeds(r, mf_infer_for_any_batch(r->compiler, node)) &&
+        mf_succeeds(r, mf_deduce_shapes(node)))
+        mf_succeeds(r, mf_deduce_elements(node));
+    return folded;
+}
+
 static mf_value *make(mf_rewriter *r, const mf_new_node *wanted) {
     mf_node *node;
     if (r->status != MINFER_OK || !mf_succeeds(r, mf_add_node(r->compiler, r->node, wanted, &node)))
         return NULL;
     mf_value *value = node->out[0];
-    bool folded = false;
     value->readers++; /* a constant with no reader would be released */
-    if (mf_succeeds(r, mf_fold_node(r->compiler, node, &folded)) && !folded &&
-        mf_succeeds(r, mf_deduce_shapes(node)))
-        mf_succeeds(r, mf_deduce_elements(node));
+    mf_fold_or_deduce(r, node);
     value->readers--;
     return r->status == MINFER_OK ? value : NULL;
 }

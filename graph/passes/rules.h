@@ -30,6 +30,9 @@ bool mf_succeeds(mf_rewriter *r, minfer_status status);
 
 /* ---- Building ---- */
 
+/* Learns what it can of the node's outputs. True if they became constants, and the node is gone. */
+bool mf_fold_or_deduce(mf_rewriter *r, mf_node *node);
+
 /* A node's one output, with what can be known of its shape; a constant if the node folds. */
 mf_value *mf_make(mf_rewriter *r, const mf_op *op, mf_values in, mf_attributes attributes);
 /* The same for what another node computes, on other inputs. */
@@ -59,11 +62,12 @@ void mf_rewire(mf_rewriter *r, mf_node *node, size_t index, mf_value *value);
 mf_value *mf_divert(mf_rewriter *r, size_t index);
 mf_node *mf_restore(mf_rewriter *r, const mf_new_node *wanted);
 
-/* ---- Rules with a file of their own ---- */
+/* ---- Rules and parts of rules with a file of their own ---- */
 
 /* Merges Transposes, and moves them behind changes of shape, where they may meet others. */
 mf_rule mf_move_transposes;
-/* Makes one mask of the two that windowed attention adds before its Softmax. */
-mf_rule mf_join_masks;
+/* If the scores end in a mask for each window, moves them back to before that and any bias, and
+ * gives the sum of the two, which repeats along the batch. Otherwise gives null. */
+mf_value *mf_take_window_mask(mf_rewriter *r, mf_value **scores);
 
 #endif

@@ -5,11 +5,7 @@
 #include "core/convert.h"
 
 static void fold_and_deduce(mf_rewriter *r, mf_node *node) {
-    bool folded = false;
-    if (mf_succeeds(r, mf_fold_node(r->compiler, node, &folded)) && !folded &&
-        mf_succeeds(r, mf_deduce_shapes(node)))
-        mf_succeeds(r, mf_deduce_elements(node));
-    if (folded)
+    if (mf_fold_or_deduce(r, node))
         r->node = NULL;
 }
 
@@ -43,9 +39,13 @@ static void fold_known_elements(mf_rewriter *r, mf_node *node) {
     mf_become(r, constant);
 }
 
+static bool have_one_shape(const mf_value *a, const mf_value *b) {
+    const mf_sizes first = mf_sizes_of(a), second = mf_sizes_of(b);
+    return mf_same_sizes(&first, &second);
+}
+
 static bool keeps_shape(const mf_node *node) {
-    const mf_sizes in = mf_sizes_of(node->in[0]), out = mf_sizes_of(node->out[0]);
-    return mf_same_sizes(&in, &out);
+    return have_one_shape(node->in[0], node->out[0]);
 }
 
 static bool is_idle(const mf_node *node) {
@@ -81,6 +81,43 @@ static void drop_idle(mf_rewriter *r, mf_node *node) {
     }
 }
 
+/* x[::2, ::2] is written as one Slice for each axis. */
+static void merge_slices(mf_rewriter *r, mf_node *node) {
+    const mf_node *first =
+        mf_is(node, &mf_op_slice) ? mf_made_for_one(node->in[0], &mf_op_slice) : NULL;
+    mf_cut earlier[MF_MAX_RANK], later[MF_MAX_RANK];
+    if (!first || !mf_cuts_of(first, earlier) || !mf_cuts_of(node, later))
+        return;
+    const int rank = first->in[0]->tensor.rank;
+    int64_t starts[MF_MAX_RANK], ends[MF_MAX_RANK], steps[MF_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++) {
+        if (!mf_cuts_nothing(earlier[axis]) && !mf_cuts_nothing(later[axis]))
+            return;
+        const mf_cut cut = mf_cuts_nothing(later[axis]) ? earlier[axis] : later[axis];
+        starts[axis] = cut.start;
+        ends[axis] = cut.end;
+        steps[axis] = cut.step;
+    }
+    mf_become(r, mf_make(r, &mf_op_slice,
+                         MF_INPUTS(first->in[0], mf_make_ints(r, starts, rank),
+                                   mf_make_ints(r, ends, rank),
+                                   mf_make_ints(r, mf_perm_identity(rank).axes, rank),
+                                   mf_make_ints(r, steps, rank)),
+                         MF_PLAIN));
+}
+
+/* An operator that broadcasts has no need of an Expand to the shape of its other input. */
+static void skip_expansion(mf_rewriter *r, mf_node *node) {
+    if (node->operation.layout != MF_LAYOUT_BROADCAST || node->in_count != 2 ||
+        node->operation.op == &mf_op_prelu)
+        return;
+    for (size_t side = 0; side < 2; side++) {
+        const mf_node *expand = mf_made_by(node->in[side], &mf_op_expand);
+        if (expand && node->in[1 - side] && have_one_shape(node->in[side], node->in[1 - side]))
+            mf_rewire(r, node, side, expand->in[0]);
+    }
+}
+
 /* A mean over space that drops those axes could not have its channels last. */
 static void pool_globally(mf_rewriter *r, mf_node *node) {
     uint32_t axes;
@@ -95,9 +132,9 @@ static void pool_globally(mf_rewriter *r, mf_node *node) {
 }
 
 static minfer_status simplify(mf_compiler *compiler, mf_graph *graph, mf_rule *fold) {
-    return mf_apply_rules(
-        compiler, graph,
-        MF_RULES(fold, fold_known_elements, drop_idle, pool_globally, mf_move_transposes));
+    return mf_apply_rules(compiler, graph,
+                          MF_RULES(fold, fold_known_elements, drop_idle, merge_slices,
+                                   skip_expansion, pool_globally, mf_move_transposes));
 }
 
 minfer_status mf_simplify(mf_compiler *compiler, mf_graph *graph) {

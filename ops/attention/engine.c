@@ -97,8 +97,9 @@ static void score(const mf_attention_task *task, mf_rows queries, operand *keys)
         return;
     }
     if (task->product_masks) {
-        strip.epilogue.addend = (const float *)task->data->masks[0] +
-                                mf_heads_at(mask, task->batch, task->head, task->rows.begin);
+        strip.epilogue.addend =
+            (const float *)task->data->masks[0] +
+            mf_mask_at(&attention->masks[0], task->batch, task->head, task->rows.begin);
         strip.epilogue.addend_stride = mask->strides.tokens * sizeof(float);
     }
     pack(task->kernels, keys, k->dims.size, k->dims.tokens);

@@ -19,7 +19,14 @@ typedef struct mf_attention_mask {
     mf_heads view;
     bool inverted; /* true drops a score */
     float fill;    /* stands for a dropped score */
+    bool repeats;  /* along the batch, of which its own is a divisor */
 } mf_attention_mask;
+
+static inline size_t mf_mask_at(const mf_attention_mask *mask, size_t batch, size_t head,
+                                size_t query) {
+    return mf_heads_at(&mask->view, mask->repeats ? batch % mask->view.dims.batch : batch, head,
+                       query);
+}
 
 /* When the scores are copied out. */
 typedef enum mf_score_stage {

@@ -33,7 +33,8 @@ static minfer_status parse(mf_parser *parser, void *data) {
     params->settings = (mf_attention){
         .merge_heads = mf_attribute_flag(parser, "merge_heads", false),
         .scale = mf_attribute_float(parser, "scale", 1),
-        .masks = {{.inverted = mf_attribute_flag(parser, "mask_inverted", false),
+        .masks = {{.repeats = mf_attribute_flag(parser, "mask_repeats", false),
+                   .inverted = mf_attribute_flag(parser, "mask_inverted", false),
                    .fill = mf_attribute_float(parser, "fill", -INFINITY)}},
         .before = -1,
         .after = mf_attribute_flag(parser, "causal", false) ? 0 : -1,

@@ -20,6 +20,7 @@
  *
  *     scale        default 1
  *     fill         default -infinity
+ *     mask_repeats 1: the mask's batch may be any divisor of the batch, along which it repeats
  *     causal       1: query i sees the keys up to i + keys - queries
  *     zero_rows    1: a row whose scores are all -infinity gives zeros, not Softmax's NaN
  *     merge_heads  1: y is [batch, queries, heads x size]; 0: [batch, heads, queries, size], or of

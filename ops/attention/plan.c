@@ -37,9 +37,11 @@ static minfer_status check_views(const mf_attention *attention, size_t batch) {
     MF_REQUIRE(k->tokens == v->tokens, "there are %zu keys, but %zu values", k->tokens, v->tokens);
     for (size_t i = 0; i < MF_ATTENTION_MASKS; i++) {
         const mf_head_axes *mask = &attention->masks[i].view.dims;
+        const bool repeats =
+            attention->masks[i].repeats && mask->batch > 0 && batch % mask->batch == 0;
         MF_REQUIRE(attention->masks[i].dtype == MINFER_UNDEFINED ||
-                       (broadcasts(mask->batch, batch) && broadcasts(mask->heads, q->heads) &&
-                        broadcasts(mask->tokens, q->tokens)),
+                       ((broadcasts(mask->batch, batch) || repeats) &&
+                        broadcasts(mask->heads, q->heads) && broadcasts(mask->tokens, q->tokens)),
                    "a mask of shape %zux%zux%zux%zu does not fit scores of %zux%zux%zux%zu",
                    mask->batch, mask->heads, mask->tokens, mask->size, batch, q->heads, q->tokens,
                    k->tokens);
@@ -48,8 +50,9 @@ static minfer_status check_views(const mf_attention *attention, size_t batch) {
 }
 
 static size_t widest_batch(const mf_attention *attention) {
+    const mf_attention_mask *mask = &attention->masks[0];
     const mf_heads *views[] = {&attention->q, &attention->k, &attention->v,
-                               attention->masks[0].dtype ? &attention->masks[0].view : NULL};
+                               mask->dtype && !mask->repeats ? &mask->view : NULL};
     for (size_t i = 0; i < MF_COUNT_OF(views); i++)
         if (views[i] && views[i]->dims.batch != 1)
             return views[i]->dims.batch;

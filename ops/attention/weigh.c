@@ -33,7 +33,7 @@ static void apply_mask(const mf_attention_task *task, size_t index, size_t query
     const size_t count = seen.end - seen.begin, step = mask->view.strides.size;
     if (mask->dtype == MINFER_UNDEFINED || count == 0)
         return;
-    const size_t at = mf_heads_at(&mask->view, task->batch, task->head, query) + seen.begin * step;
+    const size_t at = mf_mask_at(mask, task->batch, task->head, query) + seen.begin * step;
     row += seen.begin;
     if (mask->dtype == MINFER_FLOAT32) {
         const mf_operand addend = {(const float *)task->data->masks[index] + at, .repeats = !step};

@@ -116,6 +116,7 @@ static tensor any_motif(generator *g, tensor x) {
         cut,
         regroup,
         reduce,
+        cut,
         transpose,
         transpose,
         normalise,

@@ -24,7 +24,7 @@ tensor round_to_codes(generator *g, tensor x) {
 static const char *coded_weights(generator *g, shape s, int outputs_axis) {
     const int axis = one_in(10) ? 1 - outputs_axis : outputs_axis, offset = one_in(3) ? 128 : 0;
     const minfer_dtype dtype = offset ? MINFER_UINT8 : MINFER_INT8;
-    const shape each = one_in(2) ? SHAPE(s.dims[axis]) : (shape){0};
+    const shape each = s.dims[axis] <= 16 && one_in(2) ? SHAPE(s.dims[axis]) : (shape){0};
     const char *scales = "0.0625";
     for (int i = 1; i < count_of(each); i++)
         scales = text("%s,%s", scales, ONE_OF("0.0625", "0.03125"));
@@ -39,12 +39,14 @@ static const char *coded_bias(generator *g, int count) {
                             integers(g, MINFER_INT32, SHAPE(count), -99, 99));
 }
 
+/* No dense filter is 3x3, since Winograd's sums are not exact. */
 tensor convolve_codes(generator *g, tensor x) {
     if (x.shape.rank != 4)
         return x;
     const int in = x.shape.dims[1], groups = one_in(3) ? in : 1, kernel = one_in(2) ? 1 : 3;
     const int out = x.shape.dims[1] = groups > 1 || one_in(2) ? in : pick(1, 6);
-    const char *weights = coded_weights(g, SHAPE(out, in / groups, kernel, kernel), 0);
+    const char *weights =
+        coded_weights(g, SHAPE(out, in / groups, kernel, groups > 1 ? kernel : pick(1, 2)), 0);
     x.name = emit(g, "Conv(%s, %s, %s) group=%d auto_pad=SAME_UPPER", x.name, weights,
                   coded_bias(g, out), groups);
     return x;

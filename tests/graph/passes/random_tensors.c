@@ -12,7 +12,7 @@ static int spelled(int axis, tensor x) {
 
 /* A number of a pattern, or now and then another. */
 static const char *usually(const char *number) {
-    return one_in(15) ? ONE_OF("0.7", "2.0", "[[1.5]]") : number;
+    return one_in(15) ? ONE_OF("0.7", "2.0", "[1.5]") : number;
 }
 
 tensor use_constant(generator *g, tensor x) {
@@ -108,6 +108,8 @@ tensor add_earlier(generator *g, tensor x) {
     for (int axis = 0; axis < x.shape.rank; axis++)
         if (x.shape.dims[axis] == 1)
             x.shape.dims[axis] = other->shape.dims[axis];
+    if (one_in(5))
+        x.name = emit(g, "Expand(%s, %s)", x.name, emit(g, "Shape(%s)", other->name));
     x.name = commute(g, one_in(5) ? "Sub" : "Add", x.name, other->name);
     return x;
 }

@@ -14,6 +14,7 @@ TEST_REWRITES(
      "y = " NORM("b"),
      "ConvTranspose"},
     {"4x4", "a = Gemm(x, w4x4, w4) alpha=0.5 beta=3.0 transB=1; y = " NORM("a"), "MatMul"},
+    {"2x5x3", "a = MatMul(x, w3x4); f = Flatten(a) axis=2; y = " NORM("f"), "MatMul"},
     {"?x?x3 2x5x3", "a = MatMul(x, w3x4); b = Add(w4, a); y = Mul(b, p4)", "MatMul"},
     {"1x4x4x4", "a = " NORM("x") "; b = Mul(a, w4x1x1); y = Add(b, p4x1x1)", "BatchNormalization"},
     {"1x4x4x4",

@@ -35,7 +35,7 @@ TEST_REWRITES(
     {"2x5x8", "t = Transpose(x) perm=[0,2,1]; s = MatMul(x, t); p = Softmax(s); y = MatMul(p, x)",
      "FusedAttention"},
     /* Swin's two masks, for two images of three windows. */
-    {"6x2x4x4",
+    {"?x2x4x4 6x2x4x4",
      "s = MatMul(x, x); b = Add(s, w1x2x4x4); r = Reshape(b, [-1,3,2,4,4]);"
      "m = Add(r, w3x1x4x4); n = Reshape(m, [-1,2,4,4]); p = Softmax(n); y = MatMul(p, x)",
      "FusedAttention"},

@@ -7,6 +7,10 @@ TEST_REWRITES(
     {"?x4 2x4", "a = MatMul(x, w4x4); s = Shape(x); b = Expand(a, s); y = Relu(b)", "MatMul"},
     {"?x4 2x4", "a = MatMul(x, w4x4); b = Reshape(a, [0,2,2]); c = Flatten(b); y = Relu(c)",
      "MatMul"},
+    {"?x4 2x4", "m = ReduceMax(x) axes=[1]; s = Shape(x); e = Expand(m, s); y = Sub(e, x)",
+     "ReduceMax Sub"},
+    {"?x5x4 2x5x4", "a = Slice(x, [1], [9], [1], [2]); y = Slice(a, [-1], [-9], [-1], [-2])",
+     "Slice"},
     {"2x3x4", "a = Transpose(x) perm=[1,2,0]; b = Transpose(a) perm=[2,0,1]; y = Exp(b)", "Exp"},
     {"1x2x3x3", "a = AveragePool(x) kernel_shape=[1,1]; y = Exp(a)", "Exp"})
 
@@ -38,6 +42,14 @@ TEST(a_dynamic_size_is_not_taken_for_another) {
     feed(m, "x", "4x1", COUNTING_FROM(0));
     expect(m, "y", "1x4", COUNTING_FROM(0));
 }
+
+/* If the sizes were not known, the Pad's amounts would not be either. */
+TEST_REWRITES(
+    a_dynamic_batch_leaves_the_other_sizes_known,
+    {"?x2x9x9 2x2x9x9",
+     "a = Conv(x, w2x2x3x3) strides=[2,2]; b = MaxPool(a) kernel_shape=[2,2]; s = Shape(b) "
+     "start=2; p = Concat([0,0], s, [0,0,0,0]) axis=0; c = Pad(b, p); y = Conv(c, w2x2x3x3_b)",
+     "Conv MaxPool Conv"})
 
 TEST(a_computed_target_still_takes_an_empty_batch) {
     test_model *m =
