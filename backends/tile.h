@@ -104,13 +104,19 @@ typedef struct mf_tile {
 
     /* Narrow tiles only. They choose their own heights. */
     mf_product product;
-    bool outruns_f32; /* a float32 model gains from rounding its operands to this type */
+    bool outruns_f32;      /* a float32 model gains from rounding its operands to this type */
+    bool outruns_winograd; /* even where f32 saves three multiplications in four */
     mf_accumulate *accumulate;
     void (*enter)(void), (*leave)(void); /* if set, called around a strip */
 } mf_tile;
 
 static inline bool mf_tile_is_integer(const mf_tile *tile) {
     return tile->per_word == MF_WORD;
+}
+
+/* Whether it multiplies bf16 or f16. */
+static inline bool mf_tile_rounds(const mf_tile *tile) {
+    return tile->per_word == 2;
 }
 
 typedef struct mf_gemm_kernels {

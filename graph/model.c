@@ -1,6 +1,7 @@
 /* Opening and closing a model, and what it tells about itself. */
 #include "graph/model.h"
 
+#include "backends/precision.h"
 #include "graph/onnx/load.h"
 #include "graph/passes/passes.h"
 
@@ -154,7 +155,11 @@ const char *minfer_isa(const minfer_model *model) {
 }
 
 const char *minfer_precision(const minfer_model *model) {
-    return model ? mf_precision_name(MF_PRECISION_F32) : NULL;
+    if (!model)
+        return NULL;
+    const mf_precision permitted = model->settings.precision;
+    const bool rounds = mf_tile_rounds(mf_precision_tile(&model->kernels, permitted));
+    return mf_precision_name(rounds ? permitted : MF_PRECISION_F32);
 }
 
 size_t minfer_weight_bytes(const minfer_model *model) {

@@ -1,12 +1,6 @@
 /* Finds the operands of each task of a batched product. */
 #include "backends/gemm/matmul.h"
 
-enum {
-    /* A corner of A that is converted through the stack. */
-    STAGE_ROWS = 16,
-    STAGE_COLUMNS = 128,
-};
-
 /* An inner axis that B does not follow, and that continues A's rows, is just more rows. */
 static void merge_batch_into_rows(mf_matmul *matmul) {
     for (; matmul->batch_rank > 0; matmul->batch_rank--) {
@@ -56,25 +50,6 @@ mf_batch_axis mf_matmul_locate(const mf_matmul *matmul, size_t index) {
     return start;
 }
 
-static void stage_narrow_floats(const mf_gemm *gemm, mf_matrix a, size_t rows, size_t k,
-                                char *stage, size_t stride) {
-    const bool dense = a.dtype == MINFER_FLOAT32 && a.column_stride == 1;
-    const size_t width = dense ? k : STAGE_COLUMNS;
-    float floats[STAGE_ROWS][STAGE_COLUMNS];
-    for (size_t row = 0; row < rows; row += STAGE_ROWS) {
-        for (size_t column = 0; column < k; column += width) {
-            const size_t tall = mf_min(STAGE_ROWS, rows - row), wide = mf_min(width, k - column);
-            const mf_matrix corner = mf_submatrix(a, row, column);
-            if (!dense)
-                mf_read_matrix(gemm->kernels, corner, tall, wide, floats[0], STAGE_COLUMNS);
-            for (size_t i = 0; i < tall; i++)
-                mf_narrow_floats(gemm->kernels, gemm->tile,
-                                 dense ? (const float *)corner.data + i * a.row_stride : floats[i],
-                                 stage + (row + i) * stride + 2 * column, wide);
-        }
-    }
-}
-
 void mf_stage_rows(const mf_gemm *gemm, mf_matrix a, size_t rows, size_t k, char *stage,
                    size_t stride) {
     if (gemm->tile->per_word == 1)
@@ -84,7 +59,7 @@ void mf_stage_rows(const mf_gemm *gemm, mf_matrix a, size_t rows, size_t k, char
             a.data, stage, 1, &(mf_copy_axis){rows, (ptrdiff_t)a.row_stride, (ptrdiff_t)stride},
             &(mf_copy_axis){k, (ptrdiff_t)a.column_stride, 1});
     else
-        stage_narrow_floats(gemm, a, rows, k, stage, stride);
+        mf_round_rows(&(mf_packing){gemm->kernels, gemm->tile, a, rows, k, NULL, stage}, stride);
 }
 
 static mf_gemm_operands locate(const mf_matmul *matmul, const mf_matmul_data *data,

@@ -44,10 +44,6 @@ void mf_read_matrix(const mf_kernels *kernels, mf_matrix from, size_t rows, size
 void mf_write_halves(const mf_kernels *kernels, const float *from, size_t stride, size_t rows,
                      size_t columns, void *to, size_t to_stride);
 
-/* Rounds floats to the type that a bf16 or f16 tile multiplies. */
-void mf_narrow_floats(const mf_kernels *kernels, const mf_tile *tile, const float *from, void *to,
-                      size_t count);
-
 /* Gathers consecutive rows of a k x n matrix of 8-bit or 16-bit elements into rows of words, which
  * are `stride` words apart. The last word is filled up with zeros. */
 void mf_interleave(const mf_kernels *kernels, mf_matrix from, size_t k, size_t n, void *to,
@@ -89,6 +85,9 @@ mf_packing mf_panel_packing(const mf_packing *whole, size_t index);
 /* Packs a matrix that is one panel wide at most. */
 void mf_pack_panel(const mf_packing *packing);
 void mf_pack_narrow_panel(const mf_packing *packing); /* its part for narrow tiles */
+/* For the left operand of a bf16 or f16 tile: rounds the matrix, of any width, to that type, in
+ * plain rows that are `stride` bytes apart. */
+void mf_round_rows(const mf_packing *packing, size_t stride);
 /* An mf_job that packs a whole matrix; its context is an mf_packing. */
 void mf_pack(mf_worker *worker, void *packing);
 

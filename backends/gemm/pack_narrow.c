@@ -78,8 +78,8 @@ void mf_interleave(const mf_kernels *kernels, mf_matrix from, size_t k, size_t n
     }
 }
 
-void mf_narrow_floats(const mf_kernels *kernels, const mf_tile *tile, const float *from, void *to,
-                      size_t count) {
+static void narrow_floats(const mf_kernels *kernels, const mf_tile *tile, const float *from,
+                          void *to, size_t count) {
     if (tile->product == MF_PRODUCT_BF16)
         kernels->gemm.float_to_bfloat(from, to, count);
     else
@@ -117,6 +117,39 @@ static void lay_out(const mf_packing *packing, mf_matrix from, size_t k, uint32_
         unzip_row(to, width);
 }
 
+/* Reads a corner of the matrix as dense, scaled f32 rows. */
+static void read_scaled(const mf_packing *packing, mf_range rows, mf_range columns, float *to) {
+    const size_t tall = rows.end - rows.begin, wide = columns.end - columns.begin;
+    mf_read_matrix(packing->kernels, mf_submatrix(packing->b, rows.begin, columns.begin), tall,
+                   wide, to, wide);
+    if (packing->scales)
+        packing->kernels->gemm.scale_columns(&(mf_rows){to, wide * sizeof(float)},
+                                             packing->scales + columns.begin, to, tall, wide);
+}
+
+void mf_round_rows(const mf_packing *packing, size_t stride) {
+    const mf_matrix from = packing->b;
+    const size_t n = packing->n;
+    const bool in_place =
+        from.dtype == MINFER_FLOAT32 && from.column_stride == 1 && !packing->scales;
+    const size_t width = in_place ? n : MF_WIDEST_PANEL;
+    float floats[STAGED_ROWS * MF_WIDEST_PANEL];
+    for (size_t first = 0; first < packing->k; first += STAGED_ROWS) {
+        const mf_range rows = {first, mf_min(first + STAGED_ROWS, packing->k)};
+        for (size_t column = 0; column < n; column += width) {
+            const size_t wide = mf_min(n - column, width);
+            if (!in_place)
+                read_scaled(packing, rows, (mf_range){column, column + wide}, floats);
+            for (size_t row = first; row < rows.end; row++) {
+                const float *run = in_place ? (const float *)from.data + row * from.row_stride
+                                            : floats + (row - first) * wide;
+                uint16_t *to = (uint16_t *)((char *)packing->packed + row * stride) + column;
+                narrow_floats(packing->kernels, packing->tile, run, to, wide);
+            }
+        }
+    }
+}
+
 static void round_and_pack(const mf_packing *packing, size_t width) {
     const mf_kernels *kernels = packing->kernels;
     float floats[STAGED_ROWS * MF_WIDEST_PANEL];
@@ -124,11 +157,8 @@ static void round_and_pack(const mf_packing *packing, size_t width) {
     const size_t n = packing->n;
     for (size_t row = 0; row < packing->k; row += STAGED_ROWS) {
         const size_t rows = mf_min(STAGED_ROWS, packing->k - row);
-        mf_read_matrix(kernels, mf_submatrix(packing->b, row, 0), rows, n, floats, n);
-        if (packing->scales)
-            kernels->gemm.scale_columns(&(mf_rows){floats, n * sizeof(float)}, packing->scales,
-                                        floats, rows, n);
-        mf_narrow_floats(kernels, packing->tile, floats, rounded, rows * n);
+        read_scaled(packing, (mf_range){row, row + rows}, (mf_range){0, n}, floats);
+        narrow_floats(kernels, packing->tile, floats, rounded, rows * n);
         lay_out(packing, (mf_matrix){rounded, MINFER_UINT16, n, 1}, rows,
                 (uint32_t *)packing->packed + row / 2 * width, width);
     }

@@ -1,6 +1,7 @@
 /* Conv: chooses a method, and gives it the input and the filter in the form that it takes. */
 #include "ops/conv/conv.h"
 
+#include "backends/precision.h"
 #include "ops/engines/epilogue.h"
 #include "ops/engines/strided.h"
 #include "ops/registry.h"
@@ -76,6 +77,17 @@ static size_t known_size(const mf_tensor *tensor, bool channels_last, int axis, 
     return size > 0 ? (size_t)size : otherwise;
 }
 
+/* The direct method can round its operands. Winograd's transforms would magnify that error. */
+static void choose_precision(mf_filter *filter, mf_precision permitted) {
+    const mf_tile *tile =
+        mf_weights_tile(filter->kernels, permitted, filter->inputs, filter->outputs);
+    if (mf_tile_rounds(tile) &&
+        (filter->method != &mf_winograd_4_method || tile->outruns_winograd)) {
+        filter->method = &mf_direct_method;
+        filter->tile = tile;
+    }
+}
+
 static mf_filter_packing packing_of(const mf_filter *filter, mf_tensor *const *in, void *packed) {
     return (mf_filter_packing){filter, in[MF_CONV_WEIGHTS]->data, MINFER_FLOAT32,
                                in[MF_CONV_SCALE] ? in[MF_CONV_SCALE]->data : NULL, packed};
@@ -96,6 +108,7 @@ static minfer_status pack(mf_packer *packer, void *parameters) {
         filter->method = mf_choose_3x3_method(filter, known_size(x, last, 0, 1),
                                               known_size(x, last, 2, USUAL_SIDE),
                                               known_size(x, last, 3, USUAL_SIDE));
+    choose_precision(filter, packer->precision);
     params->weights = *weights;
     params->packed = mf_pool_block(packer->weights, filter->method->packed_bytes(filter));
     MF_ALLOCATED(params->packed);
@@ -153,7 +166,7 @@ static minfer_status plan(mf_step *step) {
         plan->packed = mf_take_shared(step, filter->method->packed_bytes(filter));
     step->flops =
         2 * (double)mf_count(&plan->fusion.result) * (double)(filter->inputs * filter->taps);
-    step->kernel = filter->method->name;
+    step->kernel = mf_method_name(filter);
     filter->method->plan(conv, step->threads);
     step->worker_bytes = conv->worker_bytes;
     return MINFER_OK;

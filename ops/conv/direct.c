@@ -1,6 +1,7 @@
 /* Direct convolution, as a batch-reduce GEMM whose rows are output pixels and whose blocks are the
  * filter's taps. There is no im2col buffer: the tile reads each tap where it lies in the input. An
- * input that needs padding, a gate or another layout is first copied, a band of rows at a time. */
+ * input that needs padding, a gate, rounding or another layout is first copied, a band of rows at a
+ * time. */
 #include "ops/conv/method.h"
 
 #include <string.h>
@@ -166,8 +167,14 @@ static void copy_pixels(const mf_conv *conv, const mf_conv_data *data, mf_conv_p
     const float *gate = data->gate ? data->gate + place.image * channels + channel : NULL;
     const mf_copy_axis along = {count, (ptrdiff_t)(conv->planar ? size : channels * size),
                                 (ptrdiff_t)pixel};
-    if (pixel != filter->inputs * size)
+    if (filter->inputs % filter->tile->per_word != 0)
         memset(to, data->padding, count * pixel);
+    if (mf_tile_rounds(filter->tile)) {
+        const mf_matrix rows = mf_dense_matrix(from, pixels, channels, conv->planar);
+        mf_round_rows(&(mf_packing){kernels, filter->tile, rows, count, filter->inputs, gate, to},
+                      pixel);
+        return;
+    }
     if (conv->planar && size == sizeof(float))
         kernels->movement.transpose32(from, pixels, to, filter->inputs, filter->inputs, count);
     else if (conv->planar)

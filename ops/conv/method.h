@@ -59,6 +59,10 @@ typedef struct mf_conv_method {
 extern const mf_conv_method mf_direct_method, mf_depthwise_method;
 extern const mf_conv_method mf_winograd_2_method, mf_winograd_4_method;
 
+static inline const char *mf_method_name(const mf_filter *filter) {
+    return mf_tile_rounds(filter->tile) ? "direct 16-bit" : filter->method->name;
+}
+
 /* The fastest method for a dense 3x3 filter of stride 1, on `batch` outputs of this size. */
 const mf_conv_method *mf_choose_3x3_method(const mf_filter *filter, size_t batch, size_t height,
                                            size_t width);

@@ -5,6 +5,7 @@
 #include "ops/engines/epilogue.h"
 #include "ops/registry.h"
 
+#include "backends/precision.h"
 typedef struct transposed_params {
     mf_conv_params conv;
     mf_ints output_padding, output_shape;
@@ -37,6 +38,8 @@ static minfer_status pack(mf_packer *packer, void *parameters) {
         return MINFER_OK;
     params->weights = *weights;
     params->filter = mf_phase_filter(packer->kernels, window.axes, weights, params->groups);
+    params->filter.tile = mf_weights_tile(packer->kernels, packer->precision, params->filter.inputs,
+                                          params->filter.outputs);
     params->packed = mf_pool_block(packer->weights, mf_direct_method.packed_bytes(&params->filter));
     MF_ALLOCATED(params->packed);
     mf_phase_packing packing = {.filter = &params->filter,
@@ -102,7 +105,9 @@ static minfer_status infer(mf_step *step) {
     const size_t outputs = mf_times((size_t)weights->dims[1], groups);
     MF_TRY(mf_check_per_output(step, MF_CONV_BIAS, outputs));
     MF_TRY(mf_check_per_output(step, MF_CONV_SCALE, outputs));
-    plan->conv.filter = mf_phase_filter(step->kernels, window->axes, weights, groups);
+    plan->conv.filter = params->conv.packed
+                            ? params->conv.filter
+                            : mf_phase_filter(step->kernels, window->axes, weights, groups);
     mf_set_window_output(window, outputs, step->operation->channels_last_out, step->out[0]);
     return MINFER_OK;
 }
@@ -140,7 +145,7 @@ static minfer_status plan(mf_step *step) {
     step->flops = 2 * (double)mf_count(step->in[MF_CONV_X]) *
                   (double)mf_window_size(&plan->window) * (double)filter->outputs /
                   (double)mf_phase_count(plan->window.axes);
-    step->kernel = mf_direct_method.name;
+    step->kernel = mf_method_name(filter);
     return MINFER_OK;
 }
 

@@ -1,6 +1,7 @@
 /* MatMul and com.microsoft's FusedMatMul, on the batched product. */
 #include "ops/linear/matmul.h"
 
+#include "backends/precision.h"
 #include "ops/engines/epilogue.h"
 #include "ops/expand.h"
 #include "ops/registry.h"
@@ -64,7 +65,7 @@ static minfer_status pack(mf_packer *packer, void *parameters) {
     if (scale && (!scale->data || mf_count(scale) != n))
         return MINFER_OK;
     params->weights = *b;
-    params->tile = &packer->kernels->gemm.f32;
+    params->tile = mf_weights_tile(packer->kernels, packer->precision, k, n);
     params->packed =
         mf_pool_block(packer->weights, mf_panel_bytes(params->tile, mf_depth(params->tile, k), n));
     MF_ALLOCATED(params->packed);
@@ -111,7 +112,7 @@ static minfer_status plan(mf_step *step) {
     mf_plan_fusion(step, &plan->fusion);
     mf_matmul_plan(&plan->product, step->threads);
     step->worker_bytes = plan->product.worker_bytes;
-    step->kernel = params->packed ? "packed" : "";
+    step->kernel = mf_tile_rounds(gemm->tile) ? "packed 16-bit" : params->packed ? "packed" : "";
     return MINFER_OK;
 }
 

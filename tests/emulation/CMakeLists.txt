@@ -15,6 +15,8 @@ add_library(emulated_x86 OBJECT EXCLUDE_FROM_ALL cpu.c ${x86}/select.c ${levels}
 target_include_directories(emulated_x86 PRIVATE include ${includes})
 target_compile_options(emulated_x86 PRIVATE -mavx2 -mfma -Wno-psabi -Werror=implicit
   -include ${CMAKE_CURRENT_SOURCE_DIR}/cpu.h)
+# Specialising the kernels over a model would take minutes to compile, and change no result.
+target_compile_definitions(emulated_x86 PRIVATE MF_COMPACT)
 # clang-tidy should see those sources once, as they really are.
 set_target_properties(emulated_x86 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

@@ -70,9 +70,19 @@ static void print_bytes(const char *label, size_t bytes) {
     print_line("  %-20s %s (%zu bytes)", label, with_unit((double)bytes, "B").text, bytes);
 }
 
-static void print_cost(const minfer_model *model, const input_set *inputs, cost measured) {
+static void print_kernels(const minfer_model *model, const char *permitted) {
+    const char *isa = minfer_isa(model), *precision = minfer_precision(model);
+    if (permitted && strcasecmp(permitted, precision) != 0)
+        print_line("  %-20s %s, %s (%s would not be faster with these kernels)", "kernels", isa,
+                   precision, permitted);
+    else
+        print_line("  %-20s %s, %s", "kernels", isa, precision);
+}
+
+static void print_cost(const arguments *call, const minfer_model *model, const input_set *inputs,
+                       cost measured) {
     print_heading("Cost");
-    print_line("  %-20s %s, %s", "kernels", minfer_isa(model), minfer_precision(model));
+    print_kernels(model, flag_text(call, "precision"));
     print_bytes("weights", minfer_weight_bytes(model));
     if (!measured.known)
         return;
@@ -138,7 +148,7 @@ static bool describe(const arguments *call, const char *path, open_model *opened
         json_print(object);
     } else {
         print_model(path, opened->model);
-        print_cost(opened->model, inputs, measured);
+        print_cost(call, opened->model, inputs, measured);
     }
     if (measured.known || !is_guesswork(inputs))
         return measured.known;

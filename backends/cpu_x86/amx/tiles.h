@@ -202,6 +202,7 @@ static void install_amx_tiles(mf_kernels *kernels) {
                                                       .spin = integers ? spin_bytes : spin_bf16,
                                                       .product = product,
                                                       .outruns_f32 = true,
+                                                      .outruns_winograd = true,
                                                       .accumulate = amx_accumulate,
                                                       .enter = amx_enter,
                                                       .leave = amx_leave};

@@ -63,8 +63,8 @@ static bool open_session(workload *work, conv_state *state) {
               succeeded(minfer_open_memory(file.bytes, file.size, asked->options, &state->model)) &&
               succeeded(minfer_session_new(state->model, NULL, &state->session));
     free(file.bytes);
-    if (ok && strcmp(minfer_precision(state->model), "bf16") == 0)
-        work->arithmetic = MINFER_BFLOAT16;
+    if (ok && strcmp(minfer_precision(state->model), precision) == 0)
+        work->arithmetic = asked->a_dtype;
     return ok && succeeded(minfer_bind(state->session, "x", MINFER_FLOAT32,
                                        minfer_value_dims(minfer_input_info(state->model, 0)), 4,
                                        work->a.data, work->a.count * sizeof(float)));

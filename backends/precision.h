@@ -1,0 +1,28 @@
+/* What the option "precision" comes to on a CPU. It permits a narrower type, and never costs speed.
+ */
+#ifndef MF_BACKENDS_PRECISION_H
+#define MF_BACKENDS_PRECISION_H
+
+#include "backends/kernels.h"
+
+enum {
+    /* A product with a shorter side than this cannot repay the rounding. It also tends to work on
+     * colours or coordinates, which need their digits. */
+    MF_LEAST_ROUNDED_SIDE = 16
+};
+
+/* The tile of that precision, or the f32 one if that is faster. */
+static inline const mf_tile *mf_precision_tile(const mf_kernels *kernels, mf_precision permitted) {
+    const mf_tile *narrow =
+        &kernels->gemm.narrow[permitted == MF_PRECISION_BF16 ? MF_PRODUCT_BF16 : MF_PRODUCT_F16];
+    return permitted != MF_PRECISION_F32 && narrow->outruns_f32 ? narrow : &kernels->gemm.f32;
+}
+
+/* The tile for f32 weights that take this many inputs to this many outputs. */
+static inline const mf_tile *mf_weights_tile(const mf_kernels *kernels, mf_precision permitted,
+                                             size_t inputs, size_t outputs) {
+    return mf_precision_tile(
+        kernels, mf_min(inputs, outputs) < MF_LEAST_ROUNDED_SIDE ? MF_PRECISION_F32 : permitted);
+}
+
+#endif
