@@ -149,19 +149,16 @@ MF_INLINE vec vec_erf(vec x) {
 /* ---- Activations ---- */
 
 #ifndef VEC_HAS_GELU
-/* max(x, 0) - |x| tail(|x|), where tail is that of the normal distribution. Its logarithm is nearly
- * a parabola, so a short polynomial fits it everywhere. */
+/* max(x, 0) - |x| tail(|x|), where tail is that of the normal distribution. Its eighth root is so
+ * smooth that one polynomial fits it, and no exponential is needed. */
 MF_INLINE vec vec_gelu(vec x) {
-    static const float terms[] = {-1,
-                                  -1.15113378F,
-                                  -0.458971024F,
-                                  -0.0531561524F,
-                                  0.00792236999F,
-                                  -0.000722890254F,
-                                  2.79815285e-05F};
-    /* There the polynomial is between -127 and -126, so the tail counts as zero. */
-    const vec size = vec_min(vec_set(14), vec_abs(x));
-    return vec_fnma(size, vec_exp2_in_range(VEC_POLYNOMIAL(size, terms)), vec_max(vec_zero(), x));
+    static const float terms[] = {0.917004049F,     -0.0914579332F, -0.0319261178F,
+                                  -0.000675166841F, 0.00150700507F, 3.31647425e-05F,
+                                  -6.00228996e-05F, 7.4626405e-06F, -2.96322554e-07F};
+    const vec size = vec_min(vec_set(8), vec_abs(x)); /* there the polynomial is zero */
+    const vec root = VEC_POLYNOMIAL(size, terms), square = vec_mul(root, root);
+    const vec fourth = vec_mul(square, square);
+    return vec_fnma(vec_mul(size, fourth), fourth, vec_max(vec_zero(), x));
 }
 #endif
 
