@@ -6,8 +6,10 @@
 
 void mf_install_neon(mf_kernels *kernels);
 void mf_install_neon_narrow(mf_kernels *kernels);
+void mf_install_neon_quantized(mf_kernels *kernels);
 void mf_install_fp16(mf_kernels *kernels);
 void mf_install_dotprod(mf_kernels *kernels);
+void mf_install_dotprod_blocked(mf_kernels *kernels);
 void mf_install_i8mm(mf_kernels *kernels);
 void mf_install_bf16(mf_kernels *kernels);
 

@@ -16,10 +16,13 @@ void mf_install_arm(mf_isa ceiling, mf_kernels *kernels) {
     const unsigned long first = getauxval(AT_HWCAP), second = getauxval(AT_HWCAP2);
     mf_install_neon(kernels);
     mf_install_neon_narrow(kernels);
+    mf_install_neon_quantized(kernels);
     if (ceiling >= MF_ISA_NEON_FP16 && (first & FIRST_ASIMDHP))
         mf_install_fp16(kernels);
-    if (ceiling >= MF_ISA_NEON_DOTPROD && (first & FIRST_ASIMDDP))
+    if (ceiling >= MF_ISA_NEON_DOTPROD && (first & FIRST_ASIMDDP)) {
         mf_install_dotprod(kernels);
+        mf_install_dotprod_blocked(kernels);
+    }
     if (ceiling >= MF_ISA_NEON_I8MM && (first & FIRST_ASIMDDP) && (second & SECOND_I8MM))
         mf_install_i8mm(kernels);
     if (ceiling >= MF_ISA_NEON_BF16 && (second & SECOND_BF16))

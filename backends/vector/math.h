@@ -116,7 +116,8 @@ MF_INLINE vec vec_logistic(vec top, vec power) {
     power = vec_clamp(power, vec_set(-127), vec_set(128));
     /* Adding this rounds to a whole power, and leaves that power's exponent in the lowest bits. */
     const vec shifter = vec_set(0x1p23F + 127), shifted = vec_add(power, shifter);
-    const vec f = vec_sub(power, vec_sub(shifted, shifter)), factor = (vec)((vec_bits)shifted << 23);
+    const vec f = vec_sub(power, vec_sub(shifted, shifter)),
+              factor = (vec)((vec_bits)shifted << 23);
     const vec even = vec_fma(f, f, vec_set(25.0391134F)), slope = vec_set(8.67784114F);
     const vec rising = vec_fma(f, slope, even), falling = vec_fnma(f, slope, even);
     return vec_mul(top, vec_div(falling, vec_fma(rising, factor, falling)));

@@ -32,6 +32,14 @@ typedef struct blocked_shape {
  * since its top bit would be taken for a sign. */
 MF_INLINE void sum_word(blocked_shape shape, const char *const *a, size_t at, const char *b,
                         vec sums[BLOCKED_ROWS][BLOCKED_VECTORS]) {
+#ifdef BYTES_HAVE_DOT_CODES
+    if (shape.rounds) {
+        EACH_SUM (shape)
+            sums[i][j] = (vec)dot_codes((vec_u32)sums[i][j], vec_load(b + j * sizeof(vec)),
+                                        a[i] + at, shape.bits);
+        return;
+    }
+#endif
     const size_t steps = (shape.rounds ? 16 : 32) / shape.bits;
     const uint32_t mask = (1U << shape.bits) - 1;
     MF_UNROLL

@@ -11,6 +11,7 @@ MF_INLINE size_t channel_of(size_t q, size_t lane) {
     return 4 * lane + 4 * q;
 }
 
+#ifndef BYTES_HAVE_SUM_PIXEL
 MF_INLINE void sum_pixel(const char *pixel, const ptrdiff_t *taps, size_t count,
                          const char *weights, vec_u32 sums[4]) {
     _Pragma("GCC unroll 5") for (size_t tap = 0; tap < count;
@@ -21,6 +22,7 @@ MF_INLINE void sum_pixel(const char *pixel, const ptrdiff_t *taps, size_t count,
         sums[q] = dot_pairs(sums[q], pairs[q], (vec_u32)vec_load(weights + q * sizeof(vec)));
     }
 }
+#endif
 
 static void accumulate_depthwise(const mf_strip *strip, mf_sums *out) {
     for (size_t row = out->rows.begin; row < out->rows.end; row++) {

@@ -1,0 +1,18 @@
+/* The NEON kernels on quantised data. */
+#include "backends/cpu_arm/vec.h"
+
+#include "backends/cpu_arm/arm.h"
+#include "backends/vector/common.h"
+#include "backends/vector/words.h"
+
+#include "backends/cpu_arm/bytes.h"
+
+MF_INLINE vec_u32 dot_codes(vec_u32 sum, vec words, const char *staged, size_t bits) {
+    return dot_codes_widened(sum, words, staged, bits);
+}
+
+#include "backends/vector/quantized/all.h"
+
+void mf_install_neon_quantized(mf_kernels *kernels) {
+    install_quantized(kernels);
+}
