@@ -36,15 +36,19 @@ enum {
     MF_FPCR = 1 << 24
 };
 
+/* The mode is the low half of the state, and the flags that have been raised are the high half. */
 static inline void mf_restore_float_state(mf_float_state saved) {
-    __asm__ volatile("msr fpcr, %0" : : "r"(saved) : "memory");
+    __asm__ volatile("msr fpcr, %0; msr fpsr, %1"
+                     :
+                     : "r"(saved & UINT32_MAX), "r"(saved >> 32)
+                     : "memory");
 }
 
 static inline mf_float_state mf_flush_denormals(void) {
-    mf_float_state saved;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(saved));
+    uint64_t mode, flags;
+    __asm__ volatile("mrs %0, fpcr; mrs %1, fpsr" : "=r"(mode), "=r"(flags));
     mf_restore_float_state(MF_FPCR);
-    return saved;
+    return mode | flags << 32;
 }
 
 static inline void mf_spin_pause(void) {

@@ -46,7 +46,9 @@ bool matmul_open(workload *work) {
     uint32_t flags = (asked->transposed_a ? MINFER_TRANSPOSE_A : 0) |
                      (asked->transposed_b ? MINFER_TRANSPOSE_B : 0);
     minfer_matmul *matmul;
+    const char *precision = asked->a_dtype == MINFER_FLOAT16 ? "f16" : "f32";
     if (!matmul_prepare(work) ||
+        !succeeded(minfer_options_set(asked->options, "precision", precision)) ||
         !succeeded(minfer_matmul_new(asked->a_dtype, flags, asked->options, &matmul)))
         return false;
     work->state = matmul;
