@@ -8,6 +8,7 @@
 #include "ops/quantize/integer.h"
 
 #include <math.h>
+#include <string.h>
 
 #define NONE SIZE_MAX
 
@@ -103,7 +104,12 @@ static bool varies_by_channel(const mf_value *value, const host *h) {
 static double number_at(const mf_value *value, size_t channel, double absent) {
     if (!value)
         return absent;
-    return mf_read_float(&value->tensor, mf_count(&value->tensor) > 1 ? channel : 0);
+    const size_t index = mf_count(&value->tensor) > 1 ? channel : 0;
+    if (!mf_is_float32(value))
+        return mf_read_float(&value->tensor, index);
+    float number; /* the usual case, in which the general conversion would slow the opening */
+    memcpy(&number, (const char *)value->tensor.data + index * sizeof number, sizeof number);
+    return number;
 }
 
 typedef struct line {

@@ -35,6 +35,14 @@ static bool is_product(const mf_node *node) {
            !mf_input(node, 2) && mf_is_float32(node->in[0]);
 }
 
+/* A float16 model may ask for its Softmax in float32, and cast the weights back. */
+static const mf_value *before_narrowing(const mf_value *weights) {
+    const mf_node *up = mf_made_for_one(weights, &mf_op_cast);
+    const mf_node *down = up && up->widens ? mf_made_for_one(up->in[0], &mf_op_cast) : NULL;
+    const bool halves = down && mf_dtype_in(down->out[0]->tensor.dtype, MF_HALVES);
+    return halves && mf_is_float32(down->in[0]) ? down->in[0] : weights;
+}
+
 /* PyTorch turns the NaNs of a row that is wholly masked into zeros. */
 static const mf_node *softmax_behind(const mf_value *weights, attention *a) {
     const mf_node *where = mf_made_for_one(weights, &mf_op_where);
@@ -255,7 +263,8 @@ static bool shapes_fit(const attention *a, const mf_tensor *scores) {
 
 static void recognise_attention(mf_rewriter *r, mf_node *node) {
     attention a = {.scale = 1};
-    const mf_node *softmax = is_product(node) ? softmax_behind(node->in[0], &a) : NULL;
+    const mf_node *softmax =
+        is_product(node) ? softmax_behind(before_narrowing(node->in[0]), &a) : NULL;
     if (!softmax)
         return;
     mf_value *masked = softmax->in[0], *windows = mf_take_window_mask(r, &masked);

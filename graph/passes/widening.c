@@ -1,6 +1,7 @@
 /* Keeps float16 and bfloat16 models in float32 between operators. The types pass casts around each
  * operator that computes in float32; where one's result feeds the next, rounding it in between
- * costs time and accuracy. The file's own Casts stay, since they may be there to round. */
+ * costs time and accuracy. The file's own Casts to a narrow type stay, since they may be there to
+ * round. */
 #include "graph/passes/rules.h"
 
 /* The float32 value that the types pass rounded to this one. */
@@ -10,7 +11,7 @@ static mf_value *before_rounding(const mf_value *value) {
 }
 
 static void cancel_pair(mf_rewriter *r, mf_node *node) {
-    if (node->widens && mf_is_float32(node->out[0]))
+    if (mf_is(node, &mf_op_cast) && mf_is_float32(node->out[0]))
         mf_become(r, before_rounding(node->in[0]));
 }
 

@@ -149,8 +149,10 @@ static mf_value *interleave(mf_rewriter *r, const mf_tensor *from, const int *co
 
 static void absorb_focus(mf_rewriter *r, mf_node *node) {
     window w;
-    const mf_node *join =
-        read_window(node, &w) ? mf_made_for_one(node->in[0], &mf_op_concat) : NULL;
+    if (!read_window(node, &w))
+        return;
+    const mf_node *cast = mf_made_for_one(node->in[0], &mf_op_cast); /* from float16 */
+    const mf_node *join = mf_made_for_one((cast ? cast : node)->in[0], &mf_op_concat);
     if (!join || join->in_count != CORNERS || mf_axis_in(mf_int_of(join, "axis", 0), 4) != 1 ||
         w.rank != 2 || w.dilations[0] != 1 || w.dilations[1] != 1 ||
         mf_int_of(node, "group", 1) != 1 || !mf_is_constant(node->in[1]) ||
@@ -172,7 +174,8 @@ static void absorb_focus(mf_rewriter *r, mf_node *node) {
     w.strides[0] *= 2;
     w.strides[1] *= 2;
     if (seen == (1 << CORNERS) - 1)
-        rebuild(r, image, interleave(r, &node->in[1]->tensor, corners), &w);
+        rebuild(r, cast ? mf_make_like(r, cast, MF_INPUTS(image)) : image,
+                interleave(r, &node->in[1]->tensor, corners), &w);
 }
 
 minfer_status mf_absorb_focus(mf_compiler *compiler, mf_graph *graph) {

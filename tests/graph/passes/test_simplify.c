@@ -73,7 +73,17 @@ TEST(float16_is_only_cast_at_the_ends) {
 
 TEST(the_files_own_casts_still_round) {
     test_model *m = build_case(
-        &(rewrite_case){"1", "a = Cast(x) to=10; b = Sqrt(a); y = Cast(b) to=1"}, MINFER_FLOAT32);
+        &(rewrite_case){"1", "a = Cast(x) to=10; b = Neg(a); y = Cast(b) to=1"}, MINFER_FLOAT32);
     feed(m, "x", "1", VALUES(2.0004));
-    expect(m, "y", "1", VALUES(1.4140625));
+    expect(m, "y", "1", VALUES(-2));
+}
+
+TEST(float16_attention_may_have_its_softmax_in_float32) {
+    test_model *m =
+        build_case(&(rewrite_case){"2x5x5", "s = MatMul(x, w2x5x5); c = Cast(s) to=1; p = "
+                                            "Softmax(c); h = Cast(p) to=10; y = MatMul(h, w2x5x5)"},
+                   MINFER_FLOAT16);
+    tolerance(m, 3e-3, 0);
+    expect_same_unoptimized(m);
+    expect_steps(m, "Cast FusedAttention Cast");
 }
