@@ -109,7 +109,7 @@ static bool read_gaussian(const mf_value *gate, const mf_value *x, double *facto
     const mf_node *curve = rest ? mf_unscaled(rest, &slope)->producer : NULL;
     const bool exact = mf_is(curve, &mf_op_erf);
     polynomial inner;
-    if (!(exact || mf_is(curve, &mf_op_tanh)) || slope != offset ||
+    if (!curve || !(exact || mf_is(curve, &mf_op_tanh)) || slope != offset ||
         !read_polynomial(curve->in[0], x, DEEPEST, &inner) ||
         !matches(&inner, exact
                              ? (polynomial){{0, root_half}}

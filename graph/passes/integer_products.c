@@ -21,7 +21,7 @@ static bool has_scale_shape(const mf_value *value, const mf_tensor *shape) {
 static bool read_weights(const mf_value *value, int outputs_axis, weights *w) {
     const mf_node *node = value->producer;
     node = node && node->widens ? node->in[0]->producer : node;
-    if (!mf_is_dequantizer(node) || !mf_is_float32(value))
+    if (!node || !mf_is_dequantizer(node) || !mf_is_float32(value))
         return false;
     *w = (weights){node->in[0], node->in[1], mf_input(node, 2), mf_int_of(node, "block_size", 0)};
     const mf_tensor *codes = &w->codes->tensor;

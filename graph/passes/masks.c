@@ -19,11 +19,11 @@ static bool is_one_along(const mf_value *constant, int from_end) {
 
 mf_value *mf_take_window_mask(mf_rewriter *r, mf_value **scores) {
     const mf_node *merging = mf_made_for_one(*scores, &mf_op_reshape);
-    mf_value *mask, *bias;
+    mf_value *mask = NULL, *bias = NULL;
     const mf_value *split =
         merging ? beside_constant(mf_made_for_one(merging->in[0], &mf_op_add), &mask) : NULL;
     const mf_node *splitting = mf_made_for_one(split, &mf_op_reshape);
-    if (!splitting || !is_one_along(mask, 5) || mf_count(&mask->tensor) == 0)
+    if (!split || !splitting || !is_one_along(mask, 5) || mf_count(&mask->tensor) == 0)
         return NULL;
     const mf_sizes before = mf_sizes_of(splitting->in[0]), after = mf_sizes_of(*scores);
     const mf_sizes between = mf_sizes_of(split);

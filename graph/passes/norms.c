@@ -41,7 +41,7 @@ static const mf_value *under_inverse_root(const mf_value *value) {
 /* Replaces the rule's node, which is x / sqrt(radicand), if the radicand is mean(x^2) + epsilon. */
 static void replace_norm(mf_rewriter *r, mf_value *x, const mf_value *radicand) {
     double epsilon;
-    uint32_t axes, mean_axes;
+    uint32_t axes, mean_axes = 0;
     const mf_value *variance = mf_beside_scalar(mf_made_by(radicand, &mf_op_add), &epsilon);
     const mf_value *square = averaged(variance, &axes);
     if (!square || !is_square_of(square, x) || x->tensor.rank != square->tensor.rank)

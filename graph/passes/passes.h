@@ -81,7 +81,7 @@ typedef struct mf_new_node {
 /* Adds a node in front of `before`, whose name it takes, with its outputs typed and, where that is
  * possible, shaped. */
 minfer_status mf_add_node(mf_compiler *compiler, mf_node *before, const mf_new_node *wanted,
-                          mf_node **node);
+                          mf_node **added);
 /* Gives the node a copy of these attributes in place of its own, and parses it again. */
 minfer_status mf_set_attributes(mf_node *node, mf_attributes attributes);
 

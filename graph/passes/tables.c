@@ -37,13 +37,13 @@ static bool trace(const mf_node *node, function *f) {
             continue;
         if (i > 0 && mf_is(node, &mf_op_lookup))
             return mf_is_constant(in);
+        if (!mf_is_constant(in) && i > 0 && has_scales(node))
+            return false;
         if (mf_is_constant(in)) {
             if (mf_count(&in->tensor) != 1)
                 return false;
             if (!has_scales(node) && in->tensor.rank > f->rank)
                 f->rank = in->tensor.rank;
-        } else if (i > 0 && has_scales(node)) {
-            return false;
         } else if (mf_is_bytes(in) && !mf_made_by(in, &mf_op_lookup)) {
             if (f->source && f->source != in)
                 return false;
