@@ -3,40 +3,61 @@
 
 #include <string.h>
 
+enum {
+    /* The blocks whose tails are gathered for one pass of the tile. */
+    TAILS_AT_ONCE = 16
+};
+
+/* Every tile's vectors are whole multiples of these. */
+typedef uint32_t four_words __attribute__((vector_size(16), may_alias));
+typedef float four_floats __attribute__((vector_size(16)));
+
 static void add_sums(const mf_strip *strip, mf_sums *sums, const mf_sums *more) {
     const bool integers = mf_product_is_integer(strip->tile->product);
-    for (size_t row = 0; row < sums->rows.end - sums->rows.begin; row++) {
-        for (size_t column = 0; column < strip->columns; column++) {
-            union {
-                uint32_t whole;
-                float real;
-            } sum = {sums->words[row][column]}, term = {more->words[row][column]};
+    const size_t rows = sums->rows.end - sums->rows.begin, columns = strip->columns;
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t column = 0; column < columns; column += 4) {
+            four_words *sum = (four_words *)&sums->words[row][column];
+            const four_words term = *(const four_words *)&more->words[row][column];
             if (integers)
-                sum.whole += term.whole;
+                *sum += term;
             else
-                sum.real += term.real;
-            sums->words[row][column] = sum.whole;
+                *sum = (four_words)((four_floats)*sum + (four_floats)term);
         }
     }
+}
+
+static uint32_t read_tail(const char *from, size_t bytes) {
+    uint32_t word = 0;
+    for (size_t i = 0; i < bytes; i++)
+        word |= (uint32_t)(uint8_t)from[i] << 8 * i;
+    return word;
 }
 
 /* Adds the part of a word that ends each block, from a copy that is filled up with zeros. */
 __attribute__((noinline)) static void add_tails(const mf_strip *strip, mf_sums *sums) {
     const size_t rows = sums->rows.end - sums->rows.begin;
-    uint32_t tails[MF_SUM_ROWS] = {0};
+    uint32_t tails[TAILS_AT_ONCE][MF_SUM_ROWS];
+    ptrdiff_t a_offsets[TAILS_AT_ONCE], b_offsets[TAILS_AT_ONCE];
     mf_strip last = *strip;
-    last.blocks = last.depth = 1;
-    last.a = (mf_rows){tails, MF_WORD};
-    last.b_offsets = NULL;
+    last.depth = 1;
+    last.a = (mf_rows){tails, MF_WORD, .block_offsets = a_offsets};
+    last.b_offsets = b_offsets;
     mf_sums more;
     more.rows = (mf_range){0, rows};
     more.upcoming = sums->upcoming;
     more.upcoming_step = 0;
-    for (size_t block = 0; block < strip->blocks; block++) {
-        for (size_t i = 0; i < rows; i++)
-            memcpy(&tails[i], mf_a_row(strip, block, sums->rows.begin + i) + strip->depth * MF_WORD,
-                   strip->tail_bytes);
-        last.b = mf_b_block(strip, block) + strip->depth * strip->b_stride;
+    for (size_t first = 0; first < strip->blocks; first += last.blocks) {
+        last.blocks = mf_min(strip->blocks - first, TAILS_AT_ONCE);
+        for (size_t i = 0; i < last.blocks; i++) {
+            for (size_t row = 0; row < rows; row++)
+                tails[i][row] = read_tail(mf_a_row(strip, first + i, sums->rows.begin + row) +
+                                              strip->depth * MF_WORD,
+                                          strip->tail_bytes);
+            a_offsets[i] = (ptrdiff_t)(i * sizeof tails[0]);
+            b_offsets[i] = mf_b_block(strip, first + i) + strip->depth * strip->b_stride -
+                           (const char *)strip->b;
+        }
         strip->tile->accumulate(&last, &more);
         add_sums(strip, sums, &more);
     }
