@@ -86,7 +86,8 @@ minfer_status minfer_measure_peak(minfer_dtype dtype, const minfer_options *opti
 }
 
 typedef struct copying {
-    char *from, *to;
+    const char *from;
+    char *to;
     size_t bytes, repeats;
 } copying;
 
@@ -97,21 +98,30 @@ static void copy(const mf_worker *worker, void *context) {
         memcpy(job->to + own.begin, job->from + own.begin, own.end - own.begin);
 }
 
+minfer_status minfer_measure_copy(const void *from, void *to, size_t bytes,
+                                  const minfer_options *options, double *per_second) {
+    if (!from || !to || !per_second || bytes == 0)
+        return MF_MISUSE(
+            "minfer_measure_copy needs two buffers, a size and a place for the result");
+    mf_kernel_context context;
+    MF_TRY(mf_open_kernel_context(options, &context));
+    copying work = {from, to, bytes, mf_divide_up(LEAST_COPIED, bytes)};
+    trials job = {.run = copy, .context = &work, .count = COPY_TRIALS};
+    mf_parallel(context.threads, time_trials, &job);
+    *per_second = 2 * (double)bytes * (double)work.repeats / job.fastest;
+    return MINFER_OK;
+}
+
 minfer_status minfer_measure_bandwidth(size_t bytes, const minfer_options *options,
                                        double *per_second) {
     if (!per_second || bytes == 0)
         return MF_MISUSE("minfer_measure_bandwidth needs a size and a place for the result");
-    mf_kernel_context context;
-    MF_TRY(mf_open_kernel_context(options, &context));
-    copying work = {mf_alloc(bytes), mf_alloc(bytes), bytes, mf_divide_up(LEAST_COPIED, bytes)};
-    const minfer_status status = work.from && work.to ? MINFER_OK : MF_NO_MEMORY();
-    if (status == MINFER_OK) {
-        memset(work.from, 1, bytes); /* pages that were never written are all one page */
-        trials job = {.run = copy, .context = &work, .count = COPY_TRIALS};
-        mf_parallel(context.threads, time_trials, &job);
-        *per_second = 2 * (double)bytes * (double)work.repeats / job.fastest;
-    }
-    mf_free(work.from);
-    mf_free(work.to);
+    char *from = mf_alloc(bytes), *to = mf_alloc(bytes);
+    /* Pages that were never written are all one page. */
+    const minfer_status status =
+        from && to ? minfer_measure_copy(memset(from, 1, bytes), to, bytes, options, per_second)
+                   : MF_NO_MEMORY();
+    mf_free(from);
+    mf_free(to);
     return status;
 }

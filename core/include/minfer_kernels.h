@@ -151,8 +151,11 @@ MINFER_API minfer_status minfer_resolve_options(const minfer_options *options, c
 MINFER_API minfer_status minfer_measure_peak(minfer_dtype dtype, const minfer_options *options,
                                              double *per_second);
 
-/* Bytes read and written a second when all threads copy `bytes` with memcpy, at best of several
- * copies. Use a size beyond the caches for the bandwidth of memory. */
+/* Bytes read and written a second when all threads copy one buffer to the other with memcpy, at
+ * best of several copies. */
+MINFER_API minfer_status minfer_measure_copy(const void *from, void *to, size_t bytes,
+                                             const minfer_options *options, double *per_second);
+/* The same between buffers of its own. Use a size beyond the caches for the bandwidth of memory. */
 MINFER_API minfer_status minfer_measure_bandwidth(size_t bytes, const minfer_options *options,
                                                   double *per_second);
 

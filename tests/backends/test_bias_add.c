@@ -38,6 +38,25 @@ TEST_EACH(threads_share_the_work, 8) {
         check(_i, kernels, 2, _i & 4 ? 3 : 1021, _i & 4 ? 23011 : 67);
 }
 
+/* A large output is streamed to memory, unless it is not aligned for that. */
+TEST_EACH(large_outputs_may_start_anywhere, 4) {
+    const size_t channels = 7, pixels = 600001, count = channels * pixels;
+    const float *bias = random_floats(channels, -4, 4);
+    float *x = test_alloc(count, sizeof *x), *y = guarded_start((count + 1) * sizeof *y);
+    y += _i / 2;
+    for (size_t i = 0; i < count; i++)
+        x[i] = (float)i;
+    minfer_bias_add *add;
+    assert_ok(minfer_bias_add_new(MINFER_FLOAT32, _i % 2 ? MINFER_NHWC : MINFER_NCHW, 1, channels,
+                                  pixels, NULL, &add));
+    assert_ok(minfer_bias_add_run(add, x, bias, y));
+    minfer_bias_add_free(add);
+    size_t wrong = 0;
+    for (size_t i = 0; i < count; i++)
+        wrong += y[i] != x[i] + bias[_i % 2 ? i % channels : i / pixels];
+    ck_assert_uint_eq(wrong, 0);
+}
+
 TEST(wrong_requests_are_explained) {
     minfer_bias_add *add;
     assert_error(minfer_bias_add_new(MINFER_INT8, MINFER_NCHW, 1, 1, 1, NULL, &add), "not int8");

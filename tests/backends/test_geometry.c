@@ -57,6 +57,10 @@ TEST(rates_are_measured_or_refused) {
     assert_ok(minfer_measure_peak(MINFER_FLOAT32, options, &peak));
     assert_ok(minfer_measure_bandwidth(4096, options, &bandwidth));
     ck_assert(isfinite(peak) && peak > 0 && isfinite(bandwidth) && bandwidth > 0);
+    const float *from = random_floats(1000, 0, 1);
+    float *to = guarded(1000 * sizeof *to);
+    assert_ok(minfer_measure_copy(from, to, 1000 * sizeof *to, NULL, &bandwidth));
+    assert_close("the copy", to, from, 1000, 0, 0);
     assert_error(minfer_measure_peak(MINFER_INT64, options, &peak), "no peak rate for int64");
     assert_error(minfer_measure_bandwidth(0, options, &peak), "needs a size");
 }

@@ -127,10 +127,12 @@ static bool measure(workload *work, measurement *best) {
     double deadline = now() + most_seconds;
     for (size_t turn = 0; turn == 0 || (turn < TURNS && now() < deadline); turn++) {
         double seconds, peak;
-        if (!workload_time(work, turn_seconds, &seconds) ||
-            !succeeded(work->flops > 0
+        /* The copy comes first, because it overwrites the result. */
+        if (!succeeded(work->flops > 0
                            ? minfer_measure_peak(work->arithmetic, options, &peak)
-                           : minfer_measure_bandwidth((size_t)work->bytes / 2, options, &peak)))
+                           : minfer_measure_copy(work->a.data, work->result.data,
+                                                 (size_t)work->bytes / 2, options, &peak)) ||
+            !workload_time(work, turn_seconds, &seconds))
             return false;
         best->seconds = fmin(best->seconds, seconds);
         best->peak = fmax(best->peak, peak);
