@@ -20,8 +20,11 @@ static mfi_extent scaled_to_nearest(mfi_extent photo, double factor) {
                         round_down((double)photo.height * factor + 0.5)};
 }
 
-static size_t nearest_multiple(size_t size, double multiple) {
-    return (size_t)(fmax(round((double)size / multiple), 1) * multiple);
+static size_t to_multiple(const minfer_recipe *recipe, size_t size) {
+    const double multiple = fmax(mfi_number(recipe, MFI_KEY_MULTIPLE), 1);
+    const double count =
+        (recipe->rounding == MFI_AS_TRANSFORMERS ? floor : round)((double)size / multiple);
+    return (size_t)(fmax(count, 1) * multiple);
 }
 
 /* The canvas takes the photo's own proportions. */
@@ -39,9 +42,8 @@ static mfi_extent fit(const minfer_recipe *recipe, mfi_extent photo) {
         factor = most;
 
     const mfi_extent size = (capped ? scaled_to_nearest : scaled)(photo, factor);
-    const double multiple = fmax(mfi_number(recipe, MFI_KEY_MULTIPLE), 1);
-    return (mfi_extent){fixed.width ? fixed.width : nearest_multiple(size.width, multiple),
-                        fixed.height ? fixed.height : nearest_multiple(size.height, multiple)};
+    return (mfi_extent){fixed.width ? fixed.width : to_multiple(recipe, size.width),
+                        fixed.height ? fixed.height : to_multiple(recipe, size.height)};
 }
 
 static ptrdiff_t centred(const minfer_recipe *recipe, size_t canvas, size_t resized) {

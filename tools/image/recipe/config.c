@@ -38,14 +38,31 @@ static void read_size(const cJSON *size, double *sides) {
                                                                   : size);
 }
 
-/* What older files mean by a bare number depends on the processor. */
+/* What older files mean by a bare number depends on the processor. NaN if there is none. */
 static double shortest_edge(const cJSON *config) {
-    static const char *const keep_aspect[] = {"ConvNext",  "CLIP", "Bit",        "MobileNet",
-                                              "MobileViT", "Detr", "PoolFormer", "Yolos"};
-    for (size_t i = 0; i < COUNT_OF(keep_aspect) && cJSON_IsNumber(field(config, "size")); i++)
+    static const char *const keep_aspect[] = {"ConvNext",   "CLIP",      "Bit",
+                                              "MobileNet",  "MobileViT", "Detr",
+                                              "PoolFormer", "Yolos",     "Levit"};
+    const cJSON *size = field(config, "size");
+    double edge = number(size, "shortest_edge");
+    for (size_t i = 0; i < COUNT_OF(keep_aspect) && cJSON_IsNumber(size); i++)
         if (processor_is(config, keep_aspect[i]))
-            return number(config, "size");
-    return number(field(config, "size"), "shortest_edge");
+            edge = cJSON_GetNumberValue(size);
+    if (cJSON_IsTrue(field(config, "keep_aspect_ratio")))
+        edge = cJSON_IsNumber(size) ? cJSON_GetNumberValue(size) : number(size, "height");
+    return processor_is(config, "Levit") ? floor(edge * 256 / 224) : edge;
+}
+
+/* Either side may be NaN, and without both the photo keeps its size. */
+static void offer_fit(mfi_source *from, const cJSON *config, double shortest, double longest) {
+    mfi_offer(from, MFI_KEY_RESIZE, MFI_RESIZE_FIT);
+    if (shortest > 0 || longest > 0)
+        mfi_offer(from, MFI_KEY_SHORT_SIDE, shortest > 0 ? shortest : longest);
+    if (longest > 0)
+        mfi_offer(from, MFI_KEY_LONG_SIDE, longest);
+    mfi_offer_json(from, MFI_KEY_MULTIPLE, field(config, "ensure_multiple_of"));
+    mfi_offer_json(from, MFI_KEY_MULTIPLE, field(config, "size_divisor"));
+    mfi_offer(from, MFI_KEY_MULTIPLE, processor_is(config, "Yolos") ? 16 : 1);
 }
 
 static void offer_geometry(mfi_source *from, const cJSON *config) {
@@ -71,13 +88,8 @@ static void offer_geometry(mfi_source *from, const cJSON *config) {
         mfi_offer(from, MFI_KEY_RESIZE, crops ? MFI_RESIZE_CROP : MFI_RESIZE_STRETCH);
         if (crops)
             mfi_offer(from, MFI_KEY_CROP_FRACTION, fraction > 0 ? fraction : 0.875);
-    } else if (shortest > 0 || longest > 0) {
-        mfi_offer(from, MFI_KEY_RESIZE, MFI_RESIZE_FIT);
-        mfi_offer(from, MFI_KEY_SHORT_SIDE, shortest > 0 ? shortest : longest);
-        if (longest > 0)
-            mfi_offer(from, MFI_KEY_LONG_SIDE, longest);
-        const cJSON *divisor = field(config, "size_divisor");
-        mfi_offer(from, MFI_KEY_MULTIPLE, divisor ? cJSON_GetNumberValue(divisor) : 1);
+    } else if (shortest > 0 || longest > 0 || (!size && field(config, "size_divisor"))) {
+        offer_fit(from, config, shortest, longest);
     } else if (sides[0] > 0) {
         mfi_offer_values(from, MFI_KEY_SIZE, sides, 2);
         mfi_offer(from, MFI_KEY_RESIZE, MFI_RESIZE_STRETCH);
@@ -93,6 +105,17 @@ static void offer_filter(mfi_source *from, const cJSON *config) {
     mfi_offer(from, MFI_KEY_INTERPOLATION, listed ? filters[(int)resample] : MFI_FILTER_BILINEAR);
 }
 
+/* EfficientNet's processor may subtract 1 first, and divide by the deviation twice. */
+static void adjust_for_efficientnet(mfi_source *from, const cJSON *config) {
+    mfi_setting *mean = &from->settings[MFI_KEY_MEAN], *std = &from->settings[MFI_KEY_STD];
+    for (size_t channel = 0; channel < MFI_RGB; channel++) {
+        if (mean->source == from->name && cJSON_IsTrue(field(config, "rescale_offset")))
+            mean->values[channel] += 1;
+        if (std->source == from->name && cJSON_IsTrue(field(config, "include_top")))
+            std->values[channel] *= std->values[channel];
+    }
+}
+
 static void offer_pixels(mfi_source *from, const cJSON *config) {
     const bool flips = cJSON_IsTrue(field(config, "do_flip_channel_order")) ||
                        cJSON_IsTrue(field(config, "do_flip_channels"));
@@ -100,13 +123,15 @@ static void offer_pixels(mfi_source *from, const cJSON *config) {
     if (cJSON_IsFalse(field(config, "do_rescale")))
         mfi_offer(from, MFI_KEY_SCALE, 1);
     mfi_offer_json(from, MFI_KEY_SCALE, field(config, "rescale_factor"));
-    if (!cJSON_IsFalse(field(config, "do_normalize"))) {
+    /* MobileViT's files may have a mean that its processor never uses. */
+    if (!cJSON_IsFalse(field(config, "do_normalize")) && !processor_is(config, "MobileViT")) {
         mfi_offer_json(from, MFI_KEY_MEAN, field(config, "image_mean"));
         mfi_offer_json(from, MFI_KEY_STD, field(config, "image_std"));
     }
     /* A file that normalises, but does not say how, leaves that to the defaults. */
     if (field(config, "image_mean") || !cJSON_IsTrue(field(config, "do_normalize")))
         mfi_offer_range(from, 1 / 255.0, 0, 1);
+    adjust_for_efficientnet(from, config);
 }
 
 minfer_status mfi_offer_preprocessor(minfer_recipe *recipe, const char *text) {
@@ -119,7 +144,8 @@ minfer_status mfi_offer_preprocessor(minfer_recipe *recipe, const char *text) {
     offer_filter(&file, config);
     offer_pixels(&file, config);
     if (recipe->settings[MFI_KEY_RESIZE].source == file.name)
-        recipe->rounding = MFI_AS_TRANSFORMERS;
+        recipe->rounding =
+            field(config, "ensure_multiple_of") ? MFI_TO_NEAREST : MFI_AS_TRANSFORMERS;
     cJSON_Delete(config);
     return file.status;
 }

@@ -25,10 +25,10 @@ typedef struct mfi_output_layout {
     bool transposed;                /* boxes lie along the last axis, or channels do in a map */
 } mfi_output_layout;
 
-/* How a centre crop rounds. A shift of one pixel moves scores by hundredths. */
+/* How sizes round. A shift of one pixel moves scores by hundredths. */
 typedef enum mfi_rounding {
     MFI_AS_TORCHVISION,  /* the long side down, and half of an odd margin to the even side */
-    MFI_AS_TRANSFORMERS, /* both down */
+    MFI_AS_TRANSFORMERS, /* both down, and down to a multiple too */
     MFI_TO_NEAREST       /* the long side to the nearest pixel, and the margin down */
 } mfi_rounding;
 
