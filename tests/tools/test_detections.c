@@ -165,6 +165,17 @@ TEST(ssd_has_a_background_and_fractions) {
     ck_assert_str_eq(minfer_answer_label(answer, 0), "face");
 }
 
+TEST(a_split_yolo_head_gives_centres_along_the_last_axis) {
+    const table boxes = new_table(CELLS, 4, true), scores = new_table(CELLS, 80, true);
+    for (size_t row = 0; row < CELLS; row++)
+        set_row(boxes, row, VALUES(30, 30, 20, 10));
+    set_row(scores, 9, VALUES(0, 0, 0.9));
+    test_model *model = new_detector();
+    fixed_output(model, "boxes", MINFER_FLOAT32, "1x4x84", NUMBERS(boxes.values, 4 * CELLS));
+    fixed_output(model, "scores", MINFER_FLOAT32, "1x80x84", NUMBERS(scores.values, 80 * CELLS));
+    assert_finds(model, "", "2 0.90 40,25,80,35");
+}
+
 TEST(torchvision_gives_a_label_and_a_score_for_each_box) {
     test_model *model = new_detector();
     fixed_output(model, "boxes", MINFER_FLOAT32, "2x4", VALUES(10, 20, 30, 40, 0, 0, 8, 8));

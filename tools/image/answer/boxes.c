@@ -1,8 +1,8 @@
 /* Detectors that give their boxes and their scores as separate outputs:
  *
  *     detr    centres and sizes, with logits, of which the last may mean "no object"
- *     boxes   corners, with a probability for each class, of which the first may be a background;
- *             or with one score and one class number for each box */
+ *     boxes   corners or centres, with a probability for each class, of which the first may be a
+ *             background; or with one score and one class number for each box */
 #include <string.h>
 
 #include "answer/answer.h"
@@ -40,31 +40,45 @@ static bool has_background(const mfi_table *scores) {
     return scores->columns > 1;
 }
 
-static void read_box(const mfi_reading *from, bool centred, mfi_item *item) {
+/* Taken for corners, centres and sizes make boxes that end before they start. */
+static bool has_centres(const mfi_table *boxes) {
+    size_t inverted = 0;
+    for (size_t row = 0; row < boxes->rows; row++)
+        inverted += mfi_cell(boxes, row, 2) < mfi_cell(boxes, row, 0) ||
+                    mfi_cell(boxes, row, 3) < mfi_cell(boxes, row, 1);
+    return inverted > boxes->rows / 4;
+}
+
+static void read_box(const mfi_reading *from, const mfi_table *boxes, bool centred,
+                     mfi_item *item) {
     /* TensorFlow's detectors give y before x. */
     const bool swapped = strstr(from->main.view.name, "detection_boxes") != NULL;
     for (size_t i = 0; i < 4; i++)
-        item->box[i ^ swapped] = from->main.values[4 * item->row + i];
+        item->box[i ^ swapped] = mfi_cell(boxes, item->row, i);
     if (centred)
         mfi_to_corners(item->box);
 }
 
 minfer_status mfi_read_boxes(const mfi_reading *from, minfer_answer *answer, bool *overlapping) {
     const minfer_recipe *recipe = from->recipe;
-    const size_t rows = from->main.view.count / 4, count = from->scores.view.count;
+    const mfi_table boxes = mfi_table_of(&from->main, recipe->output.transposed);
+    const size_t rows = boxes.rows, count = from->scores.view.count;
     TRY(mfi_reserve_items(answer, rows));
     if (rows == 0)
         return MINFER_OK;
+    if (boxes.columns != 4)
+        return mfi_unexpected_shape(&from->main.view);
     if (count == 0 || count % rows != 0)
         return mfi_unexpected_shape(&from->scores.view);
     if (from->ids.values && from->ids.view.count != rows)
         return mfi_unexpected_shape(&from->ids.view);
 
     const size_t classes = count / rows;
-    const bool transposed = recipe->output.transposed;
+    const bool transposed = recipe->output.scores_transposed;
     const mfi_table scores = {from->scores.values, rows, classes, transposed ? 1 : classes,
                               transposed ? rows : 1};
     const bool is_detr = mfi_chosen(recipe, MFI_KEY_DETECTOR, MFI_DETECTOR_DETR);
+    const bool centred = is_detr || has_centres(&boxes);
     class_range real = {0, classes};
     if (is_detr)
         real = activate_logits(from, &scores);
@@ -81,7 +95,7 @@ minfer_status mfi_read_boxes(const mfi_reading *from, minfer_answer *answer, boo
             continue;
         mfi_item *item = &answer->items[answer->count++];
         *item = (mfi_item){(size_t)index, score, .row = row};
-        read_box(from, is_detr, item);
+        read_box(from, &boxes, centred, item);
     }
     return MINFER_OK;
 }

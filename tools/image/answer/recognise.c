@@ -54,7 +54,9 @@ static mfi_detector told_or(const survey *model, mfi_detector guess) {
 static bool has_boxes_and_scores(const survey *model, finding *found) {
     mfi_output_layout *layout = &found->layout;
     const mfi_view *boxes = &model->outputs[layout->main];
-    if (boxes->dims[3] != 4 || (boxes->rank < 3 && !model->told && !is_named(boxes, "box")))
+    layout->transposed = boxes->dims[3] != 4 && boxes->rank == 3 && boxes->dims[2] == 4;
+    if ((boxes->dims[3] != 4 && !layout->transposed) ||
+        (boxes->rank < 3 && !model->told && !is_named(boxes, "box")))
         return false;
     const size_t rows = boxes->count / 4;
     for (size_t i = 0; i < model->count; i++) {
@@ -75,7 +77,7 @@ static bool has_boxes_and_scores(const survey *model, finding *found) {
     const mfi_view *scores = &model->outputs[layout->scores];
     const bool logits = is_named(scores, "logit") || is_named(boxes, "pred_boxes");
     found->detector = told_or(model, logits ? MFI_DETECTOR_DETR : MFI_DETECTOR_BOXES);
-    layout->transposed = scores->dims[2] != rows && found->detector == MFI_DETECTOR_BOXES;
+    layout->scores_transposed = scores->dims[2] != rows && found->detector == MFI_DETECTOR_BOXES;
     layout->classes = layout->ids == MFI_NO_OUTPUT && rows > 0 ? scores->count / rows : 0;
     return found->detector == MFI_DETECTOR_DETR || found->detector == MFI_DETECTOR_BOXES;
 }

@@ -23,6 +23,7 @@ typedef struct mfi_output_layout {
     size_t scores, ids, prototypes; /* what a detector gives apart from its boxes */
     size_t classes;                 /* 0 if the shapes do not tell */
     bool transposed;                /* boxes lie along the last axis, or channels do in a map */
+    bool scores_transposed;
 } mfi_output_layout;
 
 /* How sizes round. A shift of one pixel moves scores by hundredths. */
