@@ -22,6 +22,8 @@ outcome shell(const char *line);
 outcome succeed(const char *line);
 /* What a terminal is sent, by a call that writes less than a few kilobytes. */
 const char *on_terminal(const char *line);
+/* In front of a line: a write past 4 kB fails. A coverage build's own file would be cut short. */
+#define SMALL_FILES "ulimit -f 8; export LLVM_PROFILE_FILE=/dev/null; "
 /* Fails unless the status is this, and stderr is one line with each of the fragments. */
 #define assert_refused(line, status, ...) assert_has(refusal(line, status), __VA_ARGS__)
 const char *refusal(const char *line, int status);

@@ -161,7 +161,7 @@ TEST(a_picture_that_cannot_be_written_leaves_nothing) {
     for (size_t i = 0; i < 100 * 100 * 3; i++)
         noise.pixels[i] = (uint8_t)random_int(0, 255);
     save("noise.bmp", as_bmp(noise));
-    const outcome ran = shell("ulimit -f 8; minfer m.onnx noise.bmp --save out");
+    const outcome ran = shell(SMALL_FILES "minfer m.onnx noise.bmp --save out");
     ck_assert_int_eq(ran.status, 1);
     assert_has(ran.err, "cannot write out/noise.png: File too large");
     ck_assert_str_eq(succeed("ls -A out").out, "");

@@ -115,7 +115,7 @@ TEST(a_file_appears_whole_or_not_at_all) {
     doubled_relu();
     save("big.npy", npy("<f4", "False", "4000, 3", test_alloc(12000, 4), 48000));
     save_text("out/y.npy", "earlier");
-    assert_refused("ulimit -f 8; minfer run m.onnx --input big.npy --output out", 1,
+    assert_refused(SMALL_FILES "minfer run m.onnx --input big.npy --output out", 1,
                    "cannot write out/y.npy: File too large");
     ck_assert_str_eq(succeed("ls -A out; cat out/y.npy").out, "y.npy\nearlier");
 }

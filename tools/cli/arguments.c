@@ -55,11 +55,12 @@ static bool takes_flag(const command *chosen, const char *name) {
 
 /* Flags may stand before the command's name, so they are read against those of all commands. */
 static void read_flags(int argc, char **argv, const command *const *commands, arguments *call) {
-    option_list options = {0};
+    option_list options = {allocate(1, sizeof(struct option))};
     add_options(&options, common_flags);
-    for (; *commands; commands++)
+    do {
         for (const flag *const *group = (*commands)->flags; *group; group++)
             add_options(&options, *group);
+    } while ((*commands++)->name);
 
     /* The leading dash hands operands over in order, whatever POSIXLY_CORRECT says. */
     for (int code; (code = getopt_long(argc, argv, "-:h", options.items, NULL)) != -1;) {

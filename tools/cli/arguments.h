@@ -44,7 +44,7 @@ struct arguments {
 /* --json, --help and --version, which every command takes without listing them. */
 extern const flag common_flags[];
 
-/* `commands` ends with the nameless one, then null. */
+/* `commands` ends with the nameless one. */
 arguments parse_arguments(int argc, char **argv, const command *const *commands);
 void free_arguments(arguments *call);
 

@@ -9,9 +9,8 @@
 #include "json.h"
 #include "report.h"
 
-static const command *const commands[] = {
-    &info_command,  &run_command, &kernel_bench_command, &bench_command, &check_command,
-    &image_command, NULL};
+static const command *const commands[] = {&info_command,  &run_command,   &kernel_bench_command,
+                                          &bench_command, &check_command, &image_command};
 
 static void print_flags(const flag *group) {
     for (; group->name; group++) {
@@ -27,7 +26,7 @@ static void print_help(const command *chosen) {
     for (const command *const *other = commands; (*other)->name; other++) {
         if (*other == chosen || (chosen->name && strcmp(chosen->name, (*other)->name) != 0))
             continue;
-        printf("%s  %-24s %s\n", heading, (*other)->usage, (*other)->summary);
+        printf("%s  %-34s %s\n", heading, (*other)->usage, (*other)->summary);
         heading = "";
     }
     puts("\nFlags:");

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from PIL import ExifTags, Image
-
 from program import answers, photo_parser
 
 TOLERANCE = 0.05

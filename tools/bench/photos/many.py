@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 
 from PIL import Image
-
 from program import photo_parser
 
 FORMATS = ["JPEG", "PNG", "WebP", "BMP", "GIF"]

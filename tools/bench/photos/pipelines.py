@@ -14,7 +14,6 @@ import timm
 import torch
 import transformers
 from PIL import Image
-
 from program import answers, photo_parser
 
 TOLERANCE = 0.02

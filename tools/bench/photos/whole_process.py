@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-
 from program import photo_parser
 
 CAMERA_SIZE = (4000, 3000)

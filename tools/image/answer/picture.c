@@ -62,7 +62,7 @@ minfer_status mfi_read_picture(const mfi_reading *from, minfer_answer *answer) {
             for (size_t x = across.first; x < across.first + across.count; x++) {
                 const double level =
                     plane[(y * map.width + x) * map.pixel_step] * to_level.gain + to_level.offset;
-                *to = level >= 255 ? 255 : level > 0 ? (uint8_t)(level + 0.5) : 0;
+                *to = level >= 255 ? 255 : level > 0 ? (uint8_t)lround(level) : 0;
                 to += map.channels;
             }
         }
