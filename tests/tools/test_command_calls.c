@@ -61,6 +61,10 @@ TEST(a_folder_stands_for_its_model) {
     assert_has(succeed("minfer info hub/").out, "hub/onnx/model.onnx");
 }
 
+TEST(help_is_a_command_too) {
+    ck_assert_str_eq(succeed("minfer help run").out, succeed("minfer run -h").out);
+}
+
 TEST(the_version_is_the_library_s) {
     ck_assert_str_eq(succeed("minfer --version").out, text("minfer %s\n", minfer_version()));
 }

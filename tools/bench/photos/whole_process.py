@@ -55,12 +55,12 @@ def main() -> None:
     parser = photo_parser(__doc__)
     parser.add_argument("model")
     parser.add_argument("photo", type=Path)
-    parser.add_argument("--count", type=int, default=24, help="of large JPEGs; 0 for none")
+    parser.add_argument("--count", type=int, default=16, help="of large JPEGs; 0 for none")
     arguments = parser.parse_args()
     ours = [str(arguments.minfer.absolute()), arguments.model, "--json"]
     theirs = [*PEER, arguments.model]
     photo = str(arguments.photo)
-    print("one photo:", race([*ours, photo], [*theirs, photo], 11), flush=True)
+    print("one photo:", race([*ours, photo], [*theirs, photo], 21), flush=True)
     if not arguments.count:
         return
     with tempfile.TemporaryDirectory() as folder:
