@@ -21,8 +21,9 @@
 #define MF_UNROLL _Pragma("GCC unroll 32")
 #endif
 
-/* Makes the compiler read memory anew. Beside a loop that needs every register, it would otherwise
- * work out addresses ahead, only to spill them. */
+/* These make the compiler forget what memory holds, or where a pointer came from. Beside a loop
+ * that needs every register, it would otherwise work out addresses ahead, only to spill them. */
 #define MF_FORGET_MEMORY() __asm__ volatile("" ::: "memory")
+#define MF_FORGET(pointer) __asm__("" : "+r"(pointer))
 
 #endif

@@ -38,12 +38,14 @@ MF_INLINE void add_row(const pixel_run *run, run_shape shape, uintptr_t from, co
                        uint32_t inside, vec sums[RUN_PIXELS]) {
     const size_t pixel = run->row->channels * sizeof(float);
     const size_t step = shape.taps == 1 ? run->row->stride * pixel : pixel;
+    MF_FORGET(inside);
     vec filter[MOST_TAPS];
     MF_UNROLL
     for (int t = 0; t < shape.taps; t++)
         filter[t] = vec_load(weights + (size_t)t * sizeof(vec));
     MF_UNROLL
     for (int j = 0; j < (RUN_PIXELS - 1) * shape.stride + shape.taps; j++, from += step) {
+        MF_FORGET(from);
         if (__builtin_expect(!(inside >> j & 1), 0))
             continue;
         const vec x = load_channels((const void *)from, run, shape);
@@ -98,9 +100,12 @@ MF_INLINE void store_run(const pixel_run *run, run_shape shape, vec sums[RUN_PIX
     }
     char *out = (char *)row->out + run->x * stride + offset;
     MF_UNROLL
-    for (size_t i = 0; i < RUN_PIXELS; i++, out += stride)
-        if (i < run->pixels)
-            vec_store_some(out, sums[i], shape.partial ? run->lanes : VEC_LANES);
+    for (size_t i = 0; i < RUN_PIXELS; i++, out += stride) {
+        if (i == run->pixels)
+            break;
+        MF_FORGET(out);
+        vec_store_some(out, sums[i], shape.partial ? run->lanes : VEC_LANES);
+    }
 }
 
 MF_INLINE uint32_t inside_at(const pixel_run *run, run_shape shape, size_t tap) {

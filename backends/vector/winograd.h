@@ -1,223 +1,299 @@
-/* Winograd's transforms at the points 0, 1, -1, infinity, and for F(4,3) also 2 and -2. Each is a
- * one-dimensional transform down the columns of a square and then along its rows. */
+/* Winograd's transforms at the points 0, 1, -1, infinity, and with six points also 2 and -2. Each
+ * is a one-dimensional transform along one side of a square and then along the other. */
 #include "backends/vector/activate.h"
 
 enum {
     MOST_POINTS = 6
 };
 
+typedef vec line[MOST_POINTS];
+
 MF_INLINE vec times_plus(float factor, vec a, vec b) {
     return vec_fma(vec_set(factor), a, b);
 }
 
-MF_INLINE void transform_taps(int size, const vec g[3], vec u[MOST_POINTS]) {
-    const vec ends = vec_add(g[0], g[2]);
-    const vec share = vec_set(size == 2 ? 0.5F : -1.0F / 6);
-    u[0] = size == 2 ? g[0] : vec_mul(g[0], vec_set(0.25F));
-    u[1] = vec_mul(vec_add(ends, g[1]), share);
-    u[2] = vec_mul(vec_sub(ends, g[1]), share);
-    if (size == 4) {
-        const vec even = times_plus(4, g[2], g[0]);
-        u[3] = vec_mul(times_plus(2, g[1], even), vec_set(1.0F / 24));
-        u[4] = vec_mul(times_plus(-2, g[1], even), vec_set(1.0F / 24));
-    }
-    u[size + 1] = g[2];
+/* The terms of the polynomial `g` from `first` on, in steps of two, at a point with this square. */
+MF_INLINE vec every_other(const line g, int first, int count, float square) {
+    int i = first + (count - 1 - first) / 2 * 2;
+    vec sum = g[i];
+    MF_UNROLL
+    for (i -= 2; i >= first; i -= 2)
+        sum = times_plus(square, sum, g[i]);
+    return sum;
 }
 
-MF_INLINE void transform_pixels(int size, const vec d[MOST_POINTS], vec v[MOST_POINTS]) {
-    if (size == 2) {
+MF_INLINE void transform_taps(mf_winograd_axis axis, const line g, line u) {
+    const int taps = mf_winograd_taps(axis);
+    u[axis.points - 1] = g[taps - 1];
+    if (axis.points == 1)
+        return;
+    const bool six = axis.points == 6;
+    const vec even = every_other(g, 0, taps, 1), odd = every_other(g, 1, taps, 1);
+    u[0] = six ? vec_mul(g[0], vec_set(0.25F)) : g[0];
+    u[1] = vec_mul(vec_add(even, odd), vec_set(six ? -1.0F / 6 : 0.5F));
+    u[2] = vec_mul(vec_sub(even, odd), vec_set(six ? -1.0F / 6 : 0.5F));
+    if (six) {
+        const vec even_2 = every_other(g, 0, taps, 4), odd_2 = every_other(g, 1, taps, 4);
+        u[3] = vec_mul(times_plus(2, odd_2, even_2), vec_set(1.0F / 24));
+        u[4] = vec_mul(times_plus(-2, odd_2, even_2), vec_set(1.0F / 24));
+    }
+}
+
+MF_INLINE void transform_pixels(int points, const line d, line v) {
+    if (points == 1) {
+        v[0] = d[0];
+    } else if (points == 4) {
         v[0] = vec_sub(d[0], d[2]);
         v[1] = vec_add(d[1], d[2]);
         v[2] = vec_sub(d[2], d[1]);
         v[3] = vec_sub(d[3], d[1]);
-        return;
+    } else {
+        const vec even_4 = times_plus(-4, d[2], d[4]), odd_4 = times_plus(-4, d[1], d[3]);
+        const vec even_1 = vec_sub(d[4], d[2]), odd_1 = vec_sub(d[3], d[1]);
+        v[0] = times_plus(4, vec_sub(d[0], d[2]), even_1);
+        v[1] = vec_add(even_4, odd_4);
+        v[2] = vec_sub(even_4, odd_4);
+        v[3] = times_plus(2, odd_1, even_1);
+        v[4] = times_plus(-2, odd_1, even_1);
+        v[5] = times_plus(-4, odd_1, vec_sub(d[5], d[3]));
     }
-    const vec even_4 = times_plus(-4, d[2], d[4]), odd_4 = times_plus(-4, d[1], d[3]);
-    const vec even_1 = vec_sub(d[4], d[2]), odd_1 = vec_sub(d[3], d[1]);
-    v[0] = times_plus(4, vec_sub(d[0], d[2]), even_1);
-    v[1] = vec_add(even_4, odd_4);
-    v[2] = vec_sub(even_4, odd_4);
-    v[3] = times_plus(2, odd_1, even_1);
-    v[4] = times_plus(-2, odd_1, even_1);
-    v[5] = times_plus(-4, odd_1, vec_sub(d[5], d[3]));
 }
 
-MF_INLINE void transform_products(int size, const vec m[MOST_POINTS], vec y[MOST_POINTS]) {
+/* Output i weighs each product by its point to the power i. Infinity counts in the last alone. */
+MF_INLINE void transform_products(mf_winograd_axis axis, const line m, line y) {
+    y[0] = m[0];
+    if (axis.points == 1)
+        return;
     const vec sum_1 = vec_add(m[1], m[2]), difference_1 = vec_sub(m[1], m[2]);
-    if (size == 2) {
-        y[0] = vec_add(m[0], sum_1);
-        y[1] = vec_add(difference_1, m[3]);
-        return;
+    y[0] = vec_add(y[0], sum_1);
+    y[1] = difference_1;
+    if (axis.points == 6) {
+        const vec sum_2 = vec_add(m[3], m[4]), difference_2 = vec_sub(m[3], m[4]);
+        y[0] = vec_add(y[0], sum_2);
+        y[1] = times_plus(2, difference_2, difference_1);
+        y[2] = times_plus(4, sum_2, sum_1);
+        y[3] = times_plus(8, difference_2, difference_1);
     }
-    const vec sum_2 = vec_add(m[3], m[4]), difference_2 = vec_sub(m[3], m[4]);
-    y[0] = vec_add(vec_add(m[0], sum_1), sum_2);
-    y[1] = times_plus(2, difference_2, difference_1);
-    y[2] = times_plus(4, sum_2, sum_1);
-    y[3] = vec_add(times_plus(8, difference_2, difference_1), m[5]);
+    y[axis.outputs - 1] = vec_add(y[axis.outputs - 1], m[axis.points - 1]);
 }
 
-MF_INLINE void *at_position(const mf_positions *positions, int index, size_t channel) {
+/* A walk over pixels or positions. */
+MF_INLINE char *next_of(char **cursor, size_t stride) {
+    char *at = *cursor;
+    *cursor += stride;
+    MF_FORGET(*cursor);
+    return at;
+}
+
+MF_INLINE char *at_position(const mf_positions *positions, int index, size_t channel) {
     return (char *)positions->data + (size_t)index * positions->stride + channel * sizeof(float);
 }
 
-MF_INLINE void transform_filter(int size, const mf_positions *taps, const mf_positions *to) {
-    const int points = size + 2;
+MF_INLINE void transform_filter(mf_winograd_form form, const mf_square *taps,
+                                const mf_positions *to) {
     for (size_t channel = 0; channel < to->channels; channel += VEC_LANES) {
-        vec columns[3][MOST_POINTS], line[3], result[MOST_POINTS];
-        for (int x = 0; x < 3; x++) {
+        const char *corner = (const char *)taps->data + channel * sizeof(float);
+        line columns[MOST_POINTS], given, result;
+        for (size_t x = 0; x < (size_t)mf_winograd_taps(form.across); x++) {
             MF_UNROLL
-            for (int y = 0; y < 3; y++)
-                line[y] = vec_load(at_position(taps, 3 * y + x, channel));
-            transform_taps(size, line, columns[x]);
+            for (int y = 0; y < form.down.points; y++)
+                given[y] =
+                    (size_t)y < taps->bottom && x < taps->right
+                        ? vec_load(corner + (size_t)y * taps->row_stride + x * taps->pixel_stride)
+                        : vec_zero();
+            transform_taps(form.down, given, columns[x]);
         }
-        for (int y = 0; y < points; y++) {
-            transform_taps(size, (vec[]){columns[0][y], columns[1][y], columns[2][y]}, result);
+        for (int y = 0; y < form.down.points; y++) {
             MF_UNROLL
-            for (int x = 0; x < points; x++)
-                vec_store(at_position(to, y * points + x, channel), result[x]);
+            for (int x = 0; x <= form.across.points - form.across.outputs; x++)
+                given[x] = columns[x][y];
+            transform_taps(form.across, given, result);
+            MF_UNROLL
+            for (int x = 0; x < form.across.points; x++)
+                vec_store(at_position(to, y * form.across.points + x, channel), result[x]);
         }
     }
 }
 
-/* `whole` says that every pixel is inside and every lane is used. */
-MF_INLINE void transform_input_vector(int size, bool whole, const mf_square *from,
-                                      const mf_positions *to, size_t channel) {
-    const int points = size + 2;
-    const size_t lanes = whole ? VEC_LANES : mf_min(VEC_LANES, to->channels - channel);
-    vec rows[MOST_POINTS][MOST_POINTS], line[MOST_POINTS], result[MOST_POINTS];
-    const char *row = (const char *)from->data + channel * sizeof(float);
+/* What is constant in one specialisation of the input's transform. */
+typedef struct square_shape {
+    int height, width;
+    bool inside; /* every pixel is */
+} square_shape;
+
+MF_INLINE void transform_input_vector(square_shape shape, const mf_square *from,
+                                      const mf_positions *to, size_t channel, size_t lanes) {
+    line columns[MOST_POINTS], given, result;
+    char *column = (char *)from->data + channel * sizeof(float);
     MF_UNROLL
-    for (size_t y = 0; y < (size_t)points; y++) {
-        const bool inside = whole || (y >= from->top && y < from->bottom);
+    for (int x = 0; x < shape.width; x++) {
+        const bool inside = shape.inside || ((size_t)x >= from->left && (size_t)x < from->right);
+        char *pixel = next_of(&column, inside ? from->pixel_stride : 0);
         MF_UNROLL
-        for (size_t x = 0; x < (size_t)points; x++)
-            line[x] = whole ? vec_load(row + x * from->pixel_stride)
-                      : inside && x >= from->left && x < from->right
-                          ? vec_load_some(row + (x - from->left) * from->pixel_stride, lanes)
-                          : vec_zero();
-        transform_pixels(size, line, rows[y]);
-        row += inside ? from->row_stride : 0;
+        for (int y = 0; y < shape.height; y++)
+            given[y] =
+                shape.inside || (inside && (size_t)y >= from->top && (size_t)y < from->bottom)
+                    ? vec_load_some(next_of(&pixel, from->row_stride), lanes)
+                    : vec_zero();
+        transform_pixels(shape.height, given, columns[x]);
     }
+    char *position = at_position(to, 0, channel);
     MF_UNROLL
-    for (int x = 0; x < points; x++) {
+    for (int y = 0; y < shape.height; y++) {
         MF_UNROLL
-        for (int y = 0; y < points; y++)
-            line[y] = rows[y][x];
-        transform_pixels(size, line, result);
+        for (int x = 0; x < shape.width; x++)
+            given[x] = columns[x][y];
+        transform_pixels(shape.width, given, result);
         MF_UNROLL
-        for (int y = 0; y < points; y++)
-            vec_store(at_position(to, y * points + x, channel), result[y]);
+        for (int x = 0; x < shape.width; x++)
+            vec_store(next_of(&position, to->stride), result[x]);
     }
 }
 
-MF_INLINE void transform_input(int size, const mf_square *square, const mf_positions *positions) {
-    const mf_square from = *square;
-    const mf_positions to = *positions;
-    const size_t points = (size_t)size + 2;
-    const bool inside = from.bottom - from.top == points && from.right - from.left == points;
+MF_INLINE void transform_input_as(square_shape shape, const mf_square *from,
+                                  const mf_positions *to) {
     size_t channel = 0;
-    for (; inside && channel + VEC_LANES <= to.channels; channel += VEC_LANES)
-        transform_input_vector(size, true, &from, &to, channel);
-    for (; channel < to.channels; channel += VEC_LANES)
-        transform_input_vector(size, false, &from, &to, channel);
+    for (; channel + VEC_LANES <= to->channels; channel += VEC_LANES)
+        transform_input_vector(shape, from, to, channel, VEC_LANES);
+    if (channel < to->channels)
+        transform_input_vector(shape, from, to, channel, to->channels % VEC_LANES);
+}
+
+MF_INLINE void transform_input(int height, int width, mf_square from, mf_positions to) {
+    if (from.bottom - from.top == (size_t)height && from.right - from.left == (size_t)width)
+        transform_input_as((square_shape){height, width, true}, &from, &to);
+    else
+        transform_input_as((square_shape){height, width, false}, &from, &to);
 }
 
 typedef struct square_output {
     mf_square to;
-    mf_epilogue epilogue;
-    size_t addend_row_stride;
+    const float *bias;
+    const char *addend;
+    size_t addend_stride, addend_row_stride;
     vec low, high;
 } square_output;
 
-MF_INLINE void store_outputs(int size, const square_output *output, size_t y, size_t channel,
-                             size_t lanes, const vec results[MOST_POINTS]) {
-    const mf_epilogue *epilogue = &output->epilogue;
-    const size_t offset = channel * sizeof(float);
-    const vec bias = epilogue->bias ? vec_load_some(epilogue->bias + channel, lanes) : vec_zero();
-    char *out = (char *)output->to.data + y * output->to.row_stride + offset;
+/* A row of a square, and its addend, which may be null. */
+MF_INLINE void store_outputs(int width, const square_output *output, char *out, char *addend,
+                             size_t lanes, const line results) {
     MF_UNROLL
-    for (size_t x = 0; x < (size_t)size; x++) {
-        if (x >= output->to.right)
+    for (int x = 0; x < width; x++) {
+        if ((size_t)x >= output->to.right)
             break;
-        vec value = vec_add(results[x], bias);
-        if (epilogue->addend)
-            value = vec_add(value, vec_load_some((const char *)epilogue->addend + offset +
-                                                     y * output->addend_row_stride +
-                                                     x * epilogue->addend_stride,
-                                                 lanes));
-        vec_store_some(out + x * output->to.pixel_stride,
-                       vec_clamp(value, output->low, output->high), lanes);
+        const vec sum =
+            addend
+                ? vec_add(results[x], vec_load_some(next_of(&addend, output->addend_stride), lanes))
+                : results[x];
+        vec_store_some(next_of(&out, output->to.pixel_stride),
+                       vec_clamp(sum, output->low, output->high), lanes);
     }
 }
 
-MF_INLINE void transform_output_vector(int size, const mf_positions *from,
+MF_INLINE void transform_output_vector(mf_winograd_form form, const mf_positions *from,
                                        const square_output *output, size_t channel, size_t lanes) {
-    const int points = size + 2;
-    vec columns[MOST_POINTS][MOST_POINTS], line[MOST_POINTS], result[MOST_POINTS];
+    line columns[MOST_POINTS], given, result;
+    char *column = at_position(from, 0, channel);
     MF_UNROLL
-    for (int x = 0; x < points; x++) {
+    for (int x = 0; x < form.across.points; x++) {
+        char *position = next_of(&column, from->stride);
         MF_UNROLL
-        for (int y = 0; y < points; y++)
-            line[y] = vec_load(at_position(from, y * points + x, channel));
-        transform_products(size, line, columns[x]);
+        for (int y = 0; y < form.down.points; y++) {
+            given[y] = vec_load(next_of(&position, (size_t)form.across.points * from->stride));
+            /* The point 1 counts once in every output, so it carries the bias. */
+            if (x == (form.across.points > 1) && y == (form.down.points > 1) && output->bias)
+                given[y] = vec_add(given[y], vec_load_some(output->bias + channel, lanes));
+        }
+        transform_products(form.down, given, columns[x]);
     }
+    char *out = (char *)output->to.data + channel * sizeof(float);
+    char *addend = output->addend ? (char *)output->addend + channel * sizeof(float) : NULL;
     MF_UNROLL
-    for (size_t y = 0; y < (size_t)size; y++) {
-        if (y >= output->to.bottom)
+    for (int y = 0; y < form.down.outputs; y++) {
+        if ((size_t)y >= output->to.bottom)
             break;
         MF_UNROLL
-        for (int x = 0; x < points; x++)
-            line[x] = columns[x][y];
-        transform_products(size, line, result);
-        store_outputs(size, output, y, channel, lanes, result);
+        for (int x = 0; x < form.across.points; x++)
+            given[x] = columns[x][y];
+        transform_products(form.across, given, result);
+        store_outputs(form.across.outputs, output, next_of(&out, output->to.row_stride),
+                      output->addend ? next_of(&addend, output->addend_row_stride) : NULL, lanes,
+                      result);
     }
 }
 
-MF_INLINE void transform_output(int size, const mf_positions *positions, const mf_square *to,
-                                const mf_epilogue *epilogue, size_t addend_row_stride) {
-    const mf_positions from = *positions;
-    const mf_activation *activation = &epilogue->activation;
-    const bool clamps = activation->kind == MF_UNARY_CLAMP;
-    const square_output output = {*to, *epilogue, addend_row_stride,
-                                  vec_set(clamps ? activation->alpha : -INFINITY),
-                                  vec_set(clamps ? activation->beta : INFINITY)};
+MF_INLINE void transform_output(mf_winograd_form form, mf_positions from,
+                                const square_output *output) {
     size_t channel = 0;
     for (; channel + VEC_LANES <= from.channels; channel += VEC_LANES)
-        transform_output_vector(size, &from, &output, channel, VEC_LANES);
+        transform_output_vector(form, &from, output, channel, VEC_LANES);
     if (channel < from.channels)
-        transform_output_vector(size, &from, &output, channel, from.channels % VEC_LANES);
+        transform_output_vector(form, &from, output, channel, from.channels % VEC_LANES);
+}
+
+/* Calls `SPECIALISED` with the form as a constant. */
+#define IF_FORM(down_points, down_outputs, across_points, across_outputs, name)                    \
+    if (form.down.points == (down_points) && form.down.outputs == (down_outputs) &&                \
+        form.across.outputs == (across_outputs))                                                   \
+        SPECIALISED(                                                                               \
+            ((mf_winograd_form){{down_points, down_outputs}, {across_points, across_outputs}}));
+
+static void winograd_filter(mf_winograd_form form, const mf_square *taps, const mf_positions *to) {
+#define SPECIALISED(constant) transform_filter(constant, taps, to)
+    MF_WINOGRAD_FORMS(IF_FORM)
+#undef SPECIALISED
+}
+
+static void winograd_input(mf_winograd_form form, const mf_square *from, const mf_positions *to) {
+    if (form.down.points == 1)
+        transform_input(1, 6, *from, *to);
+    else if (form.across.points == 1)
+        transform_input(6, 1, *from, *to);
+    else if (form.down.points == 4)
+        transform_input(4, 4, *from, *to);
+    else
+        transform_input(6, 6, *from, *to);
+}
+
+static void winograd_output(mf_winograd_form form, const mf_positions *from, const mf_square *to,
+                            const mf_epilogue *epilogue, size_t addend_row_stride) {
+    const mf_activation *activation = &epilogue->activation;
+    const bool clamps = activation->kind == MF_UNARY_CLAMP;
+    const square_output output = {.to = *to,
+                                  .bias = epilogue->bias,
+                                  .addend = epilogue->addend,
+                                  .addend_stride = epilogue->addend_stride,
+                                  .addend_row_stride = addend_row_stride,
+                                  .low = vec_set(clamps ? activation->alpha : -INFINITY),
+                                  .high = vec_set(clamps ? activation->beta : INFINITY)};
+#define SPECIALISED(constant) transform_output(constant, *from, &output)
+    MF_WINOGRAD_FORMS(IF_FORM)
+#undef SPECIALISED
     for (size_t y = 0; is_dear(activation) && y < to->bottom; y++)
         activate_patch(activation, &(patch){(char *)to->data + y * to->row_stride, to->pixel_stride,
-                                            to->right, from.channels});
+                                            to->right, from->channels});
 }
 
-static void filter_of_2(const mf_positions *taps, const mf_positions *to) {
-    transform_filter(2, taps, to);
-}
-
-static void filter_of_4(const mf_positions *taps, const mf_positions *to) {
-    transform_filter(4, taps, to);
-}
-
-static void input_of_2(const mf_square *from, const mf_positions *to) {
-    transform_input(2, from, to);
-}
-
-static void input_of_4(const mf_square *from, const mf_positions *to) {
-    transform_input(4, from, to);
-}
-
-static void output_of_2(const mf_positions *from, const mf_square *to, const mf_epilogue *epilogue,
-                        size_t addend_row_stride) {
-    transform_output(2, from, to, epilogue, addend_row_stride);
-}
-
-static void output_of_4(const mf_positions *from, const mf_square *to, const mf_epilogue *epilogue,
-                        size_t addend_row_stride) {
-    transform_output(4, from, to, epilogue, addend_row_stride);
+/* The tile of gemm.h, set up once for all positions. */
+static void winograd_multiply(const mf_position_products *products) {
+    const mf_strip *strip = &products->first;
+    strip_walk walk;
+    start_walk(&walk, strip, 0, strip->columns);
+    walk.c_stride = strip->c_stride;
+    for (size_t i = 0; i < products->count; i++) {
+        const size_t weights = i * strip->depth * strip->b_stride;
+        walk.a = (const char *)strip->a.data + i * products->a_stride;
+        walk.b = (const char *)strip->b + weights;
+        walk.c = (char *)strip->c + i * products->c_stride;
+        walk.upcoming = (uintptr_t)strip->upcoming + weights;
+        for (const mf_stream *stream = products->streams; stream < products->streams + 2; stream++)
+            for (size_t at = 0; at < stream->step; at += MF_CACHE_LINE)
+                __builtin_prefetch((const void *)(stream->address + i * stream->step + at), 0, 2);
+        multiply_rows(&walk, strip->rows, strip->columns / VEC_LANES);
+    }
 }
 
 static void install_winograd(mf_kernels *kernels) {
-    kernels->winograd = (mf_winograd_kernels){.of_2 = {filter_of_2, input_of_2, output_of_2},
-                                              .of_4 = {filter_of_4, input_of_4, output_of_4}};
+    kernels->winograd =
+        (mf_winograd_kernels){winograd_filter, winograd_input, winograd_multiply, winograd_output};
 }

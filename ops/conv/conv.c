@@ -1,15 +1,9 @@
 /* Conv: chooses a method, and gives it the input and the filter in the form that it takes. */
 #include "ops/conv/conv.h"
 
-#include "backends/precision.h"
 #include "ops/engines/epilogue.h"
 #include "ops/engines/strided.h"
 #include "ops/registry.h"
-
-enum {
-    /* The side that an image of dynamic size is taken to have, when a method is chosen. */
-    USUAL_SIDE = 28
-};
 
 typedef struct conv_plan {
     mf_conv conv;
@@ -49,73 +43,9 @@ minfer_status mf_check_filter(const mf_step *step, const mf_tensor *weights, siz
     return MINFER_OK;
 }
 
-static mf_filter describe_filter(const mf_kernels *kernels, const mf_tensor *weights,
-                                 size_t groups) {
-    mf_filter filter = {.kernels = kernels,
-                        .method = &mf_direct_method,
-                        .tile = &kernels->gemm.f32,
-                        .groups = groups,
-                        .inputs = (size_t)weights->dims[1],
-                        .outputs = (size_t)weights->dims[0] / groups,
-                        .taps = mf_span(weights, 2, weights->rank)};
-    if (filter.inputs == 1 && filter.outputs == 1 && weights->rank <= 4)
-        filter.method = &mf_depthwise_method;
-    return filter;
-}
-
-static bool suits_winograd(const mf_conv_params *params, const mf_tensor *weights) {
-    bool suits = params->groups == 1 && weights->rank == 4;
-    for (int axis = 0; suits && axis < 2; axis++)
-        suits = weights->dims[2 + axis] == 3 && params->window.strides[axis] == 1 &&
-                params->window.dilations[axis] == 1;
-    return suits;
-}
-
-static size_t known_size(const mf_tensor *tensor, bool channels_last, int axis, size_t otherwise) {
-    const int64_t size =
-        tensor->rank == 4 ? tensor->dims[mf_stored_axis(channels_last, axis, 4)] : 0;
-    return size > 0 ? (size_t)size : otherwise;
-}
-
-/* The direct method can round its operands. Winograd's transforms would magnify that error. */
-static void choose_precision(mf_filter *filter, mf_precision permitted) {
-    const mf_tile *tile =
-        mf_weights_tile(filter->kernels, permitted, filter->inputs, filter->outputs);
-    if (mf_tile_rounds(tile) &&
-        (filter->method != &mf_winograd_4_method || tile->outruns_winograd)) {
-        filter->method = &mf_direct_method;
-        filter->tile = tile;
-    }
-}
-
-static mf_filter_packing packing_of(const mf_filter *filter, mf_tensor *const *in, void *packed) {
-    return (mf_filter_packing){filter, in[MF_CONV_WEIGHTS]->data, MINFER_FLOAT32,
-                               in[MF_CONV_SCALE] ? in[MF_CONV_SCALE]->data : NULL, packed};
-}
-
-/* A filter that makes no sense is left for infer to explain. */
-static minfer_status pack(mf_packer *packer, void *parameters) {
-    mf_conv_params *params = parameters;
-    const mf_tensor *x = packer->in[MF_CONV_X], *weights = packer->in[MF_CONV_WEIGHTS];
-    const mf_tensor *scale = packer->in[MF_CONV_SCALE];
-    if (!weights->data || !mf_is_valid_filter(weights, params->groups) || mf_count(weights) == 0 ||
-        (scale && (!scale->data || mf_count(scale) != (size_t)weights->dims[0])))
-        return MINFER_OK;
-    mf_filter *filter = &params->filter;
-    *filter = describe_filter(packer->kernels, weights, params->groups);
-    const bool last = packer->operation->channels_last_in;
-    if (filter->method == &mf_direct_method && suits_winograd(params, weights))
-        filter->method = mf_choose_3x3_method(filter, known_size(x, last, 0, 1),
-                                              known_size(x, last, 2, USUAL_SIDE),
-                                              known_size(x, last, 3, USUAL_SIDE));
-    choose_precision(filter, packer->precision);
-    params->weights = *weights;
-    params->packed = mf_pool_block(packer->weights, filter->method->packed_bytes(filter));
-    MF_ALLOCATED(params->packed);
-    mf_filter_packing packing = packing_of(filter, packer->in, params->packed);
-    mf_team_run(packer->team, filter->method->pack, &packing);
-    packer->consumed = MF_INPUT(MF_CONV_WEIGHTS) | MF_INPUT(MF_CONV_SCALE);
-    return MINFER_OK;
+static const mf_tensor *weights_of(const mf_step *step) {
+    const mf_conv_params *params = step->params;
+    return params->packed ? &params->weights : step->in[MF_CONV_WEIGHTS];
 }
 
 static minfer_status infer(mf_step *step) {
@@ -123,16 +53,16 @@ static minfer_status infer(mf_step *step) {
     conv_plan *plan = step->plan;
     mf_conv *conv = &plan->conv;
     const mf_tensor *x = step->in[MF_CONV_X], *gate = step->in[MF_CONV_GATE];
-    const mf_tensor *weights = params->packed ? &params->weights : step->in[MF_CONV_WEIGHTS];
+    const mf_tensor *weights = weights_of(step);
     MF_TRY(mf_check_filter(step, weights, params->groups));
-    conv->filter =
-        params->packed ? params->filter : describe_filter(step->kernels, weights, params->groups);
+    conv->filter = params->packed ? params->filter
+                                  : mf_describe_filter(step->kernels, weights, params->groups);
     MF_TRY(mf_resolve_window(&params->window, x, step->operation->channels_last_in,
                              weights->dims + 2, &conv->window));
     const size_t channels = conv->window.channels, outputs = (size_t)weights->dims[0];
-    MF_REQUIRE(mf_times(conv->filter.inputs, params->groups) == channels,
+    MF_REQUIRE(mf_times(conv->filter.inputs, conv->filter.groups) == channels,
                "the input has %zu channels, and the weights take %zu", channels,
-               mf_times(conv->filter.inputs, params->groups));
+               mf_times(conv->filter.inputs, conv->filter.groups));
     MF_TRY(mf_check_per_output(step, MF_CONV_BIAS, outputs));
     MF_TRY(mf_check_per_output(step, MF_CONV_SCALE, outputs));
     MF_REQUIRE(!gate || mf_count(gate) == conv->window.batch * channels,
@@ -164,8 +94,8 @@ static minfer_status plan(mf_step *step) {
         step->stridable_rows = window->batch * pixels;
     if (!params->packed)
         plan->packed = mf_take_shared(step, filter->method->packed_bytes(filter));
-    step->flops =
-        2 * (double)mf_count(&plan->fusion.result) * (double)(filter->inputs * filter->taps);
+    step->flops = 2 * (double)mf_count(&plan->fusion.result) *
+                  (double)mf_span(weights_of(step), 1, window->rank + 2);
     step->kernel = mf_method_name(filter);
     filter->method->plan(conv, step->threads);
     step->worker_bytes = conv->worker_bytes;
@@ -220,7 +150,7 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     data.epilogue.bias = step->in[MF_CONV_BIAS] ? step->in[MF_CONV_BIAS]->data : NULL;
     if (!params->packed) {
         mf_filter_packing packing =
-            packing_of(filter, step->in, (char *)step->shared + plan->packed);
+            mf_conv_packing(filter, step->in, (char *)step->shared + plan->packed);
         filter->method->pack(worker, &packing);
         data.packed = packing.packed;
         mf_barrier(worker);
@@ -255,5 +185,5 @@ const mf_op mf_op_conv = {
     .infer = infer,
     .plan = plan,
     .run = run,
-    .pack = pack,
+    .pack = mf_pack_conv,
 };

@@ -34,6 +34,17 @@ minfer_status mf_check_filter(const mf_step *step, const mf_tensor *weights, siz
 /* Checks a bias or a scale, which may be absent. */
 minfer_status mf_check_per_output(const mf_step *step, size_t input, size_t channels);
 
+/* A valid filter, for the method that takes it as it is. */
+mf_filter mf_describe_filter(const mf_kernels *kernels, const mf_tensor *weights, size_t groups);
+/* Conv's pack hook. */
+minfer_status mf_pack_conv(mf_packer *packer, void *params);
+
+static inline mf_filter_packing mf_conv_packing(const mf_filter *filter, mf_tensor *const *in,
+                                                void *packed) {
+    return (mf_filter_packing){filter, in[MF_CONV_WEIGHTS]->data, MINFER_FLOAT32,
+                               in[MF_CONV_SCALE] ? in[MF_CONV_SCALE]->data : NULL, packed};
+}
+
 /* With one channel or one pixel, the two layouts are the same. */
 static inline bool mf_is_planar(const mf_step *step, const mf_window *window) {
     return !step->operation->channels_last_in && window->channels > 1 &&

@@ -4,6 +4,7 @@
 #define MF_OPS_CONV_METHOD_H
 
 #include "backends/gemm/gemm.h"
+#include "ops/conv/winograd.h"
 #include "ops/engines/window.h"
 
 /* The sizes of a filter, and how it is packed. */
@@ -13,6 +14,7 @@ typedef struct mf_filter {
     const mf_tile *tile;
     size_t groups, inputs, outputs; /* the channels of each group */
     size_t taps;
+    mf_winograd_cut cut; /* for that method */
 } mf_filter;
 
 /* A filter to pack: in ONNX's order, with a row for each output channel. */
@@ -56,16 +58,23 @@ typedef struct mf_conv_method {
     void (*run)(const mf_conv *conv, const mf_conv_data *data, mf_worker *worker);
 } mf_conv_method;
 
-extern const mf_conv_method mf_direct_method, mf_depthwise_method;
-extern const mf_conv_method mf_winograd_2_method, mf_winograd_4_method;
+extern const mf_conv_method mf_direct_method, mf_depthwise_method, mf_winograd_method;
 
 static inline const char *mf_method_name(const mf_filter *filter) {
-    return mf_tile_rounds(filter->tile) ? "direct 16-bit" : filter->method->name;
+    if (mf_tile_rounds(filter->tile))
+        return "direct 16-bit";
+    return filter->cut.name ? filter->cut.name : filter->method->name;
 }
 
-/* The fastest method for a dense 3x3 filter of stride 1, on `batch` outputs of this size. */
-const mf_conv_method *mf_choose_3x3_method(const mf_filter *filter, size_t batch, size_t height,
-                                           size_t width);
+typedef struct mf_image_size {
+    size_t batch, height, width;
+} mf_image_size;
+
+/* Changes a direct filter to Winograd's method if that is faster for outputs of this size. The
+ * filter has two axes at most and no dilation; `cut` gives its kernel and strides. The direct
+ * method's tile is `direct_speed` times as fast as float32's. */
+void mf_choose_method(mf_filter *filter, mf_winograd_cut cut, mf_image_size size,
+                      double direct_speed);
 
 /* ---- Shared by the methods ---- */
 

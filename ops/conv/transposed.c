@@ -1,11 +1,11 @@
 /* ConvTranspose. A task computes some cells (phases.h) in its scratch, and spreads them over the
  * output while they are in cache. */
+#include "backends/precision.h"
 #include "ops/conv/conv.h"
 #include "ops/conv/phases.h"
 #include "ops/engines/epilogue.h"
 #include "ops/registry.h"
 
-#include "backends/precision.h"
 typedef struct transposed_params {
     mf_conv_params conv;
     mf_ints output_padding, output_shape;

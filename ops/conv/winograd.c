@@ -1,104 +1,83 @@
-/* Winograd convolution for 3x3 filters. The output is cut into squares. A block of squares is
- * transformed once; then, a panel of output channels at a time, it is multiplied at each position
- * and transformed back, so that nothing between the input and the output leaves L2. */
+/* Winograd convolution. The output is cut into squares. A block of squares is transformed once;
+ * then, a panel of output channels at a time, it is multiplied at each position and transformed
+ * back, so that nothing between the input and the output leaves L2. */
 #include "ops/conv/method.h"
 
-#include <string.h>
-
 enum {
-    /* The transformed inputs and products of a block. More squares to a block read the weights
-     * less often, and crowd L2. */
-    BLOCK_BYTES = 512 << 10,
-    /* With fewer squares than this, weights that come from memory cannot keep up. */
-    FEWEST_SQUARES = 30,
-    /* The cost model counts in FMAs of one vector. Reading a vector of weights from memory takes as
-     * long as this many for each lane; a transform takes this many for each position. */
-    FMAS_PER_LANE = 1,
-    FMAS_PER_TRANSFORM = 6,
+    /* The squares of a block. With fewer, a strip is too short to be worth starting, or weights
+     * from beyond L2 cannot keep up. More gain nothing. */
+    FEWEST_SQUARES = 18,
+    FEWEST_STREAMED = 54,
+    MOST_SQUARES = 96,
+    /* An image of this many times L2's size may not be in L3 either. */
+    LARGE_IMAGE = 4,
 };
 
-static size_t square_size(const mf_conv_method *method) {
-    return method == &mf_winograd_4_method ? 4 : 2;
-}
-
-static size_t position_count(const mf_conv_method *method) {
-    return (square_size(method) + 2) * (square_size(method) + 2);
-}
-
-static const mf_winograd_transforms *transforms_of(const mf_filter *filter) {
-    const mf_winograd_kernels *kernels = &filter->kernels->winograd;
-    return square_size(filter->method) == 4 ? &kernels->of_4 : &kernels->of_2;
-}
-
-/* Arithmetic hides most of the time that the weights take to arrive, or the other way round. */
-static double product_cost(const mf_filter *filter, size_t positions, double rows) {
-    const double lanes = (double)filter->tile->lanes, fetch = FMAS_PER_LANE * lanes;
-    const double vectors = (double)mf_divide_up(filter->outputs, filter->tile->lanes);
-    const double time = rows > fetch ? rows + fetch / 4 : fetch + rows / 4;
-    return (double)(positions * filter->inputs) * vectors * time;
-}
-
-const mf_conv_method *mf_choose_3x3_method(const mf_filter *filter, size_t batch, size_t height,
-                                           size_t width) {
-    const mf_conv_method *const candidates[] = {&mf_winograd_2_method, &mf_winograd_4_method};
-    const size_t lanes = filter->tile->lanes;
-    const size_t vectors =
-        mf_divide_up(filter->inputs, lanes) + mf_divide_up(filter->outputs, lanes);
-    const mf_conv_method *best = &mf_direct_method;
-    double least =
-        product_cost(filter, filter->taps, (double)batch * (double)height * (double)width);
-    for (size_t i = 0; i < MF_COUNT_OF(candidates); i++) {
-        const size_t size = square_size(candidates[i]), positions = position_count(candidates[i]);
-        const double squares =
-            (double)batch * (double)mf_divide_up(height, size) * (double)mf_divide_up(width, size);
-        const double cost = product_cost(filter, positions, squares) +
-                            squares * (double)(vectors * positions * FMAS_PER_TRANSFORM);
-        if (cost < least) {
-            least = cost;
-            best = candidates[i];
-        }
-    }
-    return best;
+static size_t depth_of(const mf_filter *filter) {
+    return mf_piece_count(&filter->cut) * filter->inputs;
 }
 
 /* A panel has the weights of one position after those of another. */
-static size_t weights_before(const mf_filter *filter, size_t column) {
-    return mf_panel_bytes(filter->tile, position_count(filter->method) * filter->inputs, column);
+static size_t weights_before(const mf_filter *filter, size_t group, size_t column) {
+    const size_t rows = mf_position_count(&filter->cut) * depth_of(filter);
+    return mf_times(group, mf_panel_bytes(filter->tile, rows, filter->outputs)) +
+           mf_panel_bytes(filter->tile, rows, column);
 }
 
 static size_t packed_bytes(const mf_filter *filter) {
-    return weights_before(filter, filter->outputs);
+    return weights_before(filter, filter->groups, 0);
+}
+
+/* Transforms each piece of one input channel's taps, which are rows of a panel. */
+static void pack_channel(const mf_filter *filter, char *taps, mf_positions to) {
+    const mf_winograd_cut *cut = &filter->cut;
+    const size_t row = mf_panel_bytes(filter->tile, 1, to.channels);
+    for (size_t y = 0; y < cut->kernel[0]; y = mf_next_piece(cut, 0, y)) {
+        for (size_t x = 0; x < cut->kernel[1]; x = mf_next_piece(cut, 1, x)) {
+            const mf_square piece = {.data = taps + (y * cut->kernel[1] + x) * row,
+                                     .row_stride = cut->stride[0] * cut->kernel[1] * row,
+                                     .pixel_stride = cut->stride[1] * row,
+                                     .bottom = mf_divide_up(cut->kernel[0] - y, cut->stride[0]),
+                                     .right = mf_divide_up(cut->kernel[1] - x, cut->stride[1])};
+            filter->kernels->winograd.filter(cut->form, &piece, &to);
+            to.data = (char *)to.data + filter->inputs * row;
+        }
+    }
 }
 
 static void pack(mf_worker *worker, void *context) {
     const mf_filter_packing *packing = context;
     const mf_filter *filter = packing->filter;
-    const size_t chunk = MF_STAGED_TAPS / filter->taps;
+    const size_t chunk = MF_STAGED_TAPS / filter->taps, depth = depth_of(filter);
+    const size_t panels = mf_panel_count(filter->tile, filter->outputs);
     float stage[MF_STAGED_TAPS * MF_WIDEST_PANEL];
-    for (size_t panel; mf_claim(worker, mf_panel_count(filter->tile, filter->outputs), &panel);) {
-        const mf_range columns = mf_panel_columns(filter->tile, filter->outputs, panel);
+    for (size_t task; mf_claim(worker, filter->groups * panels, &task);) {
+        const mf_range columns = mf_panel_columns(filter->tile, filter->outputs, task % panels);
+        const size_t group = task / panels, first = group * filter->outputs + columns.begin;
         const size_t n = columns.end - columns.begin, row = mf_panel_bytes(filter->tile, 1, n);
-        char *packed = (char *)packing->packed + weights_before(filter, columns.begin);
+        char *packed = (char *)packing->packed + weights_before(filter, group, columns.begin);
         for (size_t channel = 0; channel < filter->inputs; channel++) {
             if (channel % chunk == 0)
                 mf_pack_panel(&(mf_packing){
                     .kernels = filter->kernels,
                     .tile = filter->tile,
-                    .b = mf_submatrix(mf_filter_matrix(packing, columns.begin),
-                                      channel * filter->taps, 0),
+                    .b = mf_submatrix(mf_filter_matrix(packing, first), channel * filter->taps, 0),
                     .k = mf_min(chunk, filter->inputs - channel) * filter->taps,
                     .n = n,
-                    .scales = packing->scales ? packing->scales + columns.begin : NULL,
+                    .scales = packing->scales ? packing->scales + first : NULL,
                     .packed = stage});
-            transforms_of(filter)->filter(
-                &(mf_positions){(char *)stage + channel % chunk * filter->taps * row, row, n},
-                &(mf_positions){packed + channel * row, filter->inputs * row, n});
+            pack_channel(filter, (char *)stage + channel % chunk * filter->taps * row,
+                         (mf_positions){packed + channel * row, depth * row, n});
         }
     }
 }
 
+static size_t square_size(const mf_conv *conv, int axis) {
+    return (size_t)mf_cut_axis(&conv->filter.cut, axis).outputs;
+}
+
 static size_t squares_along(const mf_conv *conv, int axis) {
-    return mf_divide_up(conv->window.axes[axis].output, square_size(conv->filter.method));
+    return mf_divide_up(conv->window.axes[1 + axis].output, square_size(conv, axis));
 }
 
 /* A matrix of squares by channels, for each position. */
@@ -106,34 +85,42 @@ typedef struct matrices {
     size_t row_stride, stride;
 } matrices;
 
-/* An odd number of cache lines keeps the positions out of each other's cache sets. */
+/* A last vector may run over by a cache line at most. An odd number of lines keeps the positions
+ * out of each other's cache sets. */
 static matrices lay_out(const mf_conv *conv, size_t channels) {
     const size_t row = mf_panel_bytes(conv->filter.tile, 1, channels);
-    const size_t lines = mf_divide_up(mf_times(conv->gemm.block_rows, row), MF_CACHE_LINE);
+    const size_t lines = mf_divide_up(mf_times(conv->gemm.block_rows, row), MF_CACHE_LINE) + 1;
     return (matrices){row, (lines | 1) * MF_CACHE_LINE};
+}
+
+static matrices input_layout(const mf_conv *conv) {
+    return lay_out(conv, conv->gemm.k);
 }
 
 static matrices product_layout(const mf_conv *conv) {
     return lay_out(conv, mf_min(conv->filter.outputs, conv->filter.tile->width));
 }
 
+/* A block's transformed inputs and products take half of L2. More squares would read the weights
+ * less often. */
 static void plan(mf_conv *conv, size_t threads) {
     const mf_filter *filter = &conv->filter;
-    const mf_tile *tile = filter->tile;
-    const size_t positions = position_count(filter->method);
-    const size_t square_bytes = positions * (filter->inputs + tile->width) * sizeof(float);
+    const size_t positions = mf_position_count(&filter->cut), depth = depth_of(filter);
+    const size_t square_bytes = positions * (depth + filter->tile->width) * sizeof(float);
+    const size_t cache = filter->kernels->cache_bytes;
+    const size_t least = packed_bytes(filter) > cache ? FEWEST_STREAMED : FEWEST_SQUARES;
     conv->gemm =
         (mf_gemm){.kernels = filter->kernels,
-                  .tile = tile,
-                  .batch = 1,
-                  .m = conv->window.batch * squares_along(conv, 1) * squares_along(conv, 2),
+                  .tile = filter->tile,
+                  .batch = filter->groups,
+                  .m = conv->window.batch * squares_along(conv, 0) * squares_along(conv, 1),
                   .n = filter->outputs,
-                  .k = filter->inputs,
+                  .k = depth,
                   .packed = true,
-                  .wanted_rows = mf_max(FEWEST_SQUARES, BLOCK_BYTES / square_bytes)};
+                  .wanted_rows = mf_max(least, mf_min(cache / 2 / square_bytes, MOST_SQUARES))};
     mf_gemm_plan(&conv->gemm, threads);
     conv->worker_bytes =
-        positions * (lay_out(conv, filter->inputs).stride + product_layout(conv).stride);
+        mf_times(positions, input_layout(conv).stride + product_layout(conv).stride);
 }
 
 /* The first output pixel of a square. */
@@ -142,111 +129,150 @@ typedef struct corner {
 } corner;
 
 static corner corner_of(const mf_conv *conv, size_t square) {
-    const size_t size = square_size(conv->filter.method);
-    const size_t down = squares_along(conv, 1), across = squares_along(conv, 2);
-    return (corner){square / across / down, square / across % down * size, square % across * size};
+    const size_t down = squares_along(conv, 0), across = squares_along(conv, 1);
+    return (corner){square / across / down, square / across % down * square_size(conv, 0),
+                    square % across * square_size(conv, 1)};
 }
 
-static corner next_corner(const mf_conv *conv, corner at) {
-    const size_t size = square_size(conv->filter.method);
-    if (at.x + size < conv->window.axes[2].output)
-        return (corner){at.image, at.y, at.x + size};
-    if (at.y + size < conv->window.axes[1].output)
-        return (corner){at.image, at.y + size, 0};
+static inline corner next_corner(const mf_conv *conv, corner at) {
+    if (at.x + square_size(conv, 1) < conv->window.axes[2].output)
+        return (corner){at.image, at.y, at.x + square_size(conv, 1)};
+    if (at.y + square_size(conv, 0) < conv->window.axes[1].output)
+        return (corner){at.image, at.y + square_size(conv, 0), 0};
     return (corner){at.image + 1, 0, 0};
 }
 
-/* The points of a square that starts at this output position which are inside the input. */
-static mf_range points_inside(const mf_window_axis *axis, size_t position, size_t points) {
-    const int64_t first = (int64_t)position - (int64_t)axis->pad_begin;
-    const int64_t begin = mf_clamp(-first, 0, (int64_t)points);
-    return (mf_range){(size_t)begin,
-                      (size_t)mf_clamp((int64_t)axis->input - first, begin, (int64_t)points)};
+/* The points that are inside the input, of those that start under this tap of an output position.
+ */
+static inline mf_range points_inside(const mf_window_axis *axis, size_t position, size_t tap,
+                                     int points) {
+    const size_t first = mf_window_source(axis, position, tap); /* it wraps round in the padding */
+    mf_range inside = {0, (size_t)points};
+    while (inside.begin < inside.end && first + inside.begin * axis->stride >= axis->input)
+        inside.begin++;
+    while (inside.begin < inside.end && first + (inside.end - 1) * axis->stride >= axis->input)
+        inside.end--;
+    return inside;
 }
 
-static void transform_inputs(const mf_conv *conv, const void *in, mf_range squares, char *to) {
+/* Each piece's last vector may run over into the place of the next, which is written after it. */
+static void transform_square(const mf_conv *conv, const char *in, corner at, mf_positions to) {
+    const mf_winograd_cut *cut = &conv->filter.cut;
     const mf_window_axis *y = &conv->window.axes[1], *x = y + 1;
-    const size_t channels = conv->filter.inputs, pixel = channels * sizeof(float);
-    const size_t points = square_size(conv->filter.method) + 2;
-    const matrices layout = lay_out(conv, channels);
-    corner at = corner_of(conv, squares.begin);
-    for (size_t i = 0; i < squares.end - squares.begin; i++, at = next_corner(conv, at)) {
-        const mf_range down = points_inside(y, at.y, points),
-                       across = points_inside(x, at.x, points);
-        const size_t row = at.image * y->input + mf_window_source(y, at.y, down.begin);
-        const size_t first = row * x->input + mf_window_source(x, at.x, across.begin);
-        const bool any = down.begin < down.end && across.begin < across.end;
-        transforms_of(&conv->filter)
-            ->input(&(mf_square){(char *)in + (any ? first * pixel : 0), x->input * pixel, pixel,
-                                 down.begin, down.end, across.begin, across.end},
-                    &(mf_positions){to + i * layout.row_stride, layout.stride, channels});
+    const size_t pixel = conv->window.channels * sizeof(float);
+    for (size_t i = 0; i < y->kernel; i = mf_next_piece(cut, 0, i)) {
+        const mf_range down = points_inside(y, at.y, i, cut->form.down.points);
+        const size_t row = at.image * y->input + mf_window_source(y, at.y + down.begin, i);
+        for (size_t j = 0; j < x->kernel; j = mf_next_piece(cut, 1, j)) {
+            const mf_range across = points_inside(x, at.x, j, cut->form.across.points);
+            const size_t first = row * x->input + mf_window_source(x, at.x + across.begin, j);
+            const bool any = down.begin < down.end && across.begin < across.end;
+            const mf_square square = {(char *)in + (any ? first * pixel : 0),
+                                      y->stride * x->input * pixel,
+                                      x->stride * pixel,
+                                      down.begin,
+                                      down.end,
+                                      across.begin,
+                                      across.end};
+            conv->filter.kernels->winograd.input(cut->form, &square, &to);
+            to.data = (float *)to.data + to.channels;
+        }
     }
 }
 
-static void multiply(const mf_conv *conv, const char *packed, size_t squares, mf_range columns,
-                     const char *inputs, char *products) {
+static void transform_inputs(const mf_conv *conv, const float *in, const mf_gemm_task *task,
+                             char *to) {
+    const size_t channels = conv->filter.inputs;
+    const matrices layout = input_layout(conv);
+    corner at = corner_of(conv, task->rows.begin);
+    for (size_t i = 0; i < task->rows.end - task->rows.begin; i++, at = next_corner(conv, at))
+        transform_square(conv, (const char *)(in + task->batch * channels), at,
+                         (mf_positions){to + i * layout.row_stride, layout.stride, channels});
+}
+
+/* The transforms wait for a large image to come from memory, and the products leave memory idle. So
+ * each task fetches a share of the image in order, a little ahead of where the squares are. */
+static mf_stream stream_of(const mf_conv *conv, const mf_gemm_task *task, const void *image,
+                           size_t bytes) {
+    const mf_gemm *gemm = &conv->gemm;
+    if (bytes < LARGE_IMAGE * gemm->kernels->cache_bytes || gemm->batch > 1 || gemm->by_panels)
+        return (mf_stream){0};
+    const size_t each = bytes / gemm->m,
+                 share = (task->rows.end - task->rows.begin) * each / gemm->panels;
+    const size_t lead = gemm->block_rows + squares_along(conv, 1) * 3 / 2;
+    return (mf_stream){(uintptr_t)image + (task->rows.begin + lead) * each + task->panel * share,
+                       share / mf_position_count(&conv->filter.cut)};
+}
+
+static void multiply(const mf_conv *conv, const mf_conv_data *data, const mf_gemm_task *task,
+                     mf_range columns, const char *inputs, char *products) {
     const mf_filter *filter = &conv->filter;
-    const matrices from = lay_out(conv, filter->inputs), to = product_layout(conv);
-    const size_t n = columns.end - columns.begin;
-    const size_t bytes = mf_panel_bytes(filter->tile, filter->inputs, n);
-    const char *weights = packed + weights_before(filter, columns.begin);
-    const char *end = packed + packed_bytes(filter);
-    mf_strip strip = {.kernels = filter->kernels,
-                      .tile = filter->tile,
-                      .rows = squares,
-                      .columns = n,
-                      .height = mf_tile_height(filter->tile, squares),
-                      .blocks = 1,
-                      .depth = filter->inputs,
-                      .a.stride = from.row_stride,
-                      .b_stride = mf_panel_bytes(filter->tile, 1, n),
-                      .c_stride = to.row_stride,
-                      .epilogue = MF_PLAIN_SUM,
-                      .upcoming_bytes = bytes};
-    for (size_t position = 0; position < position_count(filter->method); position++) {
-        strip.a.data = inputs + position * from.stride;
-        strip.b = weights;
-        strip.c = products + position * to.stride;
-        weights += bytes;
-        strip.upcoming = weights < end ? weights : packed;
-        filter->tile->multiply(&strip);
-    }
+    const matrices from = input_layout(conv), to = product_layout(conv);
+    const size_t row = mf_panel_bytes(filter->tile, 1, columns.end - columns.begin);
+    const size_t squares = task->rows.end - task->rows.begin, bytes = conv->gemm.k * row;
+    const char *weights =
+        (const char *)data->packed + weights_before(filter, task->batch, columns.begin);
+    const mf_window *window = &conv->window;
+    const size_t in_bytes =
+        window->batch * mf_window_inputs(window) * window->channels * sizeof(float);
+    const size_t out_bytes = window->batch * mf_window_outputs(window) * data->out_stride;
+    filter->kernels->winograd.multiply(
+        &(mf_position_products){.first = {.kernels = filter->kernels,
+                                          .tile = filter->tile,
+                                          .rows = squares,
+                                          .columns = row / sizeof(float),
+                                          .height = mf_tile_height(filter->tile, squares),
+                                          .blocks = 1,
+                                          .depth = conv->gemm.k,
+                                          .a = {inputs, from.row_stride},
+                                          .b = weights,
+                                          .b_stride = row,
+                                          .c = products,
+                                          .c_stride = to.row_stride,
+                                          .epilogue = MF_PLAIN_SUM,
+                                          .upcoming = weights + bytes,
+                                          .upcoming_bytes = bytes},
+                                .count = mf_position_count(&filter->cut),
+                                .a_stride = from.stride,
+                                .c_stride = to.stride,
+                                .streams = {stream_of(conv, task, data->in, in_bytes),
+                                            stream_of(conv, task, data->out, out_bytes)}});
 }
 
-static void transform_outputs(const mf_conv *conv, const mf_conv_data *data, mf_range squares,
-                              mf_range columns, char *products) {
+static void transform_outputs(const mf_conv *conv, const mf_conv_data *data,
+                              const mf_gemm_task *task, mf_range columns, char *products) {
     const size_t height = conv->window.axes[1].output, width = conv->window.axes[2].output;
-    const size_t size = square_size(conv->filter.method), stride = data->out_stride;
+    const size_t channel = task->batch * conv->filter.outputs + columns.begin,
+                 stride = data->out_stride;
     const matrices layout = product_layout(conv);
-    corner at = corner_of(conv, squares.begin);
-    for (size_t i = 0; i < squares.end - squares.begin; i++, at = next_corner(conv, at)) {
+    corner at = corner_of(conv, task->rows.begin);
+    for (size_t i = 0; i < task->rows.end - task->rows.begin; i++, at = next_corner(conv, at)) {
         const size_t pixel = (at.image * height + at.y) * width + at.x;
-        const mf_epilogue epilogue = mf_epilogue_at(data->epilogue, pixel, columns.begin);
-        transforms_of(&conv->filter)
-            ->output(&(mf_positions){products + i * layout.row_stride, layout.stride,
-                                     columns.end - columns.begin},
-                     &(mf_square){.data = (char *)data->out + pixel * stride +
-                                          columns.begin * sizeof(float),
-                                  .row_stride = width * stride,
-                                  .pixel_stride = stride,
-                                  .bottom = mf_min(size, height - at.y),
-                                  .right = mf_min(size, width - at.x)},
-                     &epilogue, width * epilogue.addend_stride);
+        const mf_epilogue epilogue = mf_epilogue_at(data->epilogue, pixel, channel);
+        conv->filter.kernels->winograd.output(
+            conv->filter.cut.form,
+            &(mf_positions){products + i * layout.row_stride, layout.stride,
+                            columns.end - columns.begin},
+            &(mf_square){.data = (char *)data->out + pixel * stride + channel * sizeof(float),
+                         .row_stride = width * stride,
+                         .pixel_stride = stride,
+                         .bottom = mf_min(square_size(conv, 0), height - at.y),
+                         .right = mf_min(square_size(conv, 1), width - at.x)},
+            &epilogue, width * epilogue.addend_stride);
     }
 }
 
 static void run(const mf_conv *conv, const mf_conv_data *data, mf_worker *worker) {
     const mf_filter *filter = &conv->filter;
     char *inputs = worker->scratch;
-    char *products = inputs + position_count(filter->method) * lay_out(conv, filter->inputs).stride;
+    char *products = inputs + mf_position_count(&filter->cut) * input_layout(conv).stride;
     for (mf_gemm_task task = {0}; mf_gemm_next(&conv->gemm, worker, &task);) {
         const mf_range columns = mf_panel_columns(filter->tile, filter->outputs, task.panel);
         if (task.new_rows)
-            transform_inputs(conv, data->in, task.rows, inputs);
-        multiply(conv, data->packed, task.rows.end - task.rows.begin, columns, inputs, products);
-        transform_outputs(conv, data, task.rows, columns, products);
+            transform_inputs(conv, data->in, &task, inputs);
+        multiply(conv, data, &task, columns, inputs, products);
+        transform_outputs(conv, data, &task, columns, products);
     }
 }
 
-const mf_conv_method mf_winograd_2_method = {"winograd 2x2", false, packed_bytes, pack, plan, run};
-const mf_conv_method mf_winograd_4_method = {"winograd 4x4", false, packed_bytes, pack, plan, run};
+const mf_conv_method mf_winograd_method = {"winograd", false, packed_bytes, pack, plan, run};

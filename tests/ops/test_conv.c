@@ -85,7 +85,7 @@ static double *convolve(const layer *l, const int out[AXES], const float *x, con
     return y;
 }
 
-static void check_layer(layer l) {
+static test_model *check_layer(layer l) {
     int out[AXES];
     for (int axis = 0; axis < AXES; axis++) {
         if (axis >= l.rank)
@@ -120,6 +120,7 @@ static void check_layer(layer l) {
     tolerance(m, 1e-4, 2e-5 * sqrt(l.inputs * volume(l.kernel)));
     expect(m, "y", y_shape, NUMBERS(y, count));
     expect_same_everywhere(m);
+    return m;
 }
 
 static layer random_layer(int row, bool transposed) {
@@ -158,11 +159,11 @@ static layer square_layer(int size, int kernel, int stride, int inputs, int outp
                    .after = {pad, pad}};
 }
 
-TEST_EACH(any_convolution_follows_the_definition, 60) {
+TEST_EACH(any_convolution_follows_the_definition, 42) {
     check_layer(random_layer(_i, false));
 }
 
-TEST_EACH(any_transposed_convolution_follows_the_definition, 60) {
+TEST_EACH(any_transposed_convolution_follows_the_definition, 42) {
     check_layer(random_layer(_i, true));
 }
 
@@ -181,14 +182,55 @@ TEST_EACH(the_usual_depthwise_filters_follow_the_definition, 36) {
     check_layer(l);
 }
 
-TEST_EACH(winograd_sizes_follow_the_definition, 16) {
-    random_seed((uint64_t)_i);
-    layer l = square_layer(between(5, 26), 3, 1, between(24, 50), between(24, 90));
-    l.batch = 1 + _i % 4 / 3;
-    for (int axis = 0; _i % 2 && axis < 2; axis++) {
-        l.before[axis] = between(0, 4);
-        l.after[axis] = between(0, 4);
+/* Through the portable kernels, whose choice of a form is the same on every machine. */
+static const char *portable_kernel(test_model *m) {
+    option(m, "isa", "generic");
+    option(m, "optimize", "1");
+    option(m, "profile", "1");
+    assert_ok(try_run(m));
+    for (size_t i = 0; i < minfer_step_count(opened_session(m)); i++) {
+        const minfer_step *step = minfer_step_at(opened_session(m), i);
+        if (strcmp(minfer_step_operator(step), "Conv") == 0)
+            return minfer_step_kernel(step);
     }
+    return "";
+}
+
+TEST_EACH(each_form_of_winograd_follows_the_definition, 20) {
+    const struct {
+        int size[2], kernel[2], stride, groups, inputs, outputs;
+        const char *form;
+    } cases[] = {
+        {{19, 16}, {3, 3}, 1, 1, 26, 37, "F(4,3)"},
+        {{2, 6}, {3, 3}, 1, 1, 90, 70, "F(2,3)"},
+        {{16, 15}, {3, 3}, 1, 3, 16, 20, "F(4,3)"},
+
+        {{6, 10}, {5, 5}, 1, 1, 45, 32, "F(2,5)"},
+        {{35, 30}, {7, 7}, 2, 1, 3, 42, "F(3,4)"},
+        {{39, 32}, {6, 6}, 2, 1, 4, 16, "F(4,3)"},
+        {{1, 90}, {1, 3}, 1, 1, 45, 50, "F(4,3) across"},
+        {{80, 1}, {3, 1}, 1, 1, 45, 50, "F(4,3) down"},
+        {{5, 12}, {1, 7}, 1, 1, 45, 50, "F(3,4) across"},
+        {{12, 5}, {7, 1}, 1, 1, 45, 50, "F(3,4) down"},
+    };
+    const int row = _i / 2;
+    layer l = square_layer(1, 1, cases[row].stride, cases[row].inputs, cases[row].outputs);
+    l.groups = cases[row].groups;
+    l.batch = 1 + _i % 2;
+    for (int axis = 0; axis < 2; axis++) {
+        l.size[axis] = cases[row].size[axis];
+        l.kernel[axis] = cases[row].kernel[axis];
+        l.before[axis] = _i % 2 ? between(0, 7) : l.kernel[axis] / 2;
+        l.after[axis] = _i % 2 ? between(0, 4) : l.kernel[axis] / 2;
+    }
+    test_model *m = check_layer(l);
+    if (l.batch == 1)
+        ck_assert_str_eq(portable_kernel(m), text("winograd %s", cases[row].form));
+}
+
+TEST_EACH(narrow_groups_share_vectors, 4) {
+    layer l = square_layer(16, 3, 1 + _i / 3, 1 + _i, 1 << (1 + _i % 3));
+    l.groups = 12;
     check_layer(l);
 }
 

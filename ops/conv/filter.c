@@ -1,0 +1,116 @@
+/* Gives Conv's filter a method, and packs a constant one for it. */
+#include "ops/conv/conv.h"
+
+#include "backends/precision.h"
+
+#include <string.h>
+
+enum {
+    /* Where the size of an image is dynamic, the method is chosen for a usual one. Networks halve
+     * the side as they double the channels, so it is this over the channels, within these bounds.
+     */
+    SIDE_TIMES_CHANNELS = 8192,
+    SHORTEST_SIDE = 14,
+    LONGEST_SIDE = 112,
+};
+
+mf_filter mf_describe_filter(const mf_kernels *kernels, const mf_tensor *weights, size_t groups) {
+    mf_filter filter = {.kernels = kernels,
+                        .method = &mf_direct_method,
+                        .tile = &kernels->gemm.f32,
+                        .groups = groups,
+                        .inputs = (size_t)weights->dims[1],
+                        .outputs = (size_t)weights->dims[0] / groups,
+                        .taps = mf_span(weights, 2, weights->rank)};
+    if (filter.inputs == 1 && filter.outputs == 1 && weights->rank <= 4)
+        filter.method = &mf_depthwise_method;
+    return filter;
+}
+
+static void consider_winograd(const mf_packer *packer, mf_conv_params *params,
+                              double direct_speed) {
+    const mf_tensor *x = packer->in[MF_CONV_X], *weights = &params->weights;
+    const int rank = weights->rank;
+    const size_t usual =
+        (size_t)mf_clamp(SIDE_TIMES_CHANNELS / weights->dims[0], SHORTEST_SIDE, LONGEST_SIDE);
+    mf_winograd_cut cut = {.kernel = {1, 1}, .stride = {1, 1}};
+    size_t sides[2] = {1, 1};
+    for (int axis = 2; axis < rank; axis++) {
+        if (rank > 4 || params->window.dilations[axis - 2] != 1)
+            return;
+        const int side = axis + 2 - rank;
+        const int64_t size =
+            x->rank == rank
+                ? x->dims[mf_stored_axis(packer->operation->channels_last_in, axis, rank)]
+                : 0;
+        cut.kernel[side] = (size_t)weights->dims[axis];
+        cut.stride[side] = (size_t)params->window.strides[axis - 2];
+        sides[side] = size > 0    ? mf_divide_up((size_t)size, cut.stride[side])
+                      : rank == 3 ? usual * usual
+                                  : usual;
+    }
+    const size_t batch = x->rank == rank && x->dims[0] > 0 ? (size_t)x->dims[0] : 1;
+    mf_choose_method(&params->filter, cut, (mf_image_size){batch, sides[0], sides[1]},
+                     direct_speed);
+}
+
+/* How many narrow groups can share a vector of outputs. */
+static size_t groups_to_merge(const mf_filter *filter) {
+    size_t count = mf_max(filter->tile->lanes / filter->outputs, 1);
+    while (filter->groups % count != 0)
+        count--;
+    return count;
+}
+
+/* Makes one group of every `count`, with zeros between the channels of different ones. That takes
+ * no more arithmetic than the lanes that would be idle, and moves whole vectors. The caller frees
+ * the weights that it gives. */
+static float *merge_groups(mf_filter *filter, size_t count, const char *weights) {
+    const size_t row = filter->inputs * filter->taps, rows = filter->groups * filter->outputs;
+    float *merged = mf_alloc_zeroed(mf_times(rows * count, row), sizeof *merged);
+    for (size_t i = 0; merged && i < rows; i++)
+        memcpy(merged + (i * count + i / filter->outputs % count) * row,
+               weights + i * row * sizeof *merged, row * sizeof *merged);
+    filter->groups /= count;
+    filter->inputs *= count;
+    filter->outputs *= count;
+    return merged;
+}
+
+static minfer_status pack_filter(mf_packer *packer, mf_conv_params *params, const void *weights) {
+    mf_filter *filter = &params->filter;
+    /* Only the direct method rounds its operands. Winograd's transforms would magnify the error. */
+    const mf_tile *tile =
+        mf_weights_tile(filter->kernels, packer->precision, filter->inputs, filter->outputs);
+    if (filter->method == &mf_direct_method && !tile->outruns_winograd)
+        consider_winograd(packer, params, (double)tile->per_word);
+    if (filter->method == &mf_direct_method)
+        filter->tile = tile;
+    params->packed = mf_pool_block(packer->weights, filter->method->packed_bytes(filter));
+    MF_ALLOCATED(params->packed);
+    mf_filter_packing packing = mf_conv_packing(filter, packer->in, params->packed);
+    packing.weights = weights;
+    mf_team_run(packer->team, filter->method->pack, &packing);
+    packer->consumed = MF_INPUT(MF_CONV_WEIGHTS) | MF_INPUT(MF_CONV_SCALE);
+    return MINFER_OK;
+}
+
+/* A filter that makes no sense is left for infer to explain. */
+minfer_status mf_pack_conv(mf_packer *packer, void *parameters) {
+    mf_conv_params *params = parameters;
+    const mf_tensor *weights = packer->in[MF_CONV_WEIGHTS], *scale = packer->in[MF_CONV_SCALE];
+    if (!weights->data || !mf_is_valid_filter(weights, params->groups) || mf_count(weights) == 0 ||
+        (scale && (!scale->data || mf_count(scale) != (size_t)weights->dims[0])))
+        return MINFER_OK;
+    params->weights = *weights;
+    params->filter = mf_describe_filter(packer->kernels, weights, params->groups);
+    const size_t count =
+        params->filter.method == &mf_direct_method ? groups_to_merge(&params->filter) : 1;
+    if (count == 1)
+        return pack_filter(packer, params, weights->data);
+    float *merged = merge_groups(&params->filter, count, weights->data);
+    MF_ALLOCATED(merged);
+    const minfer_status status = pack_filter(packer, params, merged);
+    mf_free(merged);
+    return status;
+}
