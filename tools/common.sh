@@ -110,7 +110,7 @@ make_repository() {
     need git
     local git=(git -C "$scratch/repository" -c user.name=test -c user.email=test@localhost)
     mkdir "$scratch/repository"
-    project_files | xargs -d '\n' cp --parents -t "$scratch/repository"
+    project_files . | xargs -d '\n' cp --parents -t "$scratch/repository"
     quietly "${git[@]}" init --initial-branch main
     quietly "${git[@]}" add --all
     quietly "${git[@]}" commit --no-gpg-sign --no-verify -m Snapshot

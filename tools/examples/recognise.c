@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-static int recognise(const minfer_model *model, minfer_session *session, const char *model_path,
+static int recognise(minfer_model *model, minfer_session *session, const char *model_path,
                      const char *photo) {
     minfer_recipe *recipe = minfer_recipe_new();
     minfer_frame *frame = NULL;
