@@ -56,7 +56,7 @@ void mf_bias_add_run(const mf_bias_add *job, const mf_kernels *kernels, const mf
         for (const size_t step = PIECE_BYTES / size; share.begin + step <= share.end;
              share.begin += step) {
             add_range(job, kernels, (mf_range){share.begin, share.begin + step}, piece);
-            mf_stream(out + share.begin * size, piece, PIECE_BYTES);
+            mf_stream_bytes(out + share.begin * size, piece, PIECE_BYTES);
         }
         mf_end_streaming();
     }

@@ -17,7 +17,7 @@ enum {
     MF_STREAM_GRAIN = 16
 };
 
-static inline void mf_stream(void *to, const void *from, size_t bytes) {
+static inline void mf_stream_bytes(void *to, const void *from, size_t bytes) {
 #if MF_CAN_STREAM
 #pragma GCC unroll 4
     for (size_t i = 0; i < bytes / MF_STREAM_GRAIN; i++)
