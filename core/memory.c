@@ -212,7 +212,7 @@ char *mf_pool_print(mf_pool *pool, const char *format, ...) {
 }
 
 void mf_pool_reset(mf_pool *pool) {
-    for (mf_chunk *chunk = pool->first; MF_SANITIZED && chunk; chunk = chunk->next)
+    for (mf_chunk *chunk = MF_SANITIZED ? pool->first : NULL; chunk; chunk = chunk->next)
         ASAN_POISON_MEMORY_REGION(chunk->bytes, chunk->capacity);
     *pool = (mf_pool){.first = pool->first};
 }

@@ -22,8 +22,10 @@ minfer_status mf_move_apart(mf_plan *plan) {
 }
 
 void mf_release_apart(mf_plan *plan) {
-    for (mf_record *record = plan->records; MF_SANITIZED && record; record = record->next)
+    if (!MF_SANITIZED)
+        return;
+    for (mf_record *record = plan->records; record; record = record->next)
         mf_buffer_release(&record->apart);
-    for (mf_place *place = plan->places; MF_SANITIZED && place; place = place->next)
+    for (mf_place *place = plan->places; place; place = place->next)
         mf_buffer_release(&place->apart);
 }

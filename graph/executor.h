@@ -40,7 +40,7 @@ typedef struct mf_frame {
     struct mf_frame *next;
 } mf_frame;
 
-minfer_status mf_frame_new(mf_executor *executor, const mf_graph *graph, mf_frame **frame);
+minfer_status mf_frame_new(mf_executor *executor, const mf_graph *graph, mf_frame **made);
 minfer_status mf_frame_run(mf_frame *frame);
 /* Plans the first segment and reserves its memory. Inputs need no data. */
 minfer_status mf_frame_prepare(mf_frame *frame);

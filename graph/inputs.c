@@ -128,7 +128,7 @@ minfer_status minfer_bind_value(minfer_session *session, const char *name,
 static char *copy_elements(const mf_tensor *from, char *to) {
     if (mf_dtype_is_packed(from->dtype))
         mf_unpack_bits(from->dtype, from->data, to, mf_count(from));
-    else if (mf_bytes(from) > 0)
+    else if (from->data && mf_bytes(from) > 0) /* an empty tensor may have none */
         memcpy(to, from->data, mf_bytes(from));
     return to + mf_bytes(from);
 }

@@ -154,8 +154,10 @@ static minfer_status broadcast(minfer_matmul *matmul, const operand_shape *a, si
         const size_t in_a = a->batch[axis], in_b = b->batch[axis], count = mf_max(in_a, in_b);
         if (in_a != in_b && in_a != 1 && in_b != 1)
             return MF_MISUSE("batches of %zu and %zu do not broadcast", in_a, in_b);
+        // NOLINTBEGIN(clang-analyzer-core.DivideZero): read_shape refuses empty axes
         a_stride /= in_a;
         b_stride /= in_b;
+        // NOLINTEND(clang-analyzer-core.DivideZero)
         if (count > 1)
             matmul->plan.batch[matmul->plan.batch_rank++] =
                 (mf_batch_axis){count, in_a > 1 ? a_stride : 0, in_b > 1 ? b_stride : 0};

@@ -129,9 +129,10 @@ static mf_blocked_packing packing_of(const mf_kernels *kernels, const mf_blocked
 
 static minfer_status pack(mf_packer *packer, void *data) {
     blocked_params *params = data;
-    for (size_t i = MF_BLOCKED_CODES; i <= MF_BLOCKED_ZEROS; i++)
-        if (packer->in[i] && !packer->in[i]->data)
-            return MINFER_OK;
+    const mf_tensor *zeros = packer->in[MF_BLOCKED_ZEROS];
+    if (!packer->in[MF_BLOCKED_CODES]->data || !packer->in[MF_BLOCKED_SCALES]->data ||
+        (zeros && !zeros->data))
+        return MINFER_OK;
     MF_TRY(describe(packer->kernels, params, packer->in, &params->weights));
     params->packed = mf_pool_block(packer->weights, params->weights.bytes);
     MF_ALLOCATED(params->packed);

@@ -24,7 +24,8 @@ static minfer_dtype precision_of(const mf_step *step) {
 
 static void round_to_codes(minfer_dtype dtype, mf_byte_scale by, float *values, size_t count) {
     const float span = ldexpf(1, (int)minfer_dtype_bits(dtype));
-    const float low = mf_dtype_in(dtype, MF_SIGNED_CODES | MF_SIGNED) ? -span / 2 : 0;
+    const bool is_signed = mf_dtype_in(dtype, MF_SIGNED_CODES) || mf_dtype_in(dtype, MF_SIGNED);
+    const float low = is_signed ? -span / 2 : 0;
     for (size_t i = 0; i < count; i++)
         values[i] = fminf(fmaxf(rintf(values[i]) + by.zero[by.each ? i : 0], low), low + span - 1);
 }

@@ -88,8 +88,9 @@ TEST_EACH(the_benchmark_shapes, MF_COUNT_OF(standard_shapes)) {
         minfer_bias_add_free(add);
     }
     size_t wrong = 0;
-    for (size_t plane = 0, inner = 0; plane < dims[0] * channels; plane++)
-        for (size_t i = 0; i < pixels; i++, inner = inner + 1 < channels ? inner + 1 : 0)
-            wrong += *x++ != bias[plane % channels] + bias[inner];
+    for (size_t image = 0, inner = 0; image < dims[0]; image++)
+        for (size_t plane = 0; plane < channels; plane++)
+            for (size_t i = 0; i < pixels; i++, inner = inner + 1 < channels ? inner + 1 : 0)
+                wrong += *x++ != bias[plane] + bias[inner];
     ck_assert_uint_eq(wrong, 0);
 }

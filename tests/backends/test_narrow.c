@@ -202,9 +202,11 @@ TEST_EACH(rows_and_blocks_may_lie_anywhere, 12) {
     double expected[ROWS * COLUMNS] = {0}, actual[ROWS * COLUMNS];
     for (size_t i = 0; i < MF_COUNT_OF(expected); i++)
         for (size_t block = 0; block < BLOCKS; block++)
-            for (size_t j = 0; j < k; j++)
-                expected[i] += (a + offsets[i / COLUMNS] + block_offsets[block])[j] *
-                               b[((block * words + j / 4) * COLUMNS + i % COLUMNS) * 4 + j % 4];
+            for (size_t j = 0; j < k; j++) {
+                const size_t row = offsets[i / COLUMNS], word = block * words + j / 4;
+                expected[i] += (a + row + block_offsets[block])[j] *
+                               b[(word * COLUMNS + i % COLUMNS) * 4 + j % 4];
+            }
     const mf_kernels *kernels;
     for (size_t i = 0; (kernels = table_at(i)); i++) {
         const mf_strip strip = {.kernels = kernels,

@@ -66,7 +66,7 @@ TEST_EACH(einsum_is_the_sum_over_all_labels, MF_COUNT_OF(cases)) {
     size_t position[LABELS] = {0}, count = 1;
     for (int label = 0; label < LABELS;) {
         double product = 1;
-        for (int i = 1; i < 4 && plain[i]; i++)
+        for (int i = 1; i < 4 && data[i]; i++)
             product *= data[i][index_of(plain[i], position)];
         y[index_of(plain[0], position)] += product;
         count = mf_max(count, index_of(plain[0], position) + 1);

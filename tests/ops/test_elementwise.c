@@ -135,8 +135,10 @@ TEST(integer_powers_are_exact) {
     test_model *m = binary(17, MINFER_INT64, "Pow(a, b)");
     feed(m, "a", "4", VALUES(3, 2, -1, 0));
     feed(m, "b", "4", VALUES(39, -1, -3, 0));
-    ck_assert_mem_eq(minfer_value_data(result(m, "y")),
-                     ((int64_t[]){4052555153018976267, 0, -1, 1}), 32);
+    const int64_t *y = minfer_value_data(result(m, "y")),
+                  powers[] = {4052555153018976267, 0, -1, 1};
+    for (size_t i = 0; i < MF_COUNT_OF(powers); i++)
+        ck_assert_int_eq(y[i], powers[i]);
 }
 
 TEST(a_shift_past_the_width_leaves_nothing) {

@@ -100,8 +100,9 @@ static void check_layer(layer l, bool constant) {
     l.peepholes = parameter(m, "p", text("%zux%zu", l.directions, 3 * l.hidden), true);
     l.initial[0] = parameter(m, "h0", state, false);
     l.initial[1] = parameter(m, "c0", state, false);
-    l.lengths = weight(m, "lengths", MINFER_INT32, text("%zu", l.batch),
-                       RANDOM_IN(l.times / 2 + 1, l.times));
+    const size_t shortest = l.times / 2 + 1;
+    l.lengths =
+        weight(m, "lengths", MINFER_INT32, text("%zu", l.batch), RANDOM_IN(shortest, l.times));
     const bool lstm = l.gates == 4;
     node(m, "y, h%s = %s(x, w, r, b, lengths, h0%s) direction=%s layout=%d %s=%d %s",
          lstm ? ", c" : "", l.op, lstm ? ", c0, p" : "",

@@ -76,7 +76,8 @@ int main(int argc, char **argv) {
     Suite *suite = suite_create(argc > 1 ? argv[1] : argv[0]);
     for (size_t i = 0; i < test_count; i++) {
         const TTest *test = tests[i].test;
-        if ((argc > 1 && !is_in_file(test, argv[1])) || (argc > 2 && strcmp(test->name, argv[2])))
+        if ((argc > 1 && !is_in_file(test, argv[1])) ||
+            (argc > 2 && strcmp(test->name, argv[2]) != 0))
             continue;
         TCase *tcase = tcase_create(test->name);
         tcase_add_loop_test(tcase, test, 0, tests[i].count);

@@ -64,7 +64,7 @@ static void read_flags(int argc, char **argv, const command *const *commands, ar
 
     /* The leading dash hands operands over in order, whatever POSIXLY_CORRECT says. */
     for (int code; (code = getopt_long(argc, argv, "-:h", options.items, NULL)) != -1;) {
-        if (code == 1 && call->operand_count == 0 && strcmp(optarg, "help") == 0)
+        if (code == 1 && call->operand_count == 0 && optarg && strcmp(optarg, "help") == 0)
             code = 'h';
         if (code == 1) {
             call->operands[call->operand_count++] = optarg;
