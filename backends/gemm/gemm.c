@@ -6,26 +6,27 @@ typedef struct slice {
     mf_range blocks, words;
 } slice;
 
-static slice slice_at(const mf_gemm *gemm, size_t block, size_t word) {
-    return (slice){{block, mf_min(block + gemm->slice_blocks, gemm->blocks)},
+static slice slice_at(const mf_gemm *gemm, mf_range blocks, size_t word) {
+    return (slice){{blocks.begin, mf_min(blocks.begin + gemm->slice_blocks, blocks.end)},
                    {word, mf_min(word + gemm->slice_words, gemm->depth)}};
 }
 
-static slice next_slice(const mf_gemm *gemm, slice last) {
-    return last.words.end < gemm->depth ? slice_at(gemm, last.blocks.begin, last.words.end)
-                                        : slice_at(gemm, last.blocks.end, 0);
+static slice next_slice(const mf_gemm *gemm, slice last, size_t end) {
+    return last.words.end < gemm->depth
+               ? slice_at(gemm, (mf_range){last.blocks.begin, end}, last.words.end)
+               : slice_at(gemm, (mf_range){last.blocks.end, end}, 0);
 }
 
+/* A model's weights are packed in the order of its steps, so what follows the last panel is the
+ * start of the next layer's. */
 static void point_at_packed(const mf_gemm *gemm, const void *b, size_t column, slice part,
                             mf_strip *strip) {
     const size_t depth = gemm->blocks * gemm->depth;
     const size_t start = mf_panel_bytes(gemm->tile, depth, column) +
                          (part.blocks.begin * gemm->depth + part.words.begin) * strip->b_stride;
     const size_t bytes = strip->blocks * strip->depth * strip->b_stride;
-    const size_t total = mf_panel_bytes(gemm->tile, depth, gemm->n);
     strip->b = (const char *)b + start;
-    /* After the last panel comes the first again, for the next rows. */
-    strip->upcoming = start + bytes < total ? (const char *)b + start + bytes : b;
+    strip->upcoming = (const char *)strip->b + bytes;
     strip->upcoming_bytes = bytes;
 }
 
@@ -34,9 +35,12 @@ static void multiply_slices(const mf_gemm *gemm, const mf_gemm_operands *operand
     const mf_tile *tile = gemm->tile;
     const size_t tail_bytes =
         tile->per_word == 1 ? 0 : gemm->k * (MF_WORD / tile->per_word) % MF_WORD;
-    for (slice part = slice_at(gemm, 0, 0), next;; part = next) {
-        next = next_slice(gemm, part);
-        const bool last = next.blocks.begin == gemm->blocks;
+    const mf_range blocks = operands->blocks.begin < operands->blocks.end
+                                ? operands->blocks
+                                : (mf_range){0, gemm->blocks};
+    for (slice part = slice_at(gemm, blocks, 0), next;; part = next) {
+        next = next_slice(gemm, part, blocks.end);
+        const bool last = next.blocks.begin == blocks.end;
         strip->blocks = part.blocks.end - part.blocks.begin;
         strip->depth = part.words.end - part.words.begin;
         strip->a.data = (const char *)operands->a.data + part.words.begin * MF_WORD;

@@ -57,6 +57,7 @@ typedef struct mf_gemm_operands {
     void *c;
     size_t c_stride;
     mf_epilogue epilogue;
+    mf_range blocks; /* if not empty, the only blocks of A that are not zero */
 } mf_gemm_operands;
 
 /* `scratch` has gemm->scratch_bytes. */

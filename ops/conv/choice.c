@@ -41,8 +41,8 @@ static double winograd_cost(const mf_filter *filter, const mf_winograd_cut *cut,
                             mf_image_size size) {
     const mf_winograd_form form = cut->form;
     const double squares = (double)size.batch *
-                           (double)mf_divide_up(size.height, (size_t)form.down.outputs) *
-                           (double)mf_divide_up(size.width, (size_t)form.across.outputs);
+                           (double)mf_run_count(mf_squares(cut, 0, size.height)) *
+                           (double)mf_run_count(mf_squares(cut, 1, size.width));
     const size_t pieces = mf_piece_count(cut);
     const double positions = (double)mf_position_count(cut);
     const int axes = (form.down.points > 1) + (form.across.points > 1);

@@ -8,7 +8,9 @@
 
 enum {
     /* An output row of more pixels than this is cut into pieces, to keep the band in cache. */
-    LONGEST_ROW = 384
+    LONGEST_ROW = 384,
+    /* A row of this many pixels is a product worth starting. */
+    SHORTEST_ROW = 18,
 };
 
 static size_t pixel_words(const mf_filter *filter) {
@@ -110,7 +112,9 @@ static void plan(mf_conv *conv, size_t threads) {
     const size_t pixel = pixel_words(filter) * MF_WORD;
     conv->banded = conv->planar || conv->gated || pixel != filter->inputs * conv->in_size ||
                    reads_padding(z) || reads_padding(y) || reads_padding(x);
-    conv->row_by_row = y->output == 1 || x->output > LONGEST_ROW;
+    /* Under a dilated filter, the band of a few rows would be mostly halo. */
+    conv->row_by_row =
+        y->output == 1 || x->output > LONGEST_ROW || (y->dilation > 1 && x->output >= SHORTEST_ROW);
     /* Taps that are next to each other in memory are one block. */
     const size_t merged = x->dilation == 1 && (conv->banded || filter->groups == 1) ? x->kernel : 1;
     conv->gemm = (mf_gemm){
@@ -129,7 +133,7 @@ static void plan(mf_conv *conv, size_t threads) {
     mf_gemm_plan(&conv->gemm, threads);
     const size_t rows = mf_min(conv->gemm.block_rows, conv->gemm.m);
     const size_t band = conv->row_by_row
-                            ? mf_times(span(y, 1), span(x, rows))
+                            ? mf_times(y->kernel, span(x, rows))
                             : mf_times(span(y, mf_divide_up(rows, x->output)), span(x, x->output));
     conv->worker_bytes =
         band_offset(&conv->gemm) + (conv->banded ? mf_times(mf_times(band, z->kernel), pixel) : 0);
@@ -149,8 +153,9 @@ mf_conv_place mf_direct_place(const mf_conv *conv, const mf_gemm_task *task) {
 /* The input under a task. `start` is the first tap of output (top, left). */
 typedef struct view {
     char *start;
-    size_t plane_stride, row_stride, pixel_stride; /* the first is from tap to tap */
-    size_t top, left, height, width;               /* in output pixels */
+    size_t row_stride, pixel_stride;
+    size_t plane_tap_stride, row_tap_stride; /* from one tap to the next, on those axes */
+    size_t top, left, height, width;         /* in output pixels */
 } view;
 
 /* Copies a group's channels of `count` pixels, from pixel `first` of an image on. */
@@ -194,10 +199,14 @@ static void copy_pixels(const mf_conv *conv, const mf_conv_data *data, mf_conv_p
 static void fill_band(const mf_conv *conv, const mf_conv_data *data, mf_conv_place place,
                       view *band) {
     const mf_window_axis *z = &conv->window.axes[0], *y = z + 1, *x = z + 2;
-    const size_t height = span(y, band->height), width = span(x, band->width);
+    /* For one row of the output, the rows between the taps are left out. */
+    const size_t step = conv->row_by_row ? y->dilation : 1;
+    const size_t height = conv->row_by_row ? y->kernel : span(y, band->height),
+                 width = span(x, band->width);
     const size_t pixel = band->pixel_stride = pixel_words(&conv->filter) * MF_WORD;
     band->row_stride = width * pixel;
-    band->plane_stride = height * band->row_stride;
+    band->plane_tap_stride = height * band->row_stride;
+    band->row_tap_stride = y->dilation / step * band->row_stride;
     /* The columns of the band that are inside the input. */
     const ptrdiff_t left = (ptrdiff_t)mf_window_source(x, band->left, 0);
     const size_t begin = (size_t)mf_clamp(-left, 0, (int64_t)width);
@@ -206,7 +215,7 @@ static void fill_band(const mf_conv *conv, const mf_conv_data *data, mf_conv_pla
     for (size_t tap = 0; tap < z->kernel; tap++) {
         const size_t plane = mf_window_source(z, place.plane, tap);
         for (size_t i = 0; i < height; i++, to += band->row_stride) {
-            const size_t row = mf_window_source(y, band->top, 0) + i;
+            const size_t row = mf_window_source(y, band->top, 0) + i * step;
             const bool inside = plane < z->input && row < y->input && begin < end;
             memset(to, data->padding, (inside ? begin : end) * pixel);
             if (inside)
@@ -224,7 +233,8 @@ static void view_input(const mf_conv *conv, const mf_conv_data *data, mf_conv_pl
     input->pixel_stride = conv->window.channels * conv->in_size;
     input->row_stride = x->input * input->pixel_stride;
     const size_t plane = y->input * input->row_stride;
-    input->plane_stride = z->dilation * plane;
+    input->plane_tap_stride = z->dilation * plane;
+    input->row_tap_stride = y->dilation * input->row_stride;
     input->start = (char *)data->in + (place.image * z->input + place.plane * z->stride) * plane +
                    input->top * y->stride * input->row_stride +
                    input->left * x->stride * input->pixel_stride +
@@ -251,7 +261,7 @@ static mf_rows input_rows(const mf_conv *conv, const mf_conv_data *data, const m
     for (size_t i = 0; i < z->kernel; i++)
         for (size_t j = 0; j < y->kernel; j++)
             for (size_t k = 0; k < across; k++)
-                *block++ = (ptrdiff_t)(i * input.plane_stride + j * y->dilation * input.row_stride +
+                *block++ = (ptrdiff_t)(i * input.plane_tap_stride + j * input.row_tap_stride +
                                        k * x->dilation * input.pixel_stride);
     mf_rows rows = {input.start, x->stride * input.pixel_stride, NULL, blocks};
     if (conv->row_by_row)
@@ -273,6 +283,14 @@ void mf_direct_operands(const mf_conv *conv, const mf_conv_data *data, const mf_
     const size_t group = task->batch % conv->filter.groups;
     operands->a = input_rows(conv, data, task, scratch);
     operands->b.data = (const char *)data->packed + group * group_bytes(&conv->filter);
+    /* A single row can skip the rows of the filter that meet only zeros. */
+    const mf_window_axis *z = &conv->window.axes[0], *y = z + 1;
+    if (conv->row_by_row && z->kernel == 1 && y->dilation > 1 &&
+        !mf_tile_is_integer(conv->filter.tile)) {
+        const mf_range taps = mf_window_taps(y, mf_direct_place(conv, task).row);
+        const size_t across = conv->gemm.blocks / y->kernel;
+        operands->blocks = (mf_range){taps.begin * across, taps.end * across};
+    }
 }
 
 static void run(const mf_conv *conv, const mf_conv_data *data, mf_worker *worker) {

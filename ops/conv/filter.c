@@ -33,10 +33,11 @@ static void consider_winograd(const mf_packer *packer, mf_conv_params *params,
     const int rank = weights->rank;
     const size_t usual =
         (size_t)mf_clamp(SIDE_TIMES_CHANNELS / weights->dims[0], SHORTEST_SIDE, LONGEST_SIDE);
-    mf_winograd_cut cut = {.kernel = {1, 1}, .stride = {1, 1}};
+    mf_winograd_cut cut = {.kernel = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}};
     size_t sides[2] = {1, 1};
     for (int axis = 2; axis < rank; axis++) {
-        if (rank > 4 || params->window.dilations[axis - 2] != 1)
+        if (rank > 4 ||
+            (params->window.dilations[axis - 2] > 1 && params->window.strides[axis - 2] > 1))
             return;
         const int side = axis + 2 - rank;
         const int64_t size =
@@ -45,6 +46,7 @@ static void consider_winograd(const mf_packer *packer, mf_conv_params *params,
                 : 0;
         cut.kernel[side] = (size_t)weights->dims[axis];
         cut.stride[side] = (size_t)params->window.strides[axis - 2];
+        cut.dilation[side] = (size_t)params->window.dilations[axis - 2];
         sides[side] = size > 0    ? mf_divide_up((size_t)size, cut.stride[side])
                       : rank == 3 ? usual * usual
                                   : usual;

@@ -71,7 +71,7 @@ typedef struct mf_image_size {
 } mf_image_size;
 
 /* Changes a direct filter to Winograd's method if that is faster for outputs of this size. The
- * filter has two axes at most and no dilation; `cut` gives its kernel and strides. The direct
+ * filter has two axes at most, which `cut` describes. The direct
  * method's tile is `direct_speed` times as fast as float32's. */
 void mf_choose_method(mf_filter *filter, mf_winograd_cut cut, mf_image_size size,
                       double direct_speed);

@@ -32,13 +32,14 @@ static size_t packed_bytes(const mf_filter *filter) {
 static void pack_channel(const mf_filter *filter, char *taps, mf_positions to) {
     const mf_winograd_cut *cut = &filter->cut;
     const size_t row = mf_panel_bytes(filter->tile, 1, to.channels);
-    for (size_t y = 0; y < cut->kernel[0]; y = mf_next_piece(cut, 0, y)) {
-        for (size_t x = 0; x < cut->kernel[1]; x = mf_next_piece(cut, 1, x)) {
+    const mf_runs down = mf_pieces(cut, 0), across = mf_pieces(cut, 1);
+    for (size_t y = 0; y < cut->kernel[0]; y = mf_next_run(down, y)) {
+        for (size_t x = 0; x < cut->kernel[1]; x = mf_next_run(across, x)) {
             const mf_square piece = {.data = taps + (y * cut->kernel[1] + x) * row,
                                      .row_stride = cut->stride[0] * cut->kernel[1] * row,
                                      .pixel_stride = cut->stride[1] * row,
-                                     .bottom = mf_divide_up(cut->kernel[0] - y, cut->stride[0]),
-                                     .right = mf_divide_up(cut->kernel[1] - x, cut->stride[1])};
+                                     .bottom = mf_run_places(down, y),
+                                     .right = mf_run_places(across, x)};
             filter->kernels->winograd.filter(cut->form, &piece, &to);
             to.data = (char *)to.data + filter->inputs * row;
         }
@@ -72,12 +73,12 @@ static void pack(mf_worker *worker, void *context) {
     }
 }
 
-static size_t square_size(const mf_conv *conv, int axis) {
-    return (size_t)mf_cut_axis(&conv->filter.cut, axis).outputs;
+static mf_runs squares_of(const mf_conv *conv, int axis) {
+    return mf_squares(&conv->filter.cut, axis, conv->window.axes[1 + axis].output);
 }
 
 static size_t squares_along(const mf_conv *conv, int axis) {
-    return mf_divide_up(conv->window.axes[1 + axis].output, square_size(conv, axis));
+    return mf_run_count(squares_of(conv, axis));
 }
 
 /* A matrix of squares by channels, for each position. */
@@ -130,16 +131,22 @@ typedef struct corner {
 
 static corner corner_of(const mf_conv *conv, size_t square) {
     const size_t down = squares_along(conv, 0), across = squares_along(conv, 1);
-    return (corner){square / across / down, square / across % down * square_size(conv, 0),
-                    square % across * square_size(conv, 1)};
+    return (corner){square / across / down,
+                    mf_run_start(squares_of(conv, 0), square / across % down),
+                    mf_run_start(squares_of(conv, 1), square % across)};
 }
 
 static inline corner next_corner(const mf_conv *conv, corner at) {
-    if (at.x + square_size(conv, 1) < conv->window.axes[2].output)
-        return (corner){at.image, at.y, at.x + square_size(conv, 1)};
-    if (at.y + square_size(conv, 0) < conv->window.axes[1].output)
-        return (corner){at.image, at.y + square_size(conv, 0), 0};
-    return (corner){at.image + 1, 0, 0};
+    const size_t x = mf_next_run(squares_of(conv, 1), at.x);
+    if (x < conv->window.axes[2].output)
+        return (corner){at.image, at.y, x};
+    const size_t y = mf_next_run(squares_of(conv, 0), at.y);
+    return y < conv->window.axes[1].output ? (corner){at.image, y, 0}
+                                           : (corner){at.image + 1, 0, 0};
+}
+
+static size_t point_step(const mf_window_axis *axis) {
+    return axis->stride * axis->dilation;
 }
 
 /* The points that are inside the input, of those that start under this tap of an output position.
@@ -148,9 +155,9 @@ static inline mf_range points_inside(const mf_window_axis *axis, size_t position
                                      int points) {
     const size_t first = mf_window_source(axis, position, tap); /* it wraps round in the padding */
     mf_range inside = {0, (size_t)points};
-    while (inside.begin < inside.end && first + inside.begin * axis->stride >= axis->input)
+    while (inside.begin < inside.end && first + inside.begin * point_step(axis) >= axis->input)
         inside.begin++;
-    while (inside.begin < inside.end && first + (inside.end - 1) * axis->stride >= axis->input)
+    while (inside.begin < inside.end && first + (inside.end - 1) * point_step(axis) >= axis->input)
         inside.end--;
     return inside;
 }
@@ -160,16 +167,18 @@ static void transform_square(const mf_conv *conv, const char *in, corner at, mf_
     const mf_winograd_cut *cut = &conv->filter.cut;
     const mf_window_axis *y = &conv->window.axes[1], *x = y + 1;
     const size_t pixel = conv->window.channels * sizeof(float);
-    for (size_t i = 0; i < y->kernel; i = mf_next_piece(cut, 0, i)) {
+    for (size_t i = 0; i < y->kernel; i = mf_next_run(mf_pieces(cut, 0), i)) {
         const mf_range down = points_inside(y, at.y, i, cut->form.down.points);
-        const size_t row = at.image * y->input + mf_window_source(y, at.y + down.begin, i);
-        for (size_t j = 0; j < x->kernel; j = mf_next_piece(cut, 1, j)) {
+        const size_t row =
+            at.image * y->input + mf_window_source(y, at.y, i) + down.begin * point_step(y);
+        for (size_t j = 0; j < x->kernel; j = mf_next_run(mf_pieces(cut, 1), j)) {
             const mf_range across = points_inside(x, at.x, j, cut->form.across.points);
-            const size_t first = row * x->input + mf_window_source(x, at.x + across.begin, j);
+            const size_t first =
+                row * x->input + mf_window_source(x, at.x, j) + across.begin * point_step(x);
             const bool any = down.begin < down.end && across.begin < across.end;
             const mf_square square = {(char *)in + (any ? first * pixel : 0),
-                                      y->stride * x->input * pixel,
-                                      x->stride * pixel,
+                                      point_step(y) * x->input * pixel,
+                                      point_step(x) * pixel,
                                       down.begin,
                                       down.end,
                                       across.begin,
@@ -245,20 +254,22 @@ static void transform_outputs(const mf_conv *conv, const mf_conv_data *data,
     const size_t channel = task->batch * conv->filter.outputs + columns.begin,
                  stride = data->out_stride;
     const matrices layout = product_layout(conv);
+    const mf_runs down = squares_of(conv, 0), across = squares_of(conv, 1);
     corner at = corner_of(conv, task->rows.begin);
     for (size_t i = 0; i < task->rows.end - task->rows.begin; i++, at = next_corner(conv, at)) {
         const size_t pixel = (at.image * height + at.y) * width + at.x;
-        const mf_epilogue epilogue = mf_epilogue_at(data->epilogue, pixel, channel);
+        mf_epilogue epilogue = mf_epilogue_at(data->epilogue, pixel, channel);
+        epilogue.addend_stride *= across.step;
         conv->filter.kernels->winograd.output(
             conv->filter.cut.form,
             &(mf_positions){products + i * layout.row_stride, layout.stride,
                             columns.end - columns.begin},
             &(mf_square){.data = (char *)data->out + pixel * stride + channel * sizeof(float),
-                         .row_stride = width * stride,
-                         .pixel_stride = stride,
-                         .bottom = mf_min(square_size(conv, 0), height - at.y),
-                         .right = mf_min(square_size(conv, 1), width - at.x)},
-            &epilogue, width * epilogue.addend_stride);
+                         .row_stride = down.step * width * stride,
+                         .pixel_stride = across.step * stride,
+                         .bottom = mf_run_places(down, at.y),
+                         .right = mf_run_places(across, at.x)},
+            &epilogue, down.step * width * data->epilogue.addend_stride);
     }
 }
 

@@ -10,8 +10,9 @@
 
 typedef struct mf_winograd_cut {
     mf_winograd_form form;
-    const char *name;            /* the form's */
-    size_t kernel[2], stride[2]; /* down, and across */
+    const char *name; /* the form's */
+    /* Down, and across. An axis has a stride or a dilation, and not both. */
+    size_t kernel[2], stride[2], dilation[2];
 } mf_winograd_cut;
 
 static inline mf_winograd_axis mf_cut_axis(const mf_winograd_cut *cut, int axis) {
@@ -22,23 +23,43 @@ static inline size_t mf_position_count(const mf_winograd_cut *cut) {
     return (size_t)cut->form.down.points * (size_t)cut->form.across.points;
 }
 
-/* Pieces start at each of the first `stride` taps of every so many. */
-static inline size_t mf_piece_period(const mf_winograd_cut *cut, int axis) {
-    return (size_t)mf_winograd_taps(mf_cut_axis(cut, axis)) * cut->stride[axis];
+/* Runs of `length` places that are `step` apart, which interleave to cover a line. Both the pieces
+ * of a filter of some stride and the squares of a dilated one's output lie so. */
+typedef struct mf_runs {
+    size_t line, length, step;
+} mf_runs;
+
+static inline size_t mf_run_count(mf_runs runs) {
+    const size_t period = runs.length * runs.step;
+    return runs.line / period * runs.step + mf_min(runs.line % period, runs.step);
 }
 
-static inline size_t mf_next_piece(const mf_winograd_cut *cut, int axis, size_t first_tap) {
-    const size_t stride = cut->stride[axis], next = first_tap + 1;
-    return stride > 1 && next % stride != 0 ? next : next - stride + mf_piece_period(cut, axis);
+static inline size_t mf_run_start(mf_runs runs, size_t index) {
+    return index / runs.step * runs.length * runs.step + index % runs.step;
+}
+
+static inline size_t mf_next_run(mf_runs runs, size_t start) {
+    const bool adjacent = runs.step > 1 && (start + 1) % runs.step != 0;
+    return start + 1 + (adjacent ? 0 : (runs.length - 1) * runs.step);
+}
+
+/* The places of a run that are on the line. */
+static inline size_t mf_run_places(mf_runs runs, size_t start) {
+    const size_t rest = runs.line - start;
+    return rest > (runs.length - 1) * runs.step ? runs.length : mf_divide_up(rest, runs.step);
+}
+
+static inline mf_runs mf_pieces(const mf_winograd_cut *cut, int axis) {
+    return (mf_runs){cut->kernel[axis], (size_t)mf_winograd_taps(mf_cut_axis(cut, axis)),
+                     cut->stride[axis]};
 }
 
 static inline size_t mf_piece_count(const mf_winograd_cut *cut) {
-    size_t count = 1;
-    for (int axis = 0; axis < 2; axis++) {
-        const size_t period = mf_piece_period(cut, axis), kernel = cut->kernel[axis];
-        count *= kernel / period * cut->stride[axis] + mf_min(kernel % period, cut->stride[axis]);
-    }
-    return count;
+    return mf_run_count(mf_pieces(cut, 0)) * mf_run_count(mf_pieces(cut, 1));
+}
+
+static inline mf_runs mf_squares(const mf_winograd_cut *cut, int axis, size_t outputs) {
+    return (mf_runs){outputs, (size_t)mf_cut_axis(cut, axis).outputs, cut->dilation[axis]};
 }
 
 #endif

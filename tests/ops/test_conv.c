@@ -228,6 +228,15 @@ TEST_EACH(each_form_of_winograd_follows_the_definition, 20) {
         ck_assert_str_eq(portable_kernel(m), text("winograd %s", cases[row].form));
 }
 
+TEST_EACH(dilated_layers_follow_the_definition, 6) {
+    layer l = square_layer(20 + _i, 3, 1, 18, 21);
+    for (int axis = 0; axis < 2; axis++)
+        l.dilation[axis] = l.before[axis] = l.after[axis] =
+            (int[]){2, 3, 17}[_i / 2] + _i % 2 * axis;
+    l.before[0] += _i % 2 * 20;
+    check_layer(l);
+}
+
 TEST_EACH(narrow_groups_share_vectors, 4) {
     layer l = square_layer(16, 3, 1 + _i / 3, 1 + _i, 1 << (1 + _i % 3));
     l.groups = 12;
