@@ -83,11 +83,11 @@ typedef struct mf_blocked_strip {
     mf_block_format format;
 } mf_blocked_strip;
 
-/* Whether an integer tile's result is just (sum + offset) x scale, as bytes. */
+/* Whether an integer tile's result is just (sum + offset) x scale and any bias, as bytes. */
 static inline bool mf_only_requantizes(const mf_epilogue *epilogue) {
     const mf_rescale *rescale = epilogue->rescale;
-    return mf_result_size(epilogue) == 1 && !epilogue->bias && !epilogue->addend &&
-           epilogue->scale == 1 && rescale->offsets && rescale->scales && !rescale->row_sums;
+    return mf_result_size(epilogue) == 1 && !epilogue->addend && epilogue->scale == 1 &&
+           rescale->offsets && rescale->scales && !rescale->row_sums;
 }
 
 typedef struct mf_quantized_kernels {

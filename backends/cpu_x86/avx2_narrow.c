@@ -19,8 +19,9 @@ MF_INLINE uint32_t halves_above(vec_s16 pairs, int16_t limit) {
         _mm256_cmpgt_epi16((__m256i)pairs, _mm256_set1_epi16(limit)));
 }
 
-MF_INLINE void keep_in_register(vec_u32 *sum) {
-    __asm__ volatile("" : "+x"(*sum));
+MF_INLINE vec_s16 in_register(vec_s16 v) {
+    __asm__("" : "+x"(v));
+    return v;
 }
 
 #include "backends/vector/split_tiles.h"

@@ -19,8 +19,8 @@ MF_INLINE uint32_t halves_above(vec_s16 pairs, int16_t limit) {
 }
 
 /* There are registers enough. */
-MF_INLINE void keep_in_register(const vec_u32 *sum) {
-    (void)sum;
+MF_INLINE vec_s16 in_register(vec_s16 v) {
+    return v;
 }
 
 #include "backends/vector/split_tiles.h"

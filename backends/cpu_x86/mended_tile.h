@@ -10,7 +10,7 @@
  *
  *   multiply_bytes(a, b)       vpmaddubsw
  *   halves_above(pairs, limit) a mask of the 16-bit lanes, with 32 / VEC_LANES bits for each word
- *   keep_in_register(sum)      stops the compiler from reordering a chain of sums */
+ *   in_register(v)             stops the compiler from loading v anew at each use */
 #include "backends/cpu_x86/widened_tile.h"
 
 enum {

@@ -12,10 +12,21 @@ enum {
 
 typedef struct widened_slice {
     size_t words;
-    const char *b[SLICE_WORDS];                          /* the row of B for each word */
-    uint32_t a[MF_SUM_ROWS][2][SLICE_WORDS + VEC_LANES]; /* with room for a last whole vector */
-    vec_s16 weights[SLICE_WORDS][2][DOT_VECTORS];
+    const char *b[SLICE_WORDS]; /* the row of B for each word */
+    uint32_t a[MF_SUM_ROWS][2 * SLICE_WORDS];
+    vec_s16 weights[2 * SLICE_WORDS][DOT_VECTORS];
 } widened_slice;
+
+/* Each of one or two words becomes two: its even bytes, and its odd ones. */
+MF_INLINE void widen_words(const char *from, uint32_t *to, size_t count) {
+    typedef uint8_t bytes __attribute__((vector_size(16)));
+    typedef uint64_t longs __attribute__((vector_size(16)));
+    uint64_t words = 0;
+    memcpy(&words, from, count * MF_WORD);
+    const bytes wide = __builtin_shufflevector((bytes)(longs){words, 0}, (bytes){0}, 0, 8, 2, 8, 1,
+                                               8, 3, 8, 4, 8, 6, 8, 5, 8, 7, 8);
+    memcpy(to, &wide, 2 * count * MF_WORD);
+}
 
 /* Adds `count` words of a block to the slice. */
 MF_INLINE void widen_rows(const mf_strip *strip, mf_range rows, size_t block, size_t first,
@@ -23,11 +34,11 @@ MF_INLINE void widen_rows(const mf_strip *strip, mf_range rows, size_t block, si
     const size_t at = slice->words;
     for (size_t row = rows.begin; row < rows.end; row++) {
         const char *a = mf_a_row(strip, block, row) + first * MF_WORD;
-        for (size_t i = 0; i < count; i += VEC_LANES) {
-            const vec words = vec_load_some(a + i * MF_WORD, mf_min(count - i, VEC_LANES));
-            vec_store(&slice->a[row - rows.begin][0][at + i], (vec)even_bytes(words, false));
-            vec_store(&slice->a[row - rows.begin][1][at + i], (vec)odd_bytes(words, false));
-        }
+        uint32_t *to = &slice->a[row - rows.begin][2 * at];
+        _Pragma("GCC unroll 2") for (size_t i = 0; i + 2 <= count; i += 2)
+            widen_words(a + i * MF_WORD, to + 2 * i, 2);
+        if (count & 1)
+            widen_words(a + (count - 1) * MF_WORD, to + 2 * (count - 1), 1);
     }
     const char *b = mf_b_block(strip, block) + first * strip->b_stride;
     for (size_t i = 0; i < count; i++)
@@ -43,8 +54,8 @@ MF_INLINE void multiply_slice(widened_slice *slice, mf_sums *out, size_t column,
         MF_UNROLL
         for (int j = 0; j < vectors; j++) {
             const vec weights = vec_load(slice->b[k] + column * MF_WORD + (size_t)j * sizeof(vec));
-            slice->weights[k][0][j] = even_bytes(weights, true);
-            slice->weights[k][1][j] = odd_bytes(weights, true);
+            slice->weights[2 * k][j] = even_bytes(weights, true);
+            slice->weights[2 * k + 1][j] = odd_bytes(weights, true);
         }
     }
     for (size_t row = 0; row < out->rows.end - out->rows.begin; row += WIDENED_ROWS) {
@@ -53,14 +64,14 @@ MF_INLINE void multiply_slice(widened_slice *slice, mf_sums *out, size_t column,
         EACH_DOT(WIDENED_ROWS, vectors)
         sums[i][j] =
             adds ? (vec_u32)vec_load(to + i * MF_WIDEST_PANEL + j * VEC_LANES) : (vec_u32){0};
-        for (size_t k = 0; k < words; k++) {
-            MF_UNROLL
-            for (int half = 0; half < 2; half++) {
-                EACH_DOT(WIDENED_ROWS, vectors) {
-                    const vec a = vec_set_word(&slice->a[row + (size_t)i][half][k]);
-                    sums[i][j] += multiply_pairs((vec_s16)a, slice->weights[k][half][j], true);
-                    keep_in_register(&sums[i][j]);
-                }
+        const char *rows = (const char *)slice->a[row];
+        _Pragma("GCC unroll 2") for (size_t k = 0; k < 2 * words; k++, rows += MF_WORD) {
+            vec_s16 weights[DOT_VECTORS];
+            EACH_DOT(1, vectors)
+            weights[j] = in_register(slice->weights[k][j]);
+            EACH_DOT(WIDENED_ROWS, vectors) {
+                const vec a = vec_set_word(rows + (size_t)i * sizeof slice->a[0]);
+                sums[i][j] += multiply_pairs((vec_s16)a, weights[j], true);
             }
         }
         EACH_DOT(WIDENED_ROWS, vectors)

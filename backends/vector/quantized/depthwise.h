@@ -52,7 +52,9 @@ MF_INLINE void convolve_to_bytes(const mf_strip *given, const ptrdiff_t *taps, s
     const mf_rescale *rescale = strip.epilogue.rescale;
     const encoder by =
         make_encoder((mf_encoding){rescale->dtype, rescale->zero, strip.epilogue.activation});
-    vec offsets[4], scales[4];
+    vec offsets[4], scales[4], biases[4] = {0};
+    if (strip.epilogue.bias)
+        load_channels(strip.epilogue.bias, strip.columns, biases);
     load_channels(rescale->offsets + strip.epilogue.first_column, strip.columns, offsets);
     load_channels(rescale->scales + strip.epilogue.first_column, strip.columns, scales);
     for (size_t row = 0; row < strip.rows; row++) {
@@ -63,6 +65,9 @@ MF_INLINE void convolve_to_bytes(const mf_strip *given, const ptrdiff_t *taps, s
         vec reals[4];
         EACH_QUARTER
         reals[q] = vec_mul(vec_from_integers(sums[q]), scales[q]);
+        if (strip.epilogue.bias)
+            EACH_QUARTER
+        reals[q] = vec_add(reals[q], biases[q]);
         store_codes((char *)strip.c + row * strip.c_stride, encode(reals, by), strip.columns);
     }
 }

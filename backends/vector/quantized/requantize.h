@@ -8,11 +8,13 @@ MF_INLINE void requantize_down(const mf_strip *strip, const mf_sums *sums, encod
     const size_t first = strip->epilogue.first_column + column, down = 4 / across;
     const size_t rows = sums->rows.end - sums->rows.begin, stride = strip->c_stride;
     char *c = (char *)strip->c + sums->rows.begin * stride + column;
-    vec offsets[4], scales[4];
+    const float *bias = strip->epilogue.bias;
+    vec offsets[4], scales[4], biases[4];
     MF_UNROLL
     for (size_t i = 0; i < across; i++) {
         offsets[i] = vec_load_some(rescale->offsets + first + i * VEC_LANES, lanes);
         scales[i] = vec_load_some(rescale->scales + first + i * VEC_LANES, lanes);
+        biases[i] = bias ? vec_load_some(bias + column + i * VEC_LANES, lanes) : vec_zero();
     }
     for (size_t row = 0; row < rows; row += down) {
         vec reals[4];
@@ -22,6 +24,9 @@ MF_INLINE void requantize_down(const mf_strip *strip, const mf_sums *sums, encod
             reals[q] = vec_mul(vec_from_integers((vec_u32)sum + (vec_u32)offsets[q % across]),
                                scales[q % across]);
         }
+        if (bias)
+            EACH_QUARTER
+        reals[q] = vec_add(reals[q], biases[q % across]);
         const vec codes = sort_quarters(encode(reals, by));
         MF_UNROLL
         for (size_t i = 0; i < down; i++) {
