@@ -6,6 +6,8 @@
 #include "ops/conv/conv.h"
 #include "ops/linear/matmul.h"
 
+#include <math.h>
+
 /* Constant codes with one scale, one for each output, or one for each block along the inner axis.
  */
 typedef struct weights {
@@ -120,6 +122,32 @@ void mf_absorb_dynamic_scale(mf_rewriter *r, mf_node *node) {
     }
 }
 
+/* A bias that was dequantised from int32, in the units of the sum, goes back to those integers, so
+ * that the result is rounded as the operator form's is. Otherwise this gives null. */
+static mf_value *whole_bias(mf_rewriter *r, const mf_node *product) {
+    const mf_value *bias = mf_input(product, MF_INTEGER_BIAS);
+    const mf_value *x_scale = product->in[MF_INTEGER_X_SCALE];
+    const mf_value *w_scale = mf_input(product, MF_INTEGER_W_SCALE);
+    if (!mf_is_constant(bias) || !mf_is_float32(bias) || !mf_is_constant(x_scale) ||
+        !mf_is_constant(w_scale) || mf_count(&x_scale->tensor) != 1 ||
+        mf_float_of(product, "alpha", 1) != 1)
+        return NULL;
+    const size_t count = mf_count(&bias->tensor), scales = mf_count(&w_scale->tensor);
+    int32_t *whole = MF_POOL_NEW(&r->compiler->scratch, int32_t, count);
+    if (!whole || (scales != 1 && scales != count))
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        const double units = mf_read_float(&bias->tensor, i) / mf_read_float(&x_scale->tensor, 0) /
+                             mf_read_float(&w_scale->tensor, i % scales);
+        /* Three roundings lie in between, and the sum needs room beside the bias. */
+        if (!(fabs(units - rint(units)) <= 0x1p-22 * fabs(units) && fabs(units) < 0x1p30))
+            return NULL;
+        whole[i] = (int32_t)rint(units);
+    }
+    return mf_make_constant(
+        r, &(mf_tensor){.dtype = MINFER_INT32, .rank = 1, .dims = {(int64_t)count}, .data = whole});
+}
+
 void mf_absorb_quantizer(mf_rewriter *r, mf_node *node) {
     mf_quantized y;
     if (!mf_read_quantizer(node, &y) || node->in[0]->readers != 1)
@@ -129,6 +157,9 @@ void mf_absorb_quantizer(mf_rewriter *r, mf_node *node) {
         (product->operation.activation.kind != MF_UNARY_NONE &&
          product->operation.activation.kind != MF_UNARY_CLAMP))
         return;
+    mf_value *bias = whole_bias(r, product);
+    if (bias)
+        mf_rewire(r, product, MF_INTEGER_BIAS, bias);
     mf_rewire(r, product, MF_INTEGER_Y_SCALE, y.scale);
     mf_rewire(r, product, MF_INTEGER_Y_ZERO, y.zero);
     mf_absorb(r, product);
