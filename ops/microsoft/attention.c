@@ -1,5 +1,6 @@
 /* com.microsoft's Attention: one projection to queries, keys and values, and MultiHeadAttention. */
-#include "ops/expand.h"
+#include "ops/microsoft/attention.h"
+
 #include "ops/registry.h"
 
 /* Places among MultiHeadAttention's inputs and outputs. */
@@ -13,28 +14,34 @@ enum {
     PRESENT_VALUE,
 };
 
-/* Its inputs are x, weights, bias, padding, past and the scores' bias. The past and the present
- * have the keys and the values stacked. */
-static minfer_status expand_projected(mf_expander *e, const void *params) {
-    (void)params;
-    mf_value *in[INPUTS] = {[PADDING] = e->in[3], [SCORE_BIAS] = e->in[5]}, *out[3] = {0};
-    in[QUERY] = mf_emit(e, &mf_op_matmul, MF_INPUTS(e->in[0], e->in[1]), MF_PLAIN);
-    if (e->in[2])
-        in[QUERY] = mf_emit(e, &mf_op_add, MF_INPUTS(in[QUERY], e->in[2]), MF_PLAIN);
-    for (int i = 0; e->in[4] && i < 2; i++)
+void mf_attend_to_projected(mf_expander *e, mf_projected given) {
+    mf_value
+        *out[3] = {0},
+        *in[INPUTS] = {
+            [QUERY] = given.projection, [PADDING] = given.padding, [SCORE_BIAS] = given.score_bias};
+    for (int i = 0; given.past && i < 2; i++)
         in[PAST_KEY + i] = mf_emit(
-            e, &mf_op_gather, MF_INPUTS(e->in[4], mf_emit_scalar(e, MINFER_INT64, i)), MF_PLAIN);
+            e, &mf_op_gather, MF_INPUTS(given.past, mf_emit_scalar(e, MINFER_INT64, i)), MF_PLAIN);
     const bool present = e->out_count > 1 && e->wanted[1];
     e->node(e, &mf_op_multi_head_attention, (mf_values){in, INPUTS}, e->operation->attributes, out,
             present ? 3 : 1);
     e->out[0] = out[0];
     if (!present)
-        return MINFER_OK;
+        return;
     for (int i = PRESENT_KEY; i <= PRESENT_VALUE; i++)
         out[i] = mf_emit(e, &mf_op_unsqueeze, MF_INPUTS(out[i], mf_emit_ints(e, MF_INT_LIST(0))),
                          MF_PLAIN);
     e->out[1] = mf_emit(e, &mf_op_concat, MF_INPUTS(out[PRESENT_KEY], out[PRESENT_VALUE]),
                         MF_WITH(MF_INT("axis", 0)));
+}
+
+/* x, weights, bias, padding, past and the scores' bias */
+static minfer_status expand_projected(mf_expander *e, const void *params) {
+    (void)params;
+    mf_value *projection = mf_emit(e, &mf_op_matmul, MF_INPUTS(e->in[0], e->in[1]), MF_PLAIN);
+    if (e->in[2])
+        projection = mf_emit(e, &mf_op_add, MF_INPUTS(projection, e->in[2]), MF_PLAIN);
+    mf_attend_to_projected(e, (mf_projected){projection, e->in[3], e->in[4], e->in[5]});
     return MINFER_OK;
 }
 

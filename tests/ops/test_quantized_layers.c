@@ -1,0 +1,73 @@
+/* com.microsoft's layers with quantised weights, against the float layers. */
+#include "tests/support/model.h"
+
+static void expect_twins(test_model *m, const char *shape) {
+    output(m, "y, expected");
+    const size_t count = minfer_value_bytes(result(m, "expected")) / sizeof(float);
+    tolerance(m, 1e-4, 1e-5);
+    expect(m, "y", shape, NUMBERS(result_numbers(m, "expected"), count));
+}
+
+TEST(qattention_projects_in_8_bits) {
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_UINT8, "2x5x8");
+    feed(m, "x", "2x5x8", RANDOM_IN(0, 255));
+    weight(m, "w", MINFER_INT8, "8x24", RANDOM_IN(-128, 127));
+    weight(m, "b", MINFER_FLOAT32, "24", RANDOM);
+    weight(m, "zero", MINFER_UINT8, "", ALL(120));
+    weight(m, "lengths", MINFER_INT32, "2", VALUES(3, 5));
+    node(m, "y = com.microsoft.QAttention(x, w, b, 0.01, 0.005, lengths, zero) num_heads=2");
+    node(m, "real_x = DequantizeLinear(x, 0.01, zero)");
+    node(m, "real_w = DequantizeLinear(w, 0.005)");
+    node(m, "expected = com.microsoft.Attention(real_x, real_w, b, lengths) num_heads=2");
+    expect_twins(m, "2x5x8");
+}
+
+TEST(a_quantized_lstm_has_its_weights_transposed) {
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_FLOAT32, "4x1x3");
+    weight(m, "w", MINFER_UINT8, "1x3x8", RANDOM_IN(0, 255));
+    weight(m, "r", MINFER_INT8, "1x2x8", RANDOM_IN(-128, 127));
+    weight(m, "wz", MINFER_UINT8, "1", ALL(130));
+    weight(m, "rz", MINFER_INT8, "1x8", ALL(0));
+    weight(m, "rs", MINFER_FLOAT32, "1x8", RANDOM_IN(0.005, 0.01));
+    node(m, "y = com.microsoft.DynamicQuantizeLSTM(x, w, r, , , , , , [0.01], wz, rs, rz) "
+            "hidden_size=2");
+    node(m, "each = Reshape(rs, [8])");
+    node(m, "real_w = DequantizeLinear(w, [0.01], wz)");
+    node(m, "real_r = DequantizeLinear(r, each) axis=2");
+    node(m, "wt = Transpose(real_w) perm=[0,2,1]");
+    node(m, "rt = Transpose(real_r) perm=[0,2,1]");
+    node(m, "expected = LSTM(x, wt, rt) hidden_size=2");
+    expect_twins(m, "4x1x1x2");
+}
+
+TEST(quantized_embeddings_are_summed_and_normalised) {
+    test_model *m = new_model(17);
+    input(m, "ids", MINFER_INT32, "1x2");
+    weight(m, "words", MINFER_UINT8, "2x2", VALUES(1, 2, 9, 3));
+    weight(m, "pair", MINFER_UINT8, "2", VALUES(3, 5));
+    weight(m, "one", MINFER_UINT8, "", ALL(1));
+    node(m, "y = com.microsoft.QEmbedLayerNormalization(ids, , words, words, , pair, pair, , 1.0, "
+            "0.5, , 0.5, 10.0, one, one, , one, one)");
+    output(m, "y");
+    feed(m, "ids", "1x2", VALUES(0, 0));
+    expect(m, "y", "1x2x2", VALUES(19, 42, 21, 38));
+}
+
+TEST(block_quantized_tables_are_gathered) {
+    test_model *m = new_model(21);
+    input(m, "ids", MINFER_INT64, "?");
+    weight(m, "shared", MINFER_UINT8, "2x2", VALUES(0x21, 0x43, 0xf0, 0x89));
+    weight(m, "zeros", MINFER_UINT8, "2x1", VALUES(0x10, 0x82));
+    weight(m, "small", MINFER_INT4, "2x3", VALUES(1, 2, 3, -8, 7, -1));
+    weight(m, "s", MINFER_FLOAT32, "2x2", VALUES(1, 10, 2, 20));
+    node(m, "y = com.microsoft.GatherBlockQuantized(shared, ids, s, zeros) block_size=2");
+    node(m, "z = com.microsoft.GatherBlockQuantized(small, ids, s) block_size=2");
+    output(m, "y, z");
+    feed(m, "ids", "2", VALUES(-1, 0));
+    expect(m, "y", "2x4", VALUES(-4, 26, 20, 0, 1, 2, 20, 30));
+    expect(m, "z", "2x3", VALUES(-16, 14, -20, 1, 2, 30));
+    feed(m, "ids", "1", VALUES(2));
+    expect_error(m, "index 2 is out of range");
+}
