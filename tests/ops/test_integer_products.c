@@ -187,6 +187,28 @@ TEST_EACH(rare_large_codes_do_not_saturate, 4) {
     expect_same_everywhere(m);
 }
 
+/* A bias that was added as a float would round a few of this many results the other way. */
+TEST(the_qdq_form_has_the_bits_of_the_operator_form) {
+    test_model *m = new_model(17);
+    add_codes(m, "x", MINFER_UINT8, "1x8x128x128", false);
+    add_codes(m, "w", MINFER_INT8, "64x8x1x1", true);
+    weight(m, "zero", MINFER_UINT8, "", ALL(128));
+    weight(m, "none", MINFER_INT8, "", ALL(0));
+    weight(m, "b", MINFER_INT32, "64", RANDOM_IN(-40000, 40000));
+    weight(m, "ws", MINFER_FLOAT32, "64", RANDOM_IN(0.005, 0.01));
+    node(m, "expected = QLinearConv(x, 0.3, zero, w, ws, none, 0.7, zero, b)");
+    node(m, "bs = Mul(ws, 0.3)");
+    node(m, "real_x = DequantizeLinear(x, 0.3, zero)");
+    node(m, "real_w = DequantizeLinear(w, ws) axis=0");
+    node(m, "real_b = DequantizeLinear(b, bs) axis=0");
+    node(m, "real = Conv(real_x, real_w, real_b)");
+    node(m, "y = QuantizeLinear(real, 0.7, zero)");
+    output(m, "y, expected");
+    const minfer_value *y = result(m, "y");
+    ck_assert(memcmp(minfer_value_data(y), minfer_value_data(result(m, "expected")),
+                     minfer_value_bytes(y)) == 0);
+}
+
 TEST(qgemm_transposes_scales_and_adds) {
     test_model *m = new_model(17);
     input(m, "a", MINFER_UINT8, "3x2");
