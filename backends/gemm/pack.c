@@ -6,29 +6,34 @@
 #include <string.h>
 
 enum {
-    /* A square of this side is converted on the stack before it is transposed. */
-    STAGE = 32,
+    /* So many runs of this length are converted on the stack before they are transposed. */
+    STAGED_RUNS = 16,
+    STAGED_RUN = 144,
     /* Rows that are packed and scaled at a time, so that they are scaled in L1. */
-    ROWS_AT_ONCE = 64,
+    ROWS_AT_ONCE = STAGED_RUN,
 };
 
 static void read_run(const mf_kernels *kernels, mf_matrix from, size_t count, float *to) {
     if (from.dtype == MINFER_FLOAT16 && (uintptr_t)from.data % sizeof(uint16_t) == 0)
         kernels->elementwise.half_to_float(from.data, to, count);
+    else if (from.dtype == MINFER_INT8)
+        kernels->elementwise.dequantize(
+            from.data, to, count, (mf_byte_scale){&(float){1}, &(float){0}, .is_signed = true});
     else
         mf_convert(from.dtype, from.data, MINFER_FLOAT32, to, count);
 }
 
 static void read_transposed(const mf_kernels *kernels, mf_matrix from, size_t rows, size_t columns,
                             float *to, size_t stride) {
-    float stage[STAGE][STAGE];
-    for (size_t column = 0; column < columns; column += STAGE) {
-        for (size_t row = 0; row < rows; row += STAGE) {
-            const size_t width = mf_min(STAGE, columns - column), tall = mf_min(STAGE, rows - row);
+    float stage[STAGED_RUNS][STAGED_RUN];
+    for (size_t column = 0; column < columns; column += STAGED_RUNS) {
+        for (size_t row = 0; row < rows; row += STAGED_RUN) {
+            const size_t width = mf_min(STAGED_RUNS, columns - column),
+                         tall = mf_min(STAGED_RUN, rows - row);
             for (size_t j = 0; j < width; j++)
                 read_run(kernels, mf_submatrix(from, row, column + j), tall, stage[j]);
-            kernels->movement.transpose32(stage, STAGE, to + row * stride + column, stride, width,
-                                          tall);
+            kernels->movement.transpose32(stage, STAGED_RUN, to + row * stride + column, stride,
+                                          width, tall);
         }
     }
 }

@@ -64,13 +64,29 @@ static void become_integer(mf_rewriter *r, const mf_op *op, mf_quantized x, cons
                          r->node->operation.attributes));
 }
 
+static bool has_no_zero_point(const weights *w) {
+    bool none = true;
+    for (size_t i = 0; none && w->zero && i < mf_count(&w->zero->tensor); i++)
+        none = ((const char *)w->zero->tensor.data)[i] == 0;
+    return none;
+}
+
 void mf_convolve_codes(mf_rewriter *r, mf_node *node) {
     mf_quantized x;
     weights w;
-    if (mf_is(node, &mf_op_conv) && !mf_input(node, MF_CONV_SCALE) &&
-        !mf_input(node, MF_CONV_GATE) && mf_read_dequantized(node->in[MF_CONV_X], &x) &&
-        read_weights(node->in[MF_CONV_WEIGHTS], 0, &w) && suits_integers(&w))
+    if (!mf_is(node, &mf_op_conv) || mf_input(node, MF_CONV_SCALE) ||
+        mf_input(node, MF_CONV_GATE) || !read_weights(node->in[MF_CONV_WEIGHTS], 0, &w) ||
+        !suits_integers(&w))
+        return;
+    if (mf_read_dequantized(node->in[MF_CONV_X], &x)) {
         become_integer(r, &mf_op_integer_conv, x, &w);
+    } else if (w.codes->tensor.dtype == MINFER_INT8 && has_no_zero_point(&w) &&
+               mf_is_float32(w.scale) &&
+               mf_count(&w.scale->tensor) == (size_t)w.codes->tensor.dims[0]) {
+        /* A float32 convolution widens the codes as it packs them, with no copy in between. */
+        mf_rewire(r, node, MF_CONV_SCALE, w.scale);
+        mf_rewire(r, node, MF_CONV_WEIGHTS, w.codes);
+    }
 }
 
 void mf_multiply_codes(mf_rewriter *r, mf_node *node) {

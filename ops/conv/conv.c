@@ -43,6 +43,13 @@ minfer_status mf_check_filter(const mf_step *step, const mf_tensor *weights, siz
     return MINFER_OK;
 }
 
+static minfer_status types(const mf_step *step) {
+    const bool codes = step->in[MF_CONV_SCALE] && step->in[MF_CONV_WEIGHTS]->dtype == MINFER_INT8;
+    for (size_t i = codes ? MF_CONV_BIAS : MF_CONV_WEIGHTS; i < MF_CONV_INPUTS; i++)
+        MF_TRY(mf_check_same_type(step, i, MF_CONV_X));
+    return MINFER_OK;
+}
+
 static const mf_tensor *weights_of(const mf_step *step) {
     const mf_conv_params *params = step->params;
     return params->packed ? &params->weights : step->in[MF_CONV_WEIGHTS];
@@ -175,13 +182,14 @@ const mf_op mf_op_conv = {
     .since = 1,
     .inputs = {2, MF_CONV_INPUTS},
     .outputs = {1, 1},
-    .flags = MF_OP_EPILOGUE | MF_OP_ONE_TYPE | MF_OP_KEEPS_RANK,
+    .flags = MF_OP_EPILOGUE | MF_OP_KEEPS_RANK,
     .layout = MF_LAYOUT_PREFERS,
     .accepts = MF_FLOATS,
     .computes = MF_TYPE(FLOAT32),
     .params_size = sizeof(mf_conv_params),
     .plan_size = sizeof(conv_plan),
     .parse = mf_parse_conv,
+    .types = types,
     .infer = infer,
     .plan = plan,
     .run = run,

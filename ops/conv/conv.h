@@ -10,7 +10,7 @@ enum mf_conv_input {
     MF_CONV_X,
     MF_CONV_WEIGHTS,
     MF_CONV_BIAS,
-    MF_CONV_SCALE, /* one for each output channel */
+    MF_CONV_SCALE, /* one for each output channel. With it, Conv's weights may be int8. */
     MF_CONV_GATE,  /* batch x channels values, in a tensor of any shape */
     MF_CONV_INPUTS,
 };
@@ -41,7 +41,7 @@ minfer_status mf_pack_conv(mf_packer *packer, void *params);
 
 static inline mf_filter_packing mf_conv_packing(const mf_filter *filter, mf_tensor *const *in,
                                                 void *packed) {
-    return (mf_filter_packing){filter, in[MF_CONV_WEIGHTS]->data, MINFER_FLOAT32,
+    return (mf_filter_packing){filter, in[MF_CONV_WEIGHTS]->data, in[MF_CONV_WEIGHTS]->dtype,
                                in[MF_CONV_SCALE] ? in[MF_CONV_SCALE]->data : NULL, packed};
 }
 

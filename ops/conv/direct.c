@@ -31,7 +31,7 @@ static void pack_panel(const mf_filter *filter, mf_packing panel) {
     const mf_matrix source = panel.b;
     char *packed = panel.packed;
     const size_t fit = MF_STAGED_TAPS / filter->taps / tile->per_word * tile->per_word;
-    const bool staged = filter->taps > 1 && fit > 0 && source.dtype == MINFER_FLOAT32;
+    const bool staged = filter->taps > 1 && fit > 0 && !mf_tile_is_integer(tile);
     const size_t chunk = staged ? fit : filter->inputs;
     float stage[MF_STAGED_TAPS * MF_WIDEST_PANEL];
     for (size_t channel = 0; channel < filter->inputs; channel += chunk) {

@@ -67,12 +67,13 @@ static size_t groups_to_merge(const mf_filter *filter) {
 /* Makes one group of every `count`, with zeros between the channels of different ones. That takes
  * no more arithmetic than the lanes that would be idle, and moves whole vectors. The caller frees
  * the weights that it gives. */
-static float *merge_groups(mf_filter *filter, size_t count, const char *weights) {
-    const size_t row = filter->inputs * filter->taps, rows = filter->groups * filter->outputs;
-    float *merged = mf_alloc_zeroed(mf_times(rows * count, row), sizeof *merged);
+static void *merge_groups(mf_filter *filter, size_t count, const mf_tensor *weights) {
+    const size_t row = filter->inputs * filter->taps * mf_dtype_size(weights->dtype);
+    const size_t rows = filter->groups * filter->outputs;
+    char *merged = mf_alloc_zeroed(rows * count, row);
     for (size_t i = 0; merged && i < rows; i++)
         memcpy(merged + (i * count + i / filter->outputs % count) * row,
-               weights + i * row * sizeof *merged, row * sizeof *merged);
+               (const char *)weights->data + i * row, row);
     filter->groups /= count;
     filter->inputs *= count;
     filter->outputs *= count;
@@ -110,7 +111,7 @@ minfer_status mf_pack_conv(mf_packer *packer, void *parameters) {
         params->filter.method == &mf_direct_method ? groups_to_merge(&params->filter) : 1;
     if (count == 1)
         return pack_filter(packer, params, weights->data);
-    float *merged = merge_groups(&params->filter, count, weights->data);
+    void *merged = merge_groups(&params->filter, count, weights);
     MF_ALLOCATED(merged);
     const minfer_status status = pack_filter(packer, params, merged);
     mf_free(merged);

@@ -259,6 +259,20 @@ TEST(a_row_longer_than_a_band_is_cut) {
     check_layer(l);
 }
 
+TEST_EACH(weights_stored_as_bytes_are_widened_as_they_are_packed, 4) {
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_FLOAT32, "1x24x14x14");
+    const int groups = (int[]){1, 1, 12, 24}[_i], kernel = _i == 0 ? 1 : 3;
+    weight(m, "codes", MINFER_INT8, text("24x%dx%dx%d", 24 / groups, kernel, kernel),
+           RANDOM_IN(-128, 127));
+    weight(m, "scales", MINFER_FLOAT32, "24", RANDOM_IN(0.001, 0.01));
+    node(m, "w = DequantizeLinear(codes, scales) axis=0");
+    node(m, "sum = Conv(x, w) group=%d", groups);
+    node(m, "y = Mul(sum, 3.0)");
+    output(m, "y");
+    expect_same_everywhere(m);
+}
+
 /* 1 2 3 under 1 1 1 at stride 2 is 1 1 3 2 5 3 3. */
 TEST_EACH(conv_transpose_sizes_its_output, 5) {
     const struct {
