@@ -1,10 +1,9 @@
-# A MinSizeRel build. The CPU's own kernels stay fast, and the portable ones behind them get small.
+# A MinSizeRel build. The CPU's own kernels stay specialised; the portable fallback does not.
 target_compile_options(minfer_objects PRIVATE -fno-asynchronous-unwind-tables -fno-unwind-tables)
 
 get_target_property(native minfer_objects SOURCES)
 list(FILTER native INCLUDE REGEX "/backends/cpu_(x86|arm)/")
 if(native)
   file(GLOB portable CONFIGURE_DEPENDS backends/cpu_generic/*.c)
-  set_property(SOURCE ${native} APPEND PROPERTY COMPILE_OPTIONS -O2)
   set_property(SOURCE ${portable} APPEND PROPERTY COMPILE_DEFINITIONS MF_COMPACT)
 endif()

@@ -40,5 +40,9 @@ endforeach()
 
 file(CONFIGURE OUTPUT ${generated}/trimmed.def CONTENT "${kept}")
 set_property(SOURCE ops/registry.c PROPERTY COMPILE_DEFINITIONS MF_TRIMMED_LIST="trimmed.def")
+# Only a pass refers to the attention engine, and its pattern has a Softmax.
+if(NOT softmax IN_LIST wanted)
+  set_property(SOURCE graph/passes/passes.c PROPERTY COMPILE_DEFINITIONS MF_WITHOUT_SOFTMAX)
+endif()
 target_link_options(minfer_static INTERFACE LINKER:--gc-sections)
 list(APPEND system_libraries -Wl,--gc-sections) # for minfer.pc

@@ -18,7 +18,9 @@ static const pass passes[] = {
     {MF_PASS_PATTERNS, mf_tabulate},
     {MF_PASS_PATTERNS, mf_recognise_activations},
     {MF_PASS_PATTERNS, mf_recognise_norms},
+#ifndef MF_WITHOUT_SOFTMAX /* set by a trimmed build */
     {MF_PASS_PATTERNS, mf_recognise_attention},
+#endif
     {MF_PASS_PATTERNS, mf_absorb_focus},
     {MF_PASS_AFFINE, mf_fold_affine}, /* before convolutions are cut in two */
     {MF_PASS_PATTERNS, mf_postpone_upsampling},
