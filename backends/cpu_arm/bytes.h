@@ -5,6 +5,8 @@
 #ifndef MF_BACKENDS_CPU_ARM_BYTES_H
 #define MF_BACKENDS_CPU_ARM_BYTES_H
 
+#include "backends/cpu_arm/lanes.h"
+
 #define BYTES_HAVE_SUM_PIXEL
 #define BYTES_HAVE_DOT_CODES
 
@@ -60,18 +62,16 @@ MF_INLINE void sum_pixel(const char *pixel, const ptrdiff_t *taps, size_t count,
 }
 
 /* The sum, plus the products of each word's codes with the 16-bit values that are staged for it. */
-MF_INLINE vec_u32 dot_codes_widened(vec_u32 sum, vec words, const char *staged, size_t bits) {
+MF_INLINE vec dot_codes_widened(vec sum, vec words, const char *staged, size_t bits) {
     const uint8x16_t apart = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
     const vec_u16 halves = (vec_u16)vqtbl1q_u8((uint8x16_t)words, apart);
-    const vec_s16 values = (vec_s16)(bits == 4 ? vec_load(staged) : vec_load_part(staged, 2));
-    int32x4_t total = (int32x4_t)sum;
+    const vec values = bits == 4 ? vec_load(staged) : vec_load_part(staged, 2);
     MF_UNROLL
     for (size_t step = 0; step < 16 / bits; step++) {
-        const int16x8_t codes = (int16x8_t)(halves >> step * bits & (uint16_t)((1U << bits) - 1));
-        total = vmlal_n_s16(total, vget_low_s16(codes), values[2 * step]);
-        total = vmlal_high_n_s16(total, codes, values[2 * step + 1]);
+        const vec_u16 codes = halves >> step * bits & (uint16_t)((1U << bits) - 1);
+        sum = add_shorts(sum, (int16x8_t)codes, values, 2 * (int)step);
     }
-    return (vec_u32)total;
+    return sum;
 }
 
 #endif

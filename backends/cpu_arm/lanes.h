@@ -77,4 +77,12 @@ MF_INLINE void next_step(tile_cursor *at) {
     } while (0)
 // clang-format on
 
+/* The halves of `b` go with two 16-bit lanes in a row. */
+MF_INLINE vec add_shorts(vec sum, int16x8_t b, vec a, int lane) {
+    BY_LANE_OF_8("smlal %0.4s, %1.4h, %2.h");
+    lane++;
+    BY_LANE_OF_8("smlal2 %0.4s, %1.8h, %2.h");
+    return sum;
+}
+
 #endif

@@ -28,14 +28,6 @@ MF_INLINE vec add_floats(vec sum, vec b, vec a, int lane) {
     return sum;
 }
 
-/* The halves of `b` go with two lanes in a row. */
-MF_INLINE vec add_shorts(vec sum, int16x8_t b, vec a, int lane) {
-    BY_LANE_OF_8("smlal %0.4s, %1.4h, %2.h");
-    lane++;
-    BY_LANE_OF_8("smlal2 %0.4s, %1.8h, %2.h");
-    return sum;
-}
-
 /* The compiler widens `b` once for all rows. */
 MF_INLINE vec lane_step(lane_shape shape, vec sum, vec b, vec a, int lane) {
     if (shape.product == MF_PRODUCT_BF16) {

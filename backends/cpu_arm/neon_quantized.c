@@ -1,13 +1,8 @@
 /* The NEON kernels on quantised data. */
-#include "backends/cpu_arm/vec.h"
-
 #include "backends/cpu_arm/arm.h"
-#include "backends/vector/common.h"
-#include "backends/vector/words.h"
-
 #include "backends/cpu_arm/bytes.h"
 
-MF_INLINE vec_u32 dot_codes(vec_u32 sum, vec words, const char *staged, size_t bits) {
+MF_INLINE vec dot_codes(vec sum, vec words, const char *staged, size_t bits) {
     return dot_codes_widened(sum, words, staged, bits);
 }
 

@@ -156,13 +156,14 @@ static void dot_rows(const mf_direct_shape *shape, const float *a, const float *
     }
 }
 
-/* The sums start out different, or the compiler would keep only one. */
+/* The sums start out different, or the compiler would keep only one. Each is its own addend,
+ * as Arm's instruction needs. */
 static size_t spin_f32(size_t rounds) {
     enum {
         SUMS = VEC_REGISTERS * 3 / 4
     };
     volatile float hidden = 1;
-    const vec a = vec_set(hidden), b = vec_set(hidden);
+    const vec zero = vec_set(hidden - 1);
     vec sums[SUMS];
     MF_UNROLL
     for (int i = 0; i < SUMS; i++)
@@ -170,7 +171,7 @@ static size_t spin_f32(size_t rounds) {
     for (size_t round = 0; round < rounds; round++) {
         MF_UNROLL
         for (int i = 0; i < SUMS; i++)
-            sums[i] = vec_fma(sums[i], a, b);
+            sums[i] = vec_fma(sums[i], zero, sums[i]);
     }
     MF_UNROLL
     for (int i = 1; i < SUMS; i++)

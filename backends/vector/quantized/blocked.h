@@ -35,8 +35,8 @@ MF_INLINE void sum_word(blocked_shape shape, const char *const *a, size_t at, co
 #ifdef BYTES_HAVE_DOT_CODES
     if (shape.rounds) {
         EACH_SUM (shape)
-            sums[i][j] = (vec)dot_codes((vec_u32)sums[i][j], vec_load(b + j * sizeof(vec)),
-                                        a[i] + at, shape.bits);
+            sums[i][j] =
+                dot_codes(sums[i][j], vec_load(b + j * sizeof(vec)), a[i] + at, shape.bits);
         return;
     }
 #endif
