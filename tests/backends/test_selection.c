@@ -11,8 +11,8 @@ TEST(the_levels_are_those_of_the_cpu) {
         return;
     }
     const char *levels = "";
-    EACH_ISA (kernels)
-        levels = text("%s%s%s", levels, *levels ? " " : "", mf_isa_name(kernels->isa));
+    for (size_t i = 0; every_level(i); i++)
+        levels = text("%s%s%s", levels, i > 0 ? " " : "", mf_isa_name(every_level(i)->isa));
     ck_assert_str_eq(levels, expected);
 }
 
@@ -20,13 +20,13 @@ TEST(the_default_is_the_highest_level) {
     mf_kernels chosen;
     assert_ok(mf_select_kernels(MF_ISA_AUTO, &chosen));
     size_t last = 0;
-    while (supported_kernels(last + 1))
+    while (every_level(last + 1))
         last++;
-    ck_assert_mem_eq(&chosen, supported_kernels(last), sizeof chosen);
+    ck_assert_mem_eq(&chosen, every_level(last), sizeof chosen);
 }
 
 TEST(a_ceiling_is_never_passed_and_another_family_is_refused) {
-    const mf_isa own = supported_kernels(1) ? supported_kernels(1)->isa : MF_ISA_GENERIC;
+    const mf_isa own = every_level(1) ? every_level(1)->isa : MF_ISA_GENERIC;
     for (mf_isa ceiling = MF_ISA_GENERIC; ceiling < MF_ISA_AUTO; ceiling++) {
         mf_kernels chosen;
         const minfer_status status = mf_select_kernels(ceiling, &chosen);
@@ -60,7 +60,8 @@ TEST(each_level_brings_its_own_kernels) {
         [MF_ISA_NEON] = " f32 add bf16 int8", [MF_ISA_NEON_FP16] = " add f16",
         [MF_ISA_NEON_DOTPROD] = " int8",      [MF_ISA_NEON_I8MM] = " int8",
         [MF_ISA_NEON_BF16] = " bf16"};
-    EACH_ISA (kernels)
+    const mf_kernels *kernels;
+    for (size_t i = 1; (kernels = every_level(i)); i++)
         if (brought[kernels->isa])
             ck_assert_str_eq(differences(kernels - 1, kernels), brought[kernels->isa]);
 }

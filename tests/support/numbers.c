@@ -1,6 +1,8 @@
 /* Random numbers, the kernel tables to try them on, and comparison of the results. */
 #include "tests/support/test.h"
 
+#include <stdlib.h>
+
 static uint64_t state;
 
 void random_seed(uint64_t seed) {
@@ -31,7 +33,7 @@ float *random_floats(size_t count, double low, double high) {
     return values;
 }
 
-const mf_kernels *supported_kernels(size_t index) {
+const mf_kernels *every_level(size_t index) {
     static mf_kernels tables[MF_ISA_AUTO];
     static size_t count;
     if (count == 0)
@@ -39,6 +41,13 @@ const mf_kernels *supported_kernels(size_t index) {
             count +=
                 mf_select_kernels(isa, &tables[count]) == MINFER_OK && tables[count].isa == isa;
     return index < count ? &tables[index] : NULL;
+}
+
+const mf_kernels *supported_kernels(size_t index) {
+    size_t first = 0;
+    while (getenv("MINFER_HIGHEST_LEVEL_ONLY") && every_level(first + 1))
+        first++;
+    return every_level(first + index);
 }
 
 bool is_close(double actual, double expected, double rtol, double atol) {

@@ -67,6 +67,8 @@ float *random_floats(size_t count, double low, double high);
 /* ---- Instruction sets ---- */
 
 /* The tables that this machine can run, the portable one first; null after the last. */
+const mf_kernels *every_level(size_t index);
+/* The same, or the last alone if MINFER_HIGHEST_LEVEL_ONLY is set, to spare a slow emulator. */
 const mf_kernels *supported_kernels(size_t index);
 
 /* EACH_ISA(kernels) { kernels->elementwise... } */
