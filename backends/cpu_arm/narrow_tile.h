@@ -67,7 +67,9 @@ MF_INLINE void sum_rows(const mf_strip *strip, mf_sums *out, mf_product product,
                 sum_tile(strip, out, row, 0, (lane_shape){TILE_HEIGHT, j, false, product});
         }
         /* Halves are only ever packed, so they have no ragged end. */
-        for (size_t at = vectors * width; STEPS_IN_WORD == 1 && at < strip->columns; at += width)
+        if (STEPS_IN_WORD > 1)
+            continue;
+        for (size_t at = vectors * width; at < strip->columns; at += width)
             sum_tile(strip, out, row, at, (lane_shape){TILE_HEIGHT, 1, true, product});
     }
 }
