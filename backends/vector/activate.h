@@ -45,7 +45,8 @@ MF_INLINE void activate_as(mf_unary_kind kind, const mf_activation *shared, cons
     size_t row = 0;
     for (; row + INTERLEAVED <= rows; row += INTERLEAVED)
         for (size_t i = 0; i < whole; i += sizeof(vec))
-            activate_group(kind, &activation, data + row * stride + i, stride, INTERLEAVED, VEC_LANES);
+            activate_group(kind, &activation, data + row * stride + i, stride, INTERLEAVED,
+                           VEC_LANES);
     for (; row < rows; row++)
         for (size_t i = 0; i < whole; i += sizeof(vec))
             activate_group(kind, &activation, data + row * stride + i, 0, 1, VEC_LANES);
