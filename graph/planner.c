@@ -104,9 +104,18 @@ static bool should_evaluate(const walk *at, const mf_node *node, const mf_step *
     return true;
 }
 
+/* An empty tensor is known before it has a home, but hooks may not be shown null data. */
+static minfer_status read_now(walk *at, mf_place *place) {
+    if (place && !place->tensor.data) {
+        place->tensor.data = mf_pool_block(&at->plan->pool, 0);
+        MF_ALLOCATED(place->tensor.data);
+    }
+    return depend_on(at, place);
+}
+
 static minfer_status evaluate(walk *at, const mf_node *node, mf_step *step) {
     for (size_t i = 0; i < node->in_count && !(node->operation.op->flags & MF_OP_SHAPES_ONLY); i++)
-        MF_TRY(depend_on(at, place_of(at, node->in[i])));
+        MF_TRY(read_now(at, place_of(at, node->in[i])));
     for (size_t i = 0; i < node->out_count; i++) {
         if (node->out[i]) {
             place_of(at, node->out[i])->home = MF_HOME_PLAN;

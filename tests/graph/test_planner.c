@@ -91,6 +91,15 @@ TEST(a_tensor_outlives_the_segment_that_made_it) {
     expect(m, "y", "1x1", VALUES(-25));
 }
 
+TEST(a_step_on_empty_tensors_can_be_evaluated_while_planning) {
+    test_model *m = taking("2x?");
+    node(m, "a = Neg(x)");
+    node(m, "b = Transpose(a)");
+    node(m, "y = MatMul(a, b)");
+    feed(m, "x", "2x0", EMPTY);
+    expect(m, "y", "2x2", ALL(0));
+}
+
 TEST(an_output_can_be_the_next_runs_input_as_it_grows) {
     test_model *m = taking("?");
     node(m, "raised = Add(x, 1.0)");
