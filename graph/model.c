@@ -163,5 +163,5 @@ const char *minfer_precision(const minfer_model *model) {
 }
 
 size_t minfer_weight_bytes(const minfer_model *model) {
-    return model ? model->weights.total + mf_constant_bytes(&model->module) : 0;
+    return model ? model->weights.total + model->module.owned_bytes : 0;
 }

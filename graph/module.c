@@ -57,6 +57,7 @@ static minfer_status attach(mf_module *module, mf_value *value, void *block, con
     }
     *storage = (mf_storage){module->storages, block, mf_bytes(&value->tensor), 1};
     module->storages = storage;
+    *(block ? &module->owned_bytes : &module->borrowed_bytes) += storage->bytes;
     value->storage = storage;
     value->producer = NULL;
     value->tensor.data = (void *)data;
@@ -105,16 +106,10 @@ void mf_release_constant(mf_module *module, mf_value *value) {
     } else if (--storage->users == 0) {
         mf_free(storage->block);
         storage->block = NULL;
+        module->owned_bytes -= storage->bytes;
     }
     value->storage = NULL;
     value->tensor.data = NULL;
-}
-
-size_t mf_constant_bytes(const mf_module *module) {
-    size_t bytes = 0;
-    for (const mf_storage *storage = module->storages; storage; storage = storage->next)
-        bytes += storage->block ? storage->bytes : 0;
-    return bytes;
 }
 
 void mf_module_release(mf_module *module) {

@@ -30,6 +30,8 @@ struct mf_module {
     size_t operator_count;
 
     struct mf_storage *storages;
+    size_t owned_bytes;    /* the memory that constants hold now */
+    size_t borrowed_bytes; /* of those that were ever left in a file */
     struct mf_mapping *mappings;
 };
 
@@ -53,8 +55,5 @@ void mf_share_constant(mf_value *value, const mf_value *source, size_t offset);
 minfer_status mf_settle(mf_module *module, mf_value *value);
 /* Lets go of the data of a constant that has no readers. */
 void mf_release_constant(mf_module *module, mf_value *value);
-
-/* The memory that constants hold. */
-size_t mf_constant_bytes(const mf_module *module);
 
 #endif

@@ -9,6 +9,9 @@ enum {
      * larger is computed at each run. */
     MOST_GROWTH = 4,
     FREE_BYTES = 1 << 20,
+    /* The same for all constants together, since nodes that each double one add up. */
+    MOST_TOTAL_GROWTH = 16,
+    FREE_TOTAL_BYTES = 64 << 20,
 };
 
 static bool can_infer(const mf_node *node) {
@@ -94,7 +97,7 @@ minfer_status mf_infer_for_any_batch(mf_compiler *compiler, mf_node *node) {
     return status;
 }
 
-static bool is_worth_folding(const mf_node *node) {
+static bool is_worth_folding(const mf_compiler *compiler, const mf_node *node) {
     const unsigned flags = node->operation.op->flags;
     size_t read = 0, written = 0;
     for (size_t i = 0; i < node->in_count; i++) {
@@ -104,7 +107,9 @@ static bool is_worth_folding(const mf_node *node) {
     }
     for (size_t i = 0; i < node->out_count; i++)
         written += node->out[i] ? mf_bytes(&node->out[i]->tensor) : 0;
-    return !(flags & MF_OP_RANDOM) && written <= MOST_GROWTH * read + FREE_BYTES;
+    const size_t room = MOST_TOTAL_GROWTH * compiler->file_bytes + FREE_TOTAL_BYTES;
+    return !(flags & MF_OP_RANDOM) && written <= MOST_GROWTH * read + FREE_BYTES &&
+           compiler->module->owned_bytes + written <= room;
 }
 
 static minfer_status compute(mf_compiler *compiler, mf_node *node, mf_step *step) {
@@ -123,7 +128,7 @@ static minfer_status fold(mf_compiler *compiler, mf_node *node, bool *folded) {
     mf_step step;
     bool inferred;
     MF_TRY(infer(compiler, node, &step, &inferred));
-    if (!inferred || !is_worth_folding(node))
+    if (!inferred || !is_worth_folding(compiler, node))
         return MINFER_OK;
     MF_TRY(mf_step_plan(&step, mf_team_size(compiler->team)));
     minfer_status status = MINFER_OK;

@@ -74,6 +74,7 @@ static minfer_status run_passes(mf_compiler *compiler, mf_graph *graph) {
 }
 
 minfer_status mf_compile(mf_compiler *compiler) {
+    compiler->file_bytes = compiler->module->owned_bytes + compiler->module->borrowed_bytes;
     const minfer_status status = run_passes(compiler, compiler->module->graph);
     mf_pool_release(&compiler->scratch);
     mf_unmap_files(compiler->module);

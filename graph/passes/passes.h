@@ -11,8 +11,9 @@ typedef struct mf_compiler {
     const mf_kernels *kernels;
     mf_settings settings;
     mf_team *team;
-    mf_pool *weights; /* for packed weights */
-    mf_pool scratch;  /* reset by each helper below that runs a hook */
+    mf_pool *weights;  /* for packed weights */
+    mf_pool scratch;   /* reset by each helper below that runs a hook */
+    size_t file_bytes; /* of the constants as they were loaded */
 } mf_compiler;
 
 /* Runs every pass that the settings leave on, and then unmaps the module's files. */

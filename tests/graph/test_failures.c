@@ -80,7 +80,33 @@ static test_model *shapes_from_data(void) {
     return m;
 }
 
-static test_model *(*const models[])(void) = {convolutions, control_flow, shapes_from_data};
+/* Weights of a few bits, patterns that the passes rewrite, and operators that expand. */
+static test_model *quantised_attention(void) {
+    test_model *m = with_image();
+    weight(m, "zero", MINFER_UINT8, "", ALL(128));
+    weight(m, "step", MINFER_FLOAT32, "", ALL(0.01));
+    weight(m, "bytes", MINFER_INT8, "16x8x1x1", RANDOM_IN(-9, 9));
+    weight(m, "nibbles", MINFER_UINT8, "16x1x8", RANDOM_IN(0, 255));
+    weight(m, "scales", MINFER_FLOAT32, "16", RANDOM);
+    node(m, "q = QuantizeLinear(x, step, zero)");
+    node(m, "a = DequantizeLinear(q, step, zero)");
+    node(m, "w = DequantizeLinear(bytes, step)");
+    node(m, "b = Conv(a, w)");
+    node(m, "r = QuantizeLinear(b, step, zero)");
+    node(m, "c = DequantizeLinear(r, step, zero)");
+    node(m, "d = Reshape(c, [1,16,-1])");
+    node(m, "e = Transpose(d) perm=[0,2,1]");
+    node(m, "f = com.microsoft.MatMulNBits(e, nibbles, scales) K=16 N=16 bits=4 block_size=16");
+    node(m, "scores = MatMul(f, d)");
+    node(m, "weights = Softmax(scores)");
+    node(m, "g = MatMul(weights, e)");
+    node(m, "h = LayerNormalization(g, scales)");
+    node(m, "y = Einsum(h, f) equation=bti,btj->ij");
+    return m;
+}
+
+static test_model *(*const models[])(void) = {convolutions, control_flow, shapes_from_data,
+                                              quantised_attention};
 
 static size_t allocations, failing;
 static bool stays_failed;
@@ -101,7 +127,7 @@ static void fail_allocation(size_t number, bool and_the_rest) {
 enum {
     RUNS = 3
 };
-static const int64_t sides[RUNS] = {6, 19, 6};
+static const int64_t sides[RUNS] = {4, 9, 4};
 
 typedef struct lifetime {
     const char *path;
@@ -144,7 +170,7 @@ static void end(lifetime *life) {
 /* The sanitizer's build checks that nothing leaks on the way. */
 TEST_EACH(each_allocation_may_fail_and_the_call_be_made_again, 2 * MF_COUNT_OF(models)) {
     const message file = model_bytes(models[_i / 2]());
-    lifetime life = {temporary_path("model.onnx"), random_floats((size_t)8 * 19 * 19, -1, 1)};
+    lifetime life = {temporary_path("model.onnx"), random_floats((size_t)8 * 9 * 9, -1, 1)};
     write_file(life.path, file.bytes, file.size);
     fail_allocation(SIZE_MAX, false);
     assert_ok(proceed(&life));
@@ -208,6 +234,17 @@ TEST(by_default_a_run_cannot_take_more_than_the_machine_has) {
     test_model *m = expanding();
     feed(m, "shape", "1", ALL((double)mf_default_memory()));
     expect_error(m, text("limit of %zu", mf_default_memory()));
+}
+
+TEST(a_constant_that_doubles_forty_times_is_not_folded_to_the_end) {
+    test_model *m = new_model(17);
+    option(m, "memory", "1G");
+    weight(m, "v0", MINFER_FLOAT32, "1", ALL(1));
+    for (int i = 0; i < 40; i++)
+        node(m, "v%d = Concat(v%d, v%d) axis=0", i + 1, i, i);
+    output(m, "v40");
+    ck_assert_uint_le(minfer_weight_bytes(opened_model(m)), 64 << 20);
+    expect_error(m, "'memory'");
 }
 
 static atomic_bool finished;
