@@ -18,7 +18,9 @@ mf_value *mf_emit_lookup(mf_expander *e, mf_quantized x, const mf_op *function,
                          mf_attributes attributes, mf_quantized y) {
     uint8_t bytes[ENTRIES];
     count_up(bytes);
-    const minfer_dtype dtype = e->describe(x.codes)->dtype;
+    /* Lookup refuses codes of any other type. */
+    const minfer_dtype dtype =
+        e->describe(x.codes)->dtype == MINFER_INT8 ? MINFER_INT8 : MINFER_UINT8;
     mf_value *table =
         e->constant(e, &(mf_tensor){.dtype = dtype, .rank = 1, .dims = {ENTRIES}, .data = bytes});
     table = mf_emit(e, &mf_op_dequantize_linear, MF_INPUTS(table, x.scale, x.zero), MF_PLAIN);

@@ -84,3 +84,16 @@ TEST(where_rescales_both_choices) {
     node(m, "real = Where(c, x, w)");
     expect_quantized(m, "0.125", "2x30");
 }
+
+TEST_EACH(codes_wider_than_a_byte_are_refused, 2) {
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_INT32, "4");
+    input(m, "pick", MINFER_BOOL, "4");
+    weight(m, "z", MINFER_UINT8, "", ALL(0));
+    if (_i == 0)
+        node(m, "y = com.microsoft.QLinearConcat(0.5, z, x, 0.5, z) axis=0");
+    else
+        node(m, "y = com.microsoft.QLinearWhere(pick, x, 0.5, z, x, 0.5, z, 0.5, z)");
+    output(m, "y");
+    expect_error(m, "int32");
+}
