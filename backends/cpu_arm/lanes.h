@@ -30,9 +30,9 @@ MF_INLINE void load_rows(lane_shape shape, tile_cursor *at, size_t bytes, vec a[
     for (int i = 0; i < shape.rows; i++) {
         uint64x1_t half = {0};
         if (bytes < sizeof(vec))
-            memcpy(&half, at->a[i] + at->a_offset, bytes);
+            memcpy(&half, at->a[i] + (ptrdiff_t)at->a_offset, bytes);
         a[i] = bytes < sizeof(vec) ? (vec)vcombine_u64(half, vcreate_u64(0))
-                                   : vec_load(at->a[i] + at->a_offset);
+                                   : vec_load(at->a[i] + (ptrdiff_t)at->a_offset);
     }
     at->a_offset += bytes;
 }

@@ -12,7 +12,7 @@ enum {
 /* A place in one block: byte `a_offset` of each row of A, and that word's row of B. */
 typedef struct tile_cursor {
     const char *a[TILE_ROWS];
-    size_t a_offset;
+    size_t a_offset; /* wraps for a block that lies before the rows, so add it as a ptrdiff_t */
     const char *b;
     size_t b_stride, ragged_lanes;
     uintptr_t upcoming;

@@ -54,8 +54,8 @@ MF_INLINE void add_words(tile_shape shape, tile_cursor *at, size_t end, tile_sum
             weights[j] = shape.ragged ? vec_load_part(at->b, at->ragged_lanes)
                                       : vec_load(at->b + (size_t)j * sizeof(vec));
         EACH_SUM (shape)
-            sums[i][j] =
-                vec_fma(vec_set(*(const float *)(at->a[i] + at->a_offset)), weights[j], sums[i][j]);
+            sums[i][j] = vec_fma(vec_set(*(const float *)(at->a[i] + (ptrdiff_t)at->a_offset)),
+                                 weights[j], sums[i][j]);
         at->b += at->b_stride;
         at->upcoming += at->upcoming_step;
     }
