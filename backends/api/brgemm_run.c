@@ -39,7 +39,9 @@ typedef struct region {
 } region;
 
 static const char *block_of(const operand *of, size_t index) {
-    return of->list ? of->list[index] : of->first + (ptrdiff_t)index * of->stride;
+    if (of->list)
+        return of->list[index];
+    return of->first ? of->first + (ptrdiff_t)index * of->stride : NULL;
 }
 
 /* The rows of the caller's A that are not padding. */
