@@ -238,8 +238,13 @@ void expect_same_everywhere(test_model *model) {
     close_opening(reference);
 }
 
+/* With tensors apart, the steps that sharing memory saves would be counted too. */
 size_t count_steps(test_model *model, const char *op_type) {
+    const bool apart = getenv("MINFER_TENSORS_APART") != NULL;
+    unsetenv("MINFER_TENSORS_APART");
     opening *opened = run_with(model, &(setting){NULL, "profile", "1"});
+    if (apart)
+        setenv("MINFER_TENSORS_APART", "1", true);
     size_t count = 0;
     for (size_t i = 0; i < minfer_step_count(opened->session); i++) {
         const char *name = minfer_step_operator(minfer_step_at(opened->session, i));
