@@ -127,8 +127,8 @@ const char *flag_text(const arguments *call, const char *name) {
     return NULL;
 }
 
-size_t flag_count(const arguments *call, const char *name, size_t least, size_t most,
-                  size_t otherwise) {
+size_t flag_integer(const arguments *call, const char *name, size_t least, size_t most,
+                    size_t otherwise) {
     const char *text = flag_text(call, name);
     if (!text)
         return otherwise;

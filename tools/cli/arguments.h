@@ -56,8 +56,8 @@ static inline bool has_flag(const arguments *call, const char *name) {
     return flag_text(call, name) != NULL;
 }
 /* A whole number from `least` to `most`, or `otherwise` without the flag. */
-size_t flag_count(const arguments *call, const char *name, size_t least, size_t most,
-                  size_t otherwise);
+size_t flag_integer(const arguments *call, const char *name, size_t least, size_t most,
+                    size_t otherwise);
 /* A number from `least` to `most`, or `otherwise` without the flag. */
 double flag_number(const arguments *call, const char *name, double least, double most,
                    double otherwise);

@@ -135,7 +135,7 @@ static bool report(const arguments *call, open_model *opened, const input_set *i
 
 static int bench(const arguments *call) {
     const char *path = model_operand(call), *trace = flag_text(call, "trace");
-    size_t runs = flag_count(call, "runs", 1, 100000000, 0);
+    size_t runs = flag_integer(call, "runs", 1, 100000000, 0);
 
     open_model opened;
     input_set inputs = {0};

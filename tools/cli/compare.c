@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "report.h"
+#include "summary.h"
 #include "tensor.h"
 
 /* What ONNX's runner allows bfloat16, whose own rounding is coarser than the default tolerance. */

@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "inputs.h"
 #include "report.h"
+#include "summary.h"
 
 /* Longer metadata, such as a list of labels, is cut short on the terminal. */
 enum {

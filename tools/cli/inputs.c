@@ -8,6 +8,7 @@
 #include "files.h"
 #include "npy.h"
 #include "report.h"
+#include "summary.h"
 
 const flag generated_input_flags[] = {
     {"shape", "NAME=DIMS", "an input's shape, as in x=1x3x224x224; may be repeated"},

@@ -4,6 +4,7 @@
 #define CLI_INPUTS_H
 
 #include "arguments.h"
+#include "json.h"
 #include "model.h"
 #include "tensor.h"
 

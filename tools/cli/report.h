@@ -9,8 +9,7 @@
 
 #include <minfer.h>
 
-#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#include "text.h"
 
 enum {
     EXIT_BAD_INPUT = 1,
@@ -49,23 +48,5 @@ PRINTF_LIKE(2) void print(style look, const char *format, ...);
 PRINTF_LIKE(1) void print_line(const char *format, ...);
 /* Whether a stream is a terminal that understands escape sequences. */
 bool is_terminal(FILE *stream);
-
-/* These exit with a message when memory runs out. The caller frees the result. */
-__attribute__((returns_nonnull)) void *allocate(size_t count, size_t size); /* zeroed */
-__attribute__((returns_nonnull)) void *reallocate(void *block, size_t count, size_t size);
-PRINTF_LIKE(1) __attribute__((returns_nonnull)) char *format_text(const char *format, ...);
-/* Replaces `*text`, which may be null, with itself and more. */
-PRINTF_LIKE(2) void append_text(char **text, const char *format, ...);
-/* A copy with U+FFFD for each byte that is not UTF-8 and, if asked, each control character. */
-char *valid_text(const char *text, bool keep_controls);
-
-/* Small enough to return by value: "12.3 MB", "4.10 GFLOP". */
-typedef struct quantity {
-    char text[32];
-} quantity;
-quantity with_unit(double amount, const char *unit);
-static inline const char *plural(size_t count) {
-    return count == 1 ? "" : "s";
-}
 
 #endif

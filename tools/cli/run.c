@@ -8,6 +8,7 @@
 #include "inputs.h"
 #include "npy.h"
 #include "report.h"
+#include "summary.h"
 
 /* Leaves room for a number and the extension within the 255 bytes that file systems allow. */
 enum {

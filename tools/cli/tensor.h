@@ -1,12 +1,10 @@
-/* Tensors as the command line holds, converts and describes them. */
+/* Tensors as the command line holds and converts them. */
 #ifndef CLI_TENSOR_H
 #define CLI_TENSOR_H
 
 #include <stdbool.h>
 
 #include <minfer.h>
-
-#include "json.h"
 
 enum {
     MAX_RANK = 32
@@ -39,14 +37,7 @@ bool is_integer(minfer_dtype dtype); /* booleans are not */
 bool read_numbers(const tensor *source, size_t first, size_t count, double *numbers);
 size_t number_count(const tensor *source);
 
-/* "[1, 3, 224, 224]". The caller frees these texts. */
+/* "[1, 3, 224, 224]", for the caller to free. */
 char *dims_text(const int64_t *dims, size_t rank);
-/* "float32 [batch, 3, 224, 224]", or "sequence of 3 float32". */
-char *type_text(const minfer_value *value);
-/* Adds "name", "type" and "shape". */
-void add_type_json(cJSON *object, const minfer_value *value);
-/* The type with the range, the mean and the first elements: on a line, or into an object. */
-void print_summary(const minfer_value *value);
-void add_summary_json(cJSON *object, const minfer_value *value);
 
 #endif

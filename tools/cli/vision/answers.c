@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "summary.h"
 #include "vision/vision.h"
 
 enum {

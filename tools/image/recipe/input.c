@@ -1,5 +1,4 @@
 /* Finds the input that takes the photo, and the order of its axes. */
-#include <string.h>
 
 #include "recipe/recipe.h"
 

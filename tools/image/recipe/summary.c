@@ -1,6 +1,5 @@
 /* The line that says what a recipe does, with its settings grouped by source. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "recipe/recipe.h"
 
