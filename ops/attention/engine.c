@@ -136,7 +136,7 @@ static void mix(const mf_attention_task *task, operand *values, const float *fac
         mf_multiply_in_place(task->kernels, strip);
     }
     for (size_t row = 0; row < strip.rows; row++, out += stride)
-        mf_combine_with(task->kernels, MF_BINARY_MULTIPLY, out, factors[row], out, size);
+        mf_binary_scalar(task->kernels, MF_BINARY_MULTIPLY, out, factors[row], out, size);
 }
 
 /* Keeps the span within the keys, and within the masks whose rows are short. */

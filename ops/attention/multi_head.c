@@ -178,8 +178,8 @@ static const float *add_bias(const mf_step *step, size_t index, size_t first, mf
     float *out = (float *)step->shared + ((const multi_head_plan *)step->plan)->biased[index];
     const mf_range rows = mf_share(worker, mf_span(in, 0, 2));
     for (size_t row = rows.begin; row < rows.end; row++)
-        mf_combine(step->kernels, MF_BINARY_ADD, (const float *)in->data + row * width,
-                   (const float *)step->in[BIAS]->data + first, out + row * width, width);
+        mf_binary_floats(step->kernels, MF_BINARY_ADD, (const float *)in->data + row * width,
+                         (const float *)step->in[BIAS]->data + first, out + row * width, width);
     return out;
 }
 

@@ -57,8 +57,8 @@ static void report(const mf_attention_task *task, mf_score_stage stage, size_t q
         return;
     const mf_head_axes *dims = &attention->out.dims;
     const size_t index = (task->batch * dims->heads + task->head) * dims->tokens + query;
-    mf_combine_with(task->kernels, MF_BINARY_MULTIPLY, row, factor,
-                    task->data->scores + index * task->keys.end, task->keys.end);
+    mf_binary_scalar(task->kernels, MF_BINARY_MULTIPLY, row, factor,
+                     task->data->scores + index * task->keys.end, task->keys.end);
 }
 
 static float exponentiate(const mf_attention_task *task, float *row, size_t count) {

@@ -58,8 +58,8 @@ static size_t to_column_major(const mf_window_axis *axes, size_t position) {
 }
 
 MF_INLINE void pool_row(minfer_dtype dtype, const mf_step *step, size_t row) {
-    const mf_pool_params *params = step->params;
-    const mf_window window = ((const mf_pool_plan *)step->plan)->window;
+    const mf_pooling_params *params = step->params;
+    const mf_window window = ((const mf_pooling_plan *)step->plan)->window;
     const mf_window_axis *axes = window.axes;
     const size_t slice = row / axes[1].output;
     const size_t plane_start = slice / axes[0].output * mf_window_inputs(&window);
@@ -78,7 +78,7 @@ MF_INLINE void pool_row(minfer_dtype dtype, const mf_step *step, size_t row) {
 }
 
 minfer_status mf_run_max_pool_with_indices(const mf_step *step, mf_worker *worker) {
-    const mf_window *window = &((const mf_pool_plan *)step->plan)->window;
+    const mf_window *window = &((const mf_pooling_plan *)step->plan)->window;
     const minfer_dtype dtype = step->in[0]->dtype;
     const mf_range rows = mf_share(worker, mf_count(step->out[0]) / window->axes[2].output);
     for (size_t row = rows.begin; row < rows.end; row++) {

@@ -5,7 +5,7 @@
 #include "ops/registry.h"
 
 static minfer_status parse_max(mf_parser *parser, void *data) {
-    mf_pool_params *params = data;
+    mf_pooling_params *params = data;
     params->fold = MF_FOLD_MAX;
     params->column_major = mf_attribute_flag(parser, "storage_order", false);
     if (parser->out_count > 1)
@@ -15,7 +15,7 @@ static minfer_status parse_max(mf_parser *parser, void *data) {
 }
 
 static minfer_status parse_average(mf_parser *parser, void *data) {
-    mf_pool_params *params = data;
+    mf_pooling_params *params = data;
     params->fold = MF_FOLD_SUM;
     params->divisor = mf_attribute_flag(parser, "count_include_pad", false)
                           ? MF_DIVIDE_BY_PADDED_TAPS
@@ -25,7 +25,7 @@ static minfer_status parse_average(mf_parser *parser, void *data) {
 }
 
 static minfer_status parse_lp(mf_parser *parser, void *data) {
-    mf_pool_params *params = data;
+    mf_pooling_params *params = data;
     params->p = (double)mf_attribute_int(parser, "p", 2);
     MF_REQUIRE(params->p >= 1, "p must be at least 1");
     mf_need_attribute(parser, "kernel_shape");
@@ -43,8 +43,8 @@ static minfer_status types_max(const mf_step *step) {
 }
 
 static minfer_status infer(mf_step *step) {
-    const mf_pool_params *params = step->params;
-    mf_window *window = &((mf_pool_plan *)step->plan)->window;
+    const mf_pooling_params *params = step->params;
+    mf_window *window = &((mf_pooling_plan *)step->plan)->window;
     const bool channels_last = step->operation->channels_last_in;
     MF_TRY(mf_resolve_window(&params->window, step->in[0], channels_last, NULL, window));
     mf_set_window_output(window, window->channels, channels_last, step->out[0]);
@@ -62,8 +62,8 @@ static minfer_status run_max(const mf_step *step, mf_worker *worker) {
 
 #define POOL                                                                                       \
     .since = 1, .inputs = {1, 1}, .flags = MF_OP_KEEPS_RANK, .layout = MF_LAYOUT_FOLLOWS,          \
-    .computes = MF_REALS, .params_size = sizeof(mf_pool_params),                                   \
-    .plan_size = sizeof(mf_pool_plan), .infer = infer, .plan = mf_plan_pool
+    .computes = MF_REALS, .params_size = sizeof(mf_pooling_params),                                \
+    .plan_size = sizeof(mf_pooling_plan), .infer = infer, .plan = mf_plan_pool
 
 const mf_op mf_op_max_pool = {
     .name = "MaxPool",

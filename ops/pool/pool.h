@@ -5,28 +5,28 @@
 #include "ops/engines/fold.h"
 #include "ops/engines/window.h"
 
-typedef enum mf_pool_divisor {
+typedef enum mf_pooling_divisor {
     MF_DIVIDE_BY_NOTHING,
     MF_DIVIDE_BY_INPUT_TAPS,
     MF_DIVIDE_BY_PADDED_TAPS, /* the padding counts, but not what ceil_mode adds beyond it */
-} mf_pool_divisor;
+} mf_pooling_divisor;
 
-typedef struct mf_pool_params {
+typedef struct mf_pooling_params {
     mf_window_attributes window;
     mf_fold fold;
-    mf_pool_divisor divisor;
+    mf_pooling_divisor divisor;
     double p;          /* LpPool's, or zero */
     bool column_major; /* MaxPool's storage_order */
-} mf_pool_params;
+} mf_pooling_params;
 
 /* The data is `images` of channels-last pixels. In ONNX's order each channel is an image. */
-typedef struct mf_pool_plan {
+typedef struct mf_pooling_plan {
     mf_window window;
     size_t images, channels;
     mf_range interior; /* along the width */
     size_t segment;    /* the most output pixels in a task */
     size_t line_bytes; /* the size of each line of scratch */
-} mf_pool_plan;
+} mf_pooling_plan;
 
 /* The plan and run hooks of any pool whose only output is the values. */
 minfer_status mf_plan_pool(mf_step *step);

@@ -17,7 +17,7 @@ enum {
 };
 
 minfer_status mf_plan_pool(mf_step *step) {
-    mf_pool_plan *plan = step->plan;
+    mf_pooling_plan *plan = step->plan;
     const mf_window *window = &plan->window;
     const mf_window_axis *depth = &window->axes[0], *width = &window->axes[2];
     plan->channels = step->operation->channels_last_in ? mf_max(window->channels, 1) : 1;
@@ -37,7 +37,7 @@ minfer_status mf_plan_pool(mf_step *step) {
     const size_t depths = depth->kernel > 1 ? mf_min(depth->kernel, depth->input) : 0;
     step->worker_bytes = mf_times(plan->line_bytes, DEPTH_LINES + depths);
     step->flops = (double)mf_count(step->out[0]) * (double)mf_window_size(window);
-    const bool plain = step->out_count == 1 && ((const mf_pool_params *)step->params)->p == 0;
+    const bool plain = step->out_count == 1 && ((const mf_pooling_params *)step->params)->p == 0;
     if (plain && plan->channels > 1)
         step->stridable_rows = window->batch * mf_window_outputs(window);
     return MINFER_OK;
@@ -45,8 +45,8 @@ minfer_status mf_plan_pool(mf_step *step) {
 
 /* A worker's state, and the segment in hand. */
 typedef struct pooler {
-    const mf_pool_plan *plan;
-    const mf_pool_params *params;
+    const mf_pooling_plan *plan;
+    const mf_pooling_params *params;
     mf_folder first, joining;
     size_t size;  /* of an element */
     size_t pitch; /* the bytes from one pixel of the output to the next */
@@ -84,7 +84,7 @@ static mf_range span_of(const mf_window_axis *width, mf_range pixels) {
 
 /* Folds the depth and the height for output row (z, y) of an image. */
 static void fold_line(pooler *p, const char *image, size_t z, size_t y) {
-    const mf_pool_plan *plan = p->plan;
+    const mf_pooling_plan *plan = p->plan;
     const mf_window_axis *depth = &plan->window.axes[0], *height = &plan->window.axes[1];
     const mf_range deep = mf_window_taps(depth, z), high = mf_window_taps(height, y);
     const size_t row = plan->window.axes[2].input * plan->channels;
@@ -167,8 +167,8 @@ static void slide_along(const pooler *p, mf_range pixels, char *out_row) {
 }
 
 minfer_status mf_run_pool(const mf_step *step, mf_worker *worker) {
-    const mf_pool_plan *plan = step->plan;
-    const mf_pool_params *params = step->params;
+    const mf_pooling_plan *plan = step->plan;
+    const mf_pooling_params *params = step->params;
     const minfer_dtype dtype = step->in[0]->dtype;
     pooler p = {plan, params, .size = mf_dtype_size(dtype), .scratch = worker->scratch};
     p.first = params->p != 0 ? mf_power_folder(step->kernels, dtype, params->p)

@@ -86,7 +86,7 @@ static void apply(const mf_cell *cell, size_t which, const float *in, float *out
 
 static void combine(const mf_cell *cell, mf_binary_kind kind, const float *a, const float *b,
                     float *out) {
-    mf_combine(cell->kernels, kind, a, b, out, cell->count);
+    mf_binary_floats(cell->kernels, kind, a, b, out, cell->count);
 }
 
 /* Turns a gate's sums into its values. */
