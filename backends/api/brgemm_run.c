@@ -4,7 +4,6 @@
 #include "core/processor.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
     /* The most blocks in a strip. Further ones make another, which adds to C. */

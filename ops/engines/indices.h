@@ -23,7 +23,7 @@ static inline minfer_status mf_resolve_index(int64_t index, int64_t size, size_t
     return MINFER_OK;
 }
 
-/* Types hook: input 1 holds indices, and input 2, if there is one, has input 0's type. */
+/* Types hook: input 1 is int32 or int64, and input 2, if there is one, has input 0's type. */
 minfer_status mf_types_indexed(const mf_step *step);
 
 /* For operators that choose slices along an axis, or with no `axis` single elements: gives output 0

@@ -1,4 +1,5 @@
 /* AffineGrid: the grid with which GridSample applies an affine map, in two or three dimensions. */
+#include "ops/engines/indices.h"
 #include "ops/engines/reals.h"
 #include "ops/registry.h"
 
@@ -9,10 +10,6 @@ enum {
 static minfer_status parse(mf_parser *parser, void *params) {
     *(bool *)params = mf_attribute_flag(parser, "align_corners", false);
     return MINFER_OK;
-}
-
-static minfer_status types(const mf_step *step) {
-    return mf_check_type(step, 1, MF_INDICES);
 }
 
 static minfer_status infer(mf_step *step) {
@@ -82,7 +79,7 @@ const mf_op mf_op_affine_grid = {
     .computes = MF_REALS,
     .params_size = sizeof(bool),
     .parse = parse,
-    .types = types,
+    .types = mf_types_indexed,
     .infer = infer,
     .run = run,
 };

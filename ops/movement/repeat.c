@@ -1,10 +1,7 @@
 /* Expand and Tile: copies whose input stands still along some axes. */
+#include "ops/engines/indices.h"
 #include "ops/engines/strided.h"
 #include "ops/registry.h"
-
-static minfer_status types(const mf_step *step) {
-    return mf_check_type(step, 1, MF_INDICES);
-}
 
 static minfer_status infer_expand(mf_step *step) {
     const mf_tensor *in = step->in[0];
@@ -63,7 +60,7 @@ const mf_op mf_op_expand = {
     .outputs = {1, 1},
     .shape_inputs = MF_INPUT(1),
     .plan_size = sizeof(mf_strided),
-    .types = types,
+    .types = mf_types_indexed,
     .infer = infer_expand,
     .plan = mf_plan_strided,
     .run = mf_run_strided,
@@ -77,7 +74,7 @@ const mf_op mf_op_tile = {
     .flags = MF_OP_KEEPS_RANK,
     .shape_inputs = MF_INPUT(1),
     .plan_size = sizeof(mf_strided),
-    .types = types,
+    .types = mf_types_indexed,
     .infer = infer_tile,
     .plan = mf_plan_strided,
     .run = mf_run_strided,

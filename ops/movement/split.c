@@ -1,5 +1,6 @@
 /* Split: cuts a tensor along an axis. The sizes are an attribute before opset 13, then an input.
  * Without them the parts are equal, except that from opset 18 the last may be smaller. */
+#include "ops/engines/indices.h"
 #include "ops/engines/parts.h"
 #include "ops/registry.h"
 
@@ -21,10 +22,6 @@ static minfer_status parse(mf_parser *parser, void *params) {
                "num_outputs is %" PRId64 ", but the node has %zu outputs", count,
                parser->out_count);
     return MINFER_OK;
-}
-
-static minfer_status types(const mf_step *step) {
-    return mf_check_type(step, 1, MF_INDICES);
 }
 
 static minfer_status choose_sizes(const mf_step *step, int64_t length, int64_t *sizes) {
@@ -87,7 +84,7 @@ const mf_op mf_op_split = {
     .params_size = sizeof(split_params),
     .plan_size = sizeof(split_plan),
     .parse = parse,
-    .types = types,
+    .types = mf_types_indexed,
     .infer = infer,
     .run = run,
 };

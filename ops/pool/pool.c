@@ -4,14 +4,18 @@
 #include "ops/engines/reals.h"
 #include "ops/registry.h"
 
+static minfer_status parse_window(mf_parser *parser, mf_pooling_params *params) {
+    mf_need_attribute(parser, "kernel_shape");
+    return mf_parse_window(parser, &params->window);
+}
+
 static minfer_status parse_max(mf_parser *parser, void *data) {
     mf_pooling_params *params = data;
     params->fold = MF_FOLD_MAX;
     params->column_major = mf_attribute_flag(parser, "storage_order", false);
     if (parser->out_count > 1)
         parser->operation->layout = MF_LAYOUT_FIXED;
-    mf_need_attribute(parser, "kernel_shape");
-    return mf_parse_window(parser, &params->window);
+    return parse_window(parser, params);
 }
 
 static minfer_status parse_average(mf_parser *parser, void *data) {
@@ -20,16 +24,14 @@ static minfer_status parse_average(mf_parser *parser, void *data) {
     params->divisor = mf_attribute_flag(parser, "count_include_pad", false)
                           ? MF_DIVIDE_BY_PADDED_TAPS
                           : MF_DIVIDE_BY_INPUT_TAPS;
-    mf_need_attribute(parser, "kernel_shape");
-    return mf_parse_window(parser, &params->window);
+    return parse_window(parser, params);
 }
 
 static minfer_status parse_lp(mf_parser *parser, void *data) {
     mf_pooling_params *params = data;
     params->p = (double)mf_attribute_int(parser, "p", 2);
     MF_REQUIRE(params->p >= 1, "p must be at least 1");
-    mf_need_attribute(parser, "kernel_shape");
-    return mf_parse_window(parser, &params->window);
+    return parse_window(parser, params);
 }
 
 static bool wants_indices(const mf_step *step) {

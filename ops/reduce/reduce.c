@@ -1,5 +1,6 @@
 /* The Reduce operators, which differ only in their fold and how they finish it. */
 #include "ops/engines/reduce.h"
+#include "ops/engines/indices.h"
 #include "ops/engines/reals.h"
 #include "ops/registry.h"
 
@@ -16,10 +17,6 @@ static minfer_status parse(mf_parser *parser, void *data) {
     if (!params->keep_dims)
         parser->operation->layout = MF_LAYOUT_FIXED;
     return MINFER_OK;
-}
-
-static minfer_status types(const mf_step *step) {
-    return mf_check_type(step, 1, MF_INDICES);
 }
 
 static minfer_status infer(mf_step *step) {
@@ -43,7 +40,7 @@ static minfer_status infer(mf_step *step) {
         .layout = MF_LAYOUT_FOLLOWS, .shape_inputs = MF_INPUT(1), .accepts = (types_),             \
         .computes = MF_REALS, .params_size = sizeof(reduce_params),                                \
         .plan_size = sizeof(mf_reduce_plan), .variant = &(const mf_reduction){__VA_ARGS__},        \
-        .parse = parse, .types = types, .infer = infer, .run = mf_run_reduce,                      \
+        .parse = parse, .types = mf_types_indexed, .infer = infer, .run = mf_run_reduce,           \
     }
 
 const mf_op mf_op_reduce_sum = REDUCTION("ReduceSum", MF_NUMBERS, MF_FOLD_SUM);

@@ -1,4 +1,5 @@
 /* Reshape: the same elements under another shape. */
+#include "ops/engines/indices.h"
 #include "ops/registry.h"
 
 typedef struct reshape_params {
@@ -8,10 +9,6 @@ typedef struct reshape_params {
 static minfer_status parse(mf_parser *parser, void *params) {
     ((reshape_params *)params)->allow_zero = mf_attribute_flag(parser, "allowzero", false);
     return MINFER_OK;
-}
-
-static minfer_status types(const mf_step *step) {
-    return mf_check_type(step, 1, MF_INDICES);
 }
 
 static minfer_status infer(mf_step *step) {
@@ -57,6 +54,6 @@ const mf_op mf_op_reshape = {
     .shape_inputs = MF_INPUT(1),
     .params_size = sizeof(reshape_params),
     .parse = parse,
-    .types = types,
+    .types = mf_types_indexed,
     .infer = infer,
 };

@@ -1,6 +1,7 @@
 /* Squeeze and Unsqueeze: remove or insert axes of size 1. Before opset 13, `axes` is an attribute.
  */
 #include "ops/engines/axes.h"
+#include "ops/engines/indices.h"
 #include "ops/registry.h"
 
 static minfer_status parse(mf_parser *parser, void *params) {
@@ -12,10 +13,6 @@ static minfer_status parse_unsqueeze(mf_parser *parser, void *params) {
     if (parser->in_count < 2)
         mf_need_attribute(parser, "axes");
     return parse(parser, params);
-}
-
-static minfer_status types(const mf_step *step) {
-    return mf_check_type(step, 1, MF_INDICES);
 }
 
 static bool lists(const mf_int_list *axes, int axis) {
@@ -63,7 +60,7 @@ const mf_op mf_op_squeeze = {
     .shape_inputs = MF_INPUT(1),
     .params_size = sizeof(mf_ints),
     .parse = parse,
-    .types = types,
+    .types = mf_types_indexed,
     .infer = infer_squeeze,
 };
 
@@ -76,6 +73,6 @@ const mf_op mf_op_unsqueeze = {
     .shape_inputs = MF_INPUT(1),
     .params_size = sizeof(mf_ints),
     .parse = parse_unsqueeze,
-    .types = types,
+    .types = mf_types_indexed,
     .infer = infer_unsqueeze,
 };
