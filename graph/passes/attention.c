@@ -2,8 +2,6 @@
  * the heads out of the projections, and replaces it with FusedAttention (ops/attention/fused.h). */
 #include "graph/passes/rules.h"
 
-#include <math.h>
-
 enum {
     BATCH,
     HEADS,

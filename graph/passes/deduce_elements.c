@@ -62,8 +62,7 @@ static mf_sizes cast(const mf_sizes *list) {
 static mf_sizes first_output(const mf_node *node) {
     if (mf_is(node, &mf_op_shape)) {
         const mf_sizes shape = mf_sizes_of(node->in[0]);
-        return cut_out(&shape,
-                       (mf_cut){mf_int_of(node, "start", 0), mf_int_of(node, "end", INT64_MAX), 1});
+        return cut_out(&shape, mf_shape_cut(node));
     }
     const mf_sizes list = mf_elements_of(node->in[0]);
     mf_cut cuts[MF_MAX_RANK];

@@ -65,7 +65,7 @@ static mf_sizes unchanged(const mf_node *node, const mf_sizes *in) {
 static mf_sizes shape(const mf_node *node, const mf_sizes *in) {
     if (in->count == MF_UNKNOWN)
         return mf_new_sizes(1);
-    mf_cut cut = {mf_int_of(node, "start", 0), mf_int_of(node, "end", INT64_MAX), 1};
+    mf_cut cut = mf_shape_cut(node);
     return (mf_sizes){1, {mf_number(mf_clamp_cut(&cut, in->count))}};
 }
 
@@ -267,7 +267,7 @@ static mf_sizes global_pool(const mf_node *node, const mf_sizes *in) {
 static mf_sizes resampled(const mf_node *node, const mf_sizes *in) {
     const mf_sizes target = mf_input(node, 3) ? mf_elements_of(node->in[3]) : unknown;
     if (target.count == in->count && !mf_find_attribute(node->operation.attributes, "axes") &&
-        mf_text_is(node, "keep_aspect_ratio_policy", "stretch"))
+        mf_keeps_default(node, "keep_aspect_ratio_policy", "stretch"))
         return target;
     mf_sizes out = mf_new_sizes(in->count);
     const mf_value *scales = mf_input(node, node->operation.opset < 11 ? 1 : 2);

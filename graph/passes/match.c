@@ -83,7 +83,7 @@ bool mf_has_text(const mf_node *node, const char *name, const char *text) {
     return found && strcmp(found->string, text) == 0;
 }
 
-bool mf_text_is(const mf_node *node, const char *name, const char *text) {
+bool mf_keeps_default(const mf_node *node, const char *name, const char *text) {
     return !find(node, name, MF_ATTRIBUTE_STRING) || mf_has_text(node, name, text);
 }
 
@@ -144,6 +144,10 @@ bool mf_cuts_of(const mf_node *slice, mf_cut *cuts) {
             (mf_cut){starts.values[i], ends.values[i], steps.count > 0 ? steps.values[i] : 1};
     }
     return true;
+}
+
+mf_cut mf_shape_cut(const mf_node *shape) {
+    return (mf_cut){mf_int_of(shape, "start", 0), mf_int_of(shape, "end", INT64_MAX), 1};
 }
 
 int64_t mf_clamp_cut(mf_cut *cut, int64_t size) {

@@ -36,9 +36,9 @@ bool mf_activation_of(const mf_node *node, mf_activation *activation);
 
 int64_t mf_int_of(const mf_node *node, const char *name, int64_t absent);
 float mf_float_of(const mf_node *node, const char *name, float absent);
-/* Whether a string attribute has this text; for the second, or is absent. */
 bool mf_has_text(const mf_node *node, const char *name, const char *text);
-bool mf_text_is(const mf_node *node, const char *name, const char *text);
+/* Whether a string attribute is absent, or spells out its default, which is `text`. */
+bool mf_keeps_default(const mf_node *node, const char *name, const char *text);
 
 #define MF_NO_INPUT SIZE_MAX
 
@@ -64,6 +64,8 @@ typedef struct mf_cut {
 
 /* Gives a cut for each of input 0's axes, in ONNX's order. False unless all are constant. */
 bool mf_cuts_of(const mf_node *slice, mf_cut *cuts);
+/* The axes that a Shape reports. */
+mf_cut mf_shape_cut(const mf_node *shape);
 /* Clamps a forward cut to an axis of known size, and gives its length. */
 int64_t mf_clamp_cut(mf_cut *cut, int64_t size);
 

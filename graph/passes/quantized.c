@@ -60,7 +60,7 @@ static bool only_chooses(const mf_node *node) {
         if (mf_is(node, ops[i]))
             return true;
     if (mf_is(node, &mf_op_resize)) /* with a region, it may extrapolate */
-        return mf_text_is(node, "mode", "nearest") &&
+        return mf_keeps_default(node, "mode", "nearest") &&
                !mf_has_text(node, "coordinate_transformation_mode", "tf_crop_and_resize");
     return mf_is_reshaping(node) || pads_with_zeros(node) || mf_is(node, &mf_op_shape);
 }

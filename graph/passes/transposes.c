@@ -132,7 +132,7 @@ static void simplify_reshaping(mf_rewriter *r, const mf_node *node) {
 
 /* Asking for the shape of a Transpose should not keep it running. */
 static void shape_before_transpose(mf_rewriter *r, const mf_node *node, const mf_perm *perm) {
-    mf_cut cut = {mf_int_of(node, "start", 0), mf_int_of(node, "end", INT64_MAX), 1};
+    mf_cut cut = mf_shape_cut(node);
     const int count = (int)mf_clamp_cut(&cut, perm->rank);
     mf_value *shape = mf_make(r, &mf_op_shape, MF_INPUTS(node->in[0]->producer->in[0]), MF_PLAIN);
     mf_become(r,

@@ -25,10 +25,10 @@ static bool read_attribute(const mf_node *node, const char *name, int count, int
 static bool read_window(const mf_node *node, window *w) {
     if (!mf_is(node, &mf_op_conv))
         return false;
-    const bool valid = !mf_text_is(node, "auto_pad", "NOTSET");
+    const bool valid = !mf_keeps_default(node, "auto_pad", "NOTSET");
     w->rank = node->in[0]->tensor.rank - 2;
     return w->rank >= 1 && w->rank <= MF_WINDOW_AXES &&
-           (!valid || mf_text_is(node, "auto_pad", "VALID")) &&
+           (!valid || mf_has_text(node, "auto_pad", "VALID")) &&
            read_attribute(node, valid ? NULL : "pads", 2 * w->rank, 0, w->pads) &&
            read_attribute(node, "strides", w->rank, 1, w->strides) &&
            read_attribute(node, "dilations", w->rank, 1, w->dilations);
@@ -55,7 +55,7 @@ static void rebuild(mf_rewriter *r, mf_value *in, mf_value *weights, const windo
 static bool read_zero_pad(const mf_node *pad, int rank, int64_t amounts[][2]) {
     const mf_value *fill = mf_input(pad, 2);
     mf_int_list pads, axes;
-    if (!mf_text_is(pad, "mode", "constant") || mf_float_of(pad, "value", 0) != 0 ||
+    if (!mf_keeps_default(pad, "mode", "constant") || mf_float_of(pad, "value", 0) != 0 ||
         (fill && !(mf_is_constant(fill) && mf_count(&fill->tensor) <= 1)) ||
         (fill && mf_count(&fill->tensor) == 1 && mf_read_float(&fill->tensor, 0) != 0) ||
         !mf_list_of(pad, 1, "pads", &pads) || !mf_list_of(pad, 3, NULL, &axes))
