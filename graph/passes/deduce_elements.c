@@ -2,11 +2,9 @@
 #include "graph/module.h"
 #include "graph/passes/sizes.h"
 
-static const mf_sizes unknown = {.count = MF_UNKNOWN};
-
 static mf_sizes cut_out(const mf_sizes *list, mf_cut cut) {
     if (list->count == MF_UNKNOWN || cut.step != 1)
-        return unknown;
+        return MF_UNKNOWN_SIZES;
     mf_clamp_cut(&cut, list->count);
     return mf_some_sizes(list, (int)cut.start, (int)cut.end);
 }
@@ -16,7 +14,7 @@ static mf_sizes gather(const mf_node *node, const mf_sizes *list) {
     for (int i = 0; i < out.count; i++) {
         const int index = mf_axis_in(out.at[i].factor, list->count);
         if (out.at[i].origin || index == MF_UNKNOWN)
-            return unknown;
+            return MF_UNKNOWN_SIZES;
         out.at[i] = list->at[index];
     }
     return out;
@@ -27,7 +25,7 @@ static mf_sizes concat(const mf_node *node) {
     for (size_t i = 0; i < node->in_count; i++) {
         const mf_sizes part = mf_elements_of(node->in[i]);
         if (part.count == MF_UNKNOWN || out.count + part.count > MF_MAX_RANK)
-            return unknown;
+            return MF_UNKNOWN_SIZES;
         for (int j = 0; j < part.count; j++)
             out.at[out.count++] = part.at[j];
     }
@@ -38,16 +36,16 @@ static mf_sizes concat(const mf_node *node) {
 static mf_sizes scaled(const mf_node *node) {
     double number;
     const mf_value *operand = mf_beside_scalar(node, &number);
-    mf_sizes out = operand ? mf_elements_of(operand) : unknown;
+    mf_sizes out = operand ? mf_elements_of(operand) : MF_UNKNOWN_SIZES;
     if (out.count != 1 || number < 1 || number > INT32_MAX || out.at[0].factor < 0 ||
         out.at[0].factor > INT32_MAX)
-        return unknown;
+        return MF_UNKNOWN_SIZES;
     if (mf_is(node, &mf_op_mul))
         out.at[0].factor *= (int64_t)number;
     else if (out.at[0].factor % (int64_t)number == 0)
         out.at[0].factor /= (int64_t)number;
     else
-        return unknown;
+        return MF_UNKNOWN_SIZES;
     return out;
 }
 
@@ -55,7 +53,7 @@ static mf_sizes scaled(const mf_node *node) {
 static mf_sizes cast(const mf_sizes *list) {
     for (int i = 0; i < list->count; i++)
         if (list->at[i].axis < 0 || list->at[i].factor != (int32_t)list->at[i].factor)
-            return unknown;
+            return MF_UNKNOWN_SIZES;
     return *list;
 }
 
@@ -78,7 +76,7 @@ static mf_sizes first_output(const mf_node *node) {
         return cut_out(&list, cuts[0]);
     if (mf_is(node, &mf_op_mul) || mf_is(node, &mf_op_div))
         return scaled(node);
-    return unknown;
+    return MF_UNKNOWN_SIZES;
 }
 
 minfer_status mf_deduce_elements(mf_node *node) {

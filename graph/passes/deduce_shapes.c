@@ -2,20 +2,9 @@
  * are only partly known. Each rule assumes that the node is valid: if it is not, planning fails. */
 #include "graph/passes/sizes.h"
 
-#include "ops/quantize/integer.h"
-
-static const mf_sizes unknown = {.count = MF_UNKNOWN};
-
-static void append(mf_sizes *sizes, mf_size size) {
-    if (sizes->count == MF_UNKNOWN || sizes->count == MF_MAX_RANK)
-        sizes->count = MF_UNKNOWN;
-    else
-        sizes->at[sizes->count++] = size;
-}
-
 static void append_some(mf_sizes *sizes, const mf_sizes *from, int begin, int end) {
     for (int axis = begin; axis < end; axis++)
-        append(sizes, from->at[axis]);
+        mf_append_size(sizes, from->at[axis]);
 }
 
 static mf_size product(const mf_sizes *sizes, int begin, int end) {
@@ -25,41 +14,15 @@ static mf_size product(const mf_sizes *sizes, int begin, int end) {
     return result;
 }
 
-static mf_sizes broadcast(const mf_sizes *a, const mf_sizes *b) {
-    if (a->count == MF_UNKNOWN || b->count == MF_UNKNOWN)
-        return unknown;
-    if (a->count < b->count)
-        return broadcast(b, a);
-    mf_sizes out = *a;
-    for (int i = 0; i < b->count; i++) {
-        mf_size *size = &out.at[a->count - b->count + i];
-        const mf_size other = b->at[i];
-        if (mf_size_is(other, 1) || mf_same_size(*size, other))
-            continue;
-        if (mf_size_is(*size, 1) || (size->origin && !other.origin))
-            *size = other;
-        else if (size->origin || !other.origin)
-            *size = mf_new_size();
-    }
-    return out;
-}
-
-/* ---- Rules. `in` is the shape of input 0. ---- */
-
-typedef mf_sizes rule(const mf_node *node, const mf_sizes *in);
+/* ---- Rules for the operators that move data; deduce_layers.c has those that compute ---- */
 
 static mf_sizes elementwise(const mf_node *node, const mf_sizes *in) {
     mf_sizes out = *in;
     for (size_t i = 1; i < node->in_count; i++) {
         const mf_sizes other = node->in[i] ? mf_sizes_of(node->in[i]) : (mf_sizes){0};
-        out = broadcast(&out, &other);
+        out = mf_broadcast_sizes(&out, &other);
     }
     return out;
-}
-
-static mf_sizes unchanged(const mf_node *node, const mf_sizes *in) {
-    (void)node;
-    return *in;
 }
 
 static mf_sizes shape(const mf_node *node, const mf_sizes *in) {
@@ -81,7 +44,7 @@ static mf_sizes reshape(const mf_node *node, const mf_sizes *in) {
         if (mf_size_is(*size, -1) && open == MF_UNKNOWN)
             open = axis;
         else
-            append(&others, *size);
+            mf_append_size(&others, *size);
         sure = sure && size->axis >= 0;
     }
     if (open != MF_UNKNOWN && !(sure && mf_divide_sizes(in, &others, &out.at[open])))
@@ -89,7 +52,7 @@ static mf_sizes reshape(const mf_node *node, const mf_sizes *in) {
     /* Passes take a Reshape's shapes at their word, so they must not contradict each other. */
     const mf_size before = product(in, 0, in->count), after = product(&out, 0, out.count);
     const bool differ = !before.origin && !after.origin && before.factor != after.factor;
-    return in->count != MF_UNKNOWN && differ ? unknown : out;
+    return in->count != MF_UNKNOWN && differ ? MF_UNKNOWN_SIZES : out;
 }
 
 static mf_sizes flatten(const mf_node *node, const mf_sizes *in) {
@@ -100,33 +63,24 @@ static mf_sizes flatten(const mf_node *node, const mf_sizes *in) {
     return (mf_sizes){2, {product(in, 0, axis), product(in, axis, in->count)}};
 }
 
-/* Takes the axes out, or leaves them with size 1. */
-static mf_sizes without(const mf_sizes *in, uint32_t axes, bool keep) {
-    mf_sizes out = {0};
-    for (int axis = 0; axis < in->count; axis++)
-        if (keep || !(axes >> axis & 1))
-            append(&out, axes >> axis & 1 ? mf_number(1) : in->at[axis]);
-    return out;
-}
-
 static mf_sizes squeeze(const mf_node *node, const mf_sizes *in) {
     uint32_t axes;
     if (!mf_axes_of(node, in->count, &axes))
-        return unknown;
+        return MF_UNKNOWN_SIZES;
     for (int axis = 0; axis < in->count; axis++)
         if (axes >> axis & 1 && !in->at[axis].origin && in->at[axis].factor != 1)
-            return unknown;
-    return without(in, axes, false);
+            return MF_UNKNOWN_SIZES;
+    return mf_reduced_sizes(in, axes, false);
 }
 
 static mf_sizes unsqueeze(const mf_node *node, const mf_sizes *in) {
     mf_int_list list;
     uint32_t axes;
     if (in->count == MF_UNKNOWN || !mf_list_of(node, 1, "axes", &list))
-        return unknown;
+        return MF_UNKNOWN_SIZES;
     mf_sizes out = mf_new_sizes(in->count + (int)list.count);
     if (!mf_axes_of(node, out.count, &axes))
-        return unknown;
+        return MF_UNKNOWN_SIZES;
     for (int axis = 0, next = 0; axis < out.count; axis++)
         out.at[axis] = axes >> axis & 1 ? mf_number(1) : in->at[next++];
     return out;
@@ -138,7 +92,7 @@ static mf_sizes transpose(const mf_node *node, const mf_sizes *in) {
     if (mf_perm_of(node, &perm))
         return mf_permuted_sizes(in, &perm);
     const bool listed = mf_list_of(node, MF_NO_INPUT, "perm", &list) && list.count > 0;
-    return listed ? mf_new_sizes((int)list.count) : unknown;
+    return listed ? mf_new_sizes((int)list.count) : MF_UNKNOWN_SIZES;
 }
 
 static mf_sizes concat(const mf_node *node, const mf_sizes *in) {
@@ -147,7 +101,7 @@ static mf_sizes concat(const mf_node *node, const mf_sizes *in) {
         out = mf_sizes_of(node->in[i]);
     const int joined = mf_axis_in(mf_int_of(node, "axis", 0), out.count);
     if (joined == MF_UNKNOWN)
-        return unknown;
+        return MF_UNKNOWN_SIZES;
     if (node->in_count == 1)
         return out;
     mf_size *total = &out.at[joined];
@@ -207,7 +161,7 @@ static mf_sizes gather(const mf_node *node, const mf_sizes *in) {
     const mf_sizes indices = mf_sizes_of(node->in[1]);
     const int axis = mf_axis_in(mf_int_of(node, "axis", 0), in->count);
     if (axis == MF_UNKNOWN || indices.count == MF_UNKNOWN)
-        return unknown;
+        return MF_UNKNOWN_SIZES;
     mf_sizes out = mf_some_sizes(in, 0, axis);
     append_some(&out, &indices, 0, indices.count);
     append_some(&out, in, axis + 1, in->count);
@@ -223,10 +177,10 @@ static mf_sizes gather_nd(const mf_node *node, const mf_sizes *in) {
     const mf_sizes indices = mf_sizes_of(node->in[1]);
     const int batch = mf_axis_in(mf_int_of(node, "batch_dims", 0), in->count);
     if (batch == MF_UNKNOWN || indices.count < 1)
-        return unknown;
+        return MF_UNKNOWN_SIZES;
     const mf_size depth = indices.at[indices.count - 1];
     if (depth.origin || depth.factor > in->count - batch)
-        return unknown;
+        return MF_UNKNOWN_SIZES;
     mf_sizes out = mf_some_sizes(&indices, 0, indices.count - 1);
     append_some(&out, in, batch + (int)depth.factor, in->count);
     return out;
@@ -234,7 +188,7 @@ static mf_sizes gather_nd(const mf_node *node, const mf_sizes *in) {
 
 static mf_sizes expand(const mf_node *node, const mf_sizes *in) {
     const mf_sizes target = mf_elements_of(node->in[1]);
-    return broadcast(in, &target);
+    return mf_broadcast_sizes(in, &target);
 }
 
 static mf_sizes constant_of_shape(const mf_node *node, const mf_sizes *in) {
@@ -251,166 +205,29 @@ static mf_sizes range(const mf_node *node, const mf_sizes *in) {
     return counts ? limit : mf_new_sizes(1);
 }
 
-static mf_sizes reduce(const mf_node *node, const mf_sizes *in) {
-    const bool keep = mf_int_of(node, "keepdims", 1) != 0;
-    uint32_t axes;
-    if (!mf_axes_of(node, in->count, &axes))
-        return keep ? mf_new_sizes(in->count) : unknown;
-    return without(in, axes, keep);
-}
-
-static mf_sizes global_pool(const mf_node *node, const mf_sizes *in) {
-    (void)node;
-    return in->count < 2 ? unknown : without(in, ~3U, true);
-}
-
-static mf_sizes resampled(const mf_node *node, const mf_sizes *in) {
-    const mf_sizes target = mf_input(node, 3) ? mf_elements_of(node->in[3]) : unknown;
-    if (target.count == in->count && !mf_find_attribute(node->operation.attributes, "axes") &&
-        mf_keeps_default(node, "keep_aspect_ratio_policy", "stretch"))
-        return target;
-    mf_sizes out = mf_new_sizes(in->count);
-    const mf_value *scales = mf_input(node, node->operation.opset < 11 ? 1 : 2);
-    if (mf_is_constant(scales) && mf_count(&scales->tensor) == (size_t)in->count &&
-        !mf_find_attribute(node->operation.attributes, "axes") && !mf_input(node, 3) &&
-        !mf_find_attribute(node->operation.attributes, "roi") &&
-        (node->operation.opset < 11 || !node->in[1] ||
-         (mf_is_constant(node->in[1]) && mf_count(&node->in[1]->tensor) == 0)))
-        for (int axis = 0; axis < in->count; axis++)
-            if (mf_read_float(&scales->tensor, (size_t)axis) == 1)
-                out.at[axis] = in->at[axis];
-    return out;
-}
-
-static mf_sizes pool(const mf_node *node, const mf_sizes *in) {
-    (void)node;
-    mf_sizes out = mf_new_sizes(in->count);
-    for (int axis = 0; axis < in->count && axis < 2; axis++)
-        out.at[axis] = in->at[axis];
-    return out;
-}
-
-static mf_sizes weights_of(const mf_node *node) {
-    const mf_op *op = node->operation.op;
-    const bool integers = op == &mf_op_integer_conv || op == &mf_op_integer_matmul;
-    return mf_sizes_of(node->in[integers ? MF_INTEGER_W : 1]);
-}
-
-static mf_sizes convolution(const mf_node *node, const mf_sizes *in) {
-    const mf_sizes weights = weights_of(node);
-    mf_sizes out = mf_new_sizes(weights.count == MF_UNKNOWN ? in->count : weights.count);
-    if (out.count < 3)
-        return unknown;
-    if (in->count == out.count)
-        out.at[0] = in->at[0];
-    if (weights.count == MF_UNKNOWN)
-        return out;
-    if (node->operation.op == &mf_op_conv_transpose) {
-        const size_t groups = (size_t)mf_int_of(node, "group", 1);
-        out.at[1] = weights.at[1];
-        out.at[1].factor = (int64_t)mf_times((size_t)out.at[1].factor, groups);
-        return out;
-    }
-    out.at[1] = weights.at[0];
-    const bool in_step = in->count == out.count && mf_all_are(node, MF_NO_INPUT, "pads", 0) &&
-                         mf_all_are(node, MF_NO_INPUT, "strides", 1);
-    for (int axis = 2; in_step && axis < out.count; axis++)
-        if (mf_size_is(weights.at[axis], 1))
-            out.at[axis] = in->at[axis];
-    return out;
-}
-
-static mf_sizes matrix_product(const mf_node *node, const mf_sizes *a) {
-    const mf_sizes b = weights_of(node);
-    if (a->count < 2 || b.count < 2 || mf_int_of(node, "transBatchA", 0) ||
-        mf_int_of(node, "transBatchB", 0))
-        return mf_int_of(node, "matrices_only", 0) ? mf_new_sizes(2) : unknown;
-    const mf_sizes left = mf_some_sizes(a, 0, a->count - 2),
-                   right = mf_some_sizes(&b, 0, b.count - 2);
-    mf_sizes out = broadcast(&left, &right);
-    append(&out, a->at[a->count - (mf_int_of(node, "transA", 0) ? 1 : 2)]);
-    append(&out, b.at[b.count - (mf_int_of(node, "transB", 0) ? 2 : 1)]);
-    return out;
-}
-
-/* MatMulNBits states its columns, since its weights are stored in another shape. */
-static mf_sizes blocked_product(const mf_node *node, const mf_sizes *a) {
-    const int64_t columns = mf_int_of(node, "N", MF_UNKNOWN);
-    if (columns < 0 || a->count < 1)
-        return matrix_product(node, a);
-    mf_sizes out = *a;
-    out.at[out.count - 1] = mf_number(columns);
-    return out;
-}
-
-static mf_sizes integer_pool(const mf_node *node, const mf_sizes *in) {
-    if (node->operation.layout == MF_LAYOUT_FIXED)
-        return mf_new_sizes(in->count);
-    return (mf_find_attribute(node->operation.attributes, "kernel_shape") ? pool
-                                                                          : global_pool)(node, in);
-}
-
-static const struct {
-    const mf_op *op;
-    rule *apply;
-} rules[] = {
-    {&mf_op_average_pool, pool},
-    {&mf_op_batch_normalization, unchanged},
-    {&mf_op_blocked_matmul, blocked_product},
-    {&mf_op_concat, concat},
-    {&mf_op_constant_of_shape, constant_of_shape},
-    {&mf_op_conv, convolution},
-    {&mf_op_conv_transpose, convolution},
-    {&mf_op_dequantize_linear, unchanged},
-    {&mf_op_dynamic_quantize_linear, unchanged},
-    {&mf_op_expand, expand},
-    {&mf_op_flatten, flatten},
-    {&mf_op_gather, gather},
-    {&mf_op_gather_elements, like_indices},
-    {&mf_op_gather_nd, gather_nd},
-    {&mf_op_global_average_pool, global_pool},
-    {&mf_op_global_max_pool, global_pool},
-    {&mf_op_group_normalization, unchanged},
-    {&mf_op_instance_normalization, unchanged},
-    {&mf_op_integer_average_pool, integer_pool},
-    {&mf_op_integer_conv, convolution},
-    {&mf_op_integer_matmul, matrix_product},
-    {&mf_op_layer_normalization, unchanged},
-    {&mf_op_log_softmax, unchanged},
-    {&mf_op_matmul, matrix_product},
-    {&mf_op_max_pool, pool},
-    {&mf_op_microsoft_dequantize_linear, unchanged},
-    {&mf_op_microsoft_quantize_linear, unchanged},
-    {&mf_op_pad, pad},
-    {&mf_op_quantize_linear, unchanged},
-    {&mf_op_range, range},
-    {&mf_op_reduce_l2, reduce},
-    {&mf_op_reduce_max, reduce},
-    {&mf_op_reduce_mean, reduce},
-    {&mf_op_reduce_min, reduce},
-    {&mf_op_reduce_sum, reduce},
-    {&mf_op_reshape, reshape},
-    {&mf_op_resize, resampled},
-    {&mf_op_rms_normalization, unchanged},
-    {&mf_op_shape, shape},
-    {&mf_op_simplified_layer_normalization, unchanged},
-    {&mf_op_slice, slice},
-    {&mf_op_softmax, unchanged},
-    {&mf_op_squeeze, squeeze},
-    {&mf_op_transpose, transpose},
-    {&mf_op_unsqueeze, unsqueeze},
+static const mf_shape_rule rules[] = {
+    {&mf_op_concat, concat},       {&mf_op_constant_of_shape, constant_of_shape},
+    {&mf_op_expand, expand},       {&mf_op_flatten, flatten},
+    {&mf_op_gather, gather},       {&mf_op_gather_elements, like_indices},
+    {&mf_op_gather_nd, gather_nd}, {&mf_op_pad, pad},
+    {&mf_op_range, range},         {&mf_op_reshape, reshape},
+    {&mf_op_shape, shape},         {&mf_op_slice, slice},
+    {&mf_op_squeeze, squeeze},     {&mf_op_transpose, transpose},
+    {&mf_op_unsqueeze, unsqueeze}, {0},
 };
 
 static mf_sizes first_output(const mf_node *node, const mf_sizes *in) {
     const mf_op *op = node->operation.op;
-    for (size_t i = 0; i < MF_COUNT_OF(rules); i++)
-        if (rules[i].op == op)
-            return rules[i].apply(node, in);
+    const mf_shape_rule *const tables[] = {rules, mf_layer_shape_rules};
+    for (size_t i = 0; i < MF_COUNT_OF(tables); i++)
+        for (const mf_shape_rule *rule = tables[i]; rule->op; rule++)
+            if (rule->op == op)
+                return rule->apply(node, in);
     if (op->infer == mf_infer_like_input)
         return *in;
     if (node->operation.layout == MF_LAYOUT_BROADCAST)
         return elementwise(node, in);
-    return op->flags & MF_OP_KEEPS_RANK ? mf_new_sizes(in->count) : unknown;
+    return op->flags & MF_OP_KEEPS_RANK ? mf_new_sizes(in->count) : MF_UNKNOWN_SIZES;
 }
 
 static minfer_status split(mf_node *node, const mf_sizes *in) {

@@ -20,7 +20,7 @@ mf_sizes mf_elements_of(const mf_value *value) {
     const int64_t count = tensor->rank == 0 ? 1 : tensor->dims[0];
     if (tensor->kind != MINFER_TENSOR || !mf_dtype_in(tensor->dtype, MF_INDICES) ||
         tensor->rank == MF_UNKNOWN || tensor->rank > 1 || count > MF_MAX_RANK)
-        return (mf_sizes){.count = MF_UNKNOWN};
+        return MF_UNKNOWN_SIZES;
     mf_sizes elements = {.count = (int)count};
     for (int i = 0; i < elements.count; i++) {
         if (mf_is_constant(value))
@@ -50,6 +50,40 @@ mf_sizes mf_permuted_sizes(const mf_sizes *sizes, const mf_perm *perm) {
     for (int i = 0; i < perm->rank; i++)
         permuted.at[i] = sizes->at[perm->axes[i]];
     return permuted;
+}
+
+void mf_append_size(mf_sizes *sizes, mf_size size) {
+    if (sizes->count == MF_UNKNOWN || sizes->count == MF_MAX_RANK)
+        sizes->count = MF_UNKNOWN;
+    else
+        sizes->at[sizes->count++] = size;
+}
+
+mf_sizes mf_broadcast_sizes(const mf_sizes *a, const mf_sizes *b) {
+    if (a->count == MF_UNKNOWN || b->count == MF_UNKNOWN)
+        return MF_UNKNOWN_SIZES;
+    if (a->count < b->count)
+        return mf_broadcast_sizes(b, a);
+    mf_sizes out = *a;
+    for (int i = 0; i < b->count; i++) {
+        mf_size *size = &out.at[a->count - b->count + i];
+        const mf_size other = b->at[i];
+        if (mf_size_is(other, 1) || mf_same_size(*size, other))
+            continue;
+        if (mf_size_is(*size, 1) || (size->origin && !other.origin))
+            *size = other;
+        else if (size->origin || !other.origin)
+            *size = mf_new_size();
+    }
+    return out;
+}
+
+mf_sizes mf_reduced_sizes(const mf_sizes *in, uint32_t axes, bool keep) {
+    mf_sizes out = {0};
+    for (int axis = 0; axis < in->count; axis++)
+        if (keep || !(axes >> axis & 1))
+            mf_append_size(&out, axes >> axis & 1 ? mf_number(1) : in->at[axis]);
+    return out;
 }
 
 static size_t product_of_factors(const mf_sizes *sizes) {

@@ -19,6 +19,8 @@ typedef struct mf_sizes {
     mf_size at[MF_MAX_RANK];
 } mf_sizes;
 
+#define MF_UNKNOWN_SIZES ((mf_sizes){.count = MF_UNKNOWN})
+
 static inline mf_size mf_number(int64_t number) {
     return (mf_size){.factor = number};
 }
@@ -40,6 +42,11 @@ mf_sizes mf_elements_of(const mf_value *value);
 bool mf_same_sizes(const mf_sizes *a, const mf_sizes *b);
 mf_sizes mf_some_sizes(const mf_sizes *sizes, int begin, int end);
 mf_sizes mf_permuted_sizes(const mf_sizes *sizes, const mf_perm *perm);
+/* The count becomes unknown if there is no room. */
+void mf_append_size(mf_sizes *sizes, mf_size size);
+mf_sizes mf_broadcast_sizes(const mf_sizes *a, const mf_sizes *b);
+/* Takes the axes out, or leaves them with size 1. */
+mf_sizes mf_reduced_sizes(const mf_sizes *in, uint32_t axes, bool keep);
 /* The product of `a` over the product of `b`, if that is a size and `b` has no zero. */
 bool mf_divide_sizes(const mf_sizes *a, const mf_sizes *b, mf_size *quotient);
 /* Whether the axes after the batch and the channels are known to have size 1, and there are any. */
@@ -50,6 +57,14 @@ mf_size mf_new_size(void);
 mf_sizes mf_new_sizes(int rank);
 /* Adds to what the value knows of its shape. */
 minfer_status mf_set_sizes(mf_module *module, mf_value *value, const mf_sizes *sizes);
+
+/* Gives the shape of an operator's output 0; `in` is that of input 0. A null `op` ends a list. */
+typedef struct mf_shape_rule {
+    const mf_op *op;
+    mf_sizes (*apply)(const mf_node *node, const mf_sizes *in);
+} mf_shape_rule;
+
+extern const mf_shape_rule mf_layer_shape_rules[];
 
 /* Work out what they can of the shapes of the node's outputs, and of the elements of output 0. */
 minfer_status mf_deduce_shapes(mf_node *node);
