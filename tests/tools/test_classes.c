@@ -62,6 +62,8 @@ static const message label_files[] = {
     FILE_OF("\xFF\xFE"
             "a\0\n\0b\0 \0c\0\n\0\xE9\0"),
     FILE_OF("n01440764 a\nn01443537 b c\nn01484850\t\xC3\xA9\n"),
+    FILE_OF("n01440764\u00A0a\nn01443537,\u202F b c\nn01484850\u3000\u00E9\n"),
+    FILE_OF("0\u00A0a\u00A0\n\u20031:\u00A0b c\n2\u2009\u00E9\n\u00A0\n"),
     FILE_OF("0 a\n1: b c\n2,\xC3\xA9\n"),
     FILE_OF("[\"a\", \"b c\", \"\\u00e9\"]"),
     FILE_OF("{\"2\": [\"n3\", \"\xC3\xA9\"], \"0\": [\"n1\", \"a\"], \"1\": [\"n2\", \"b c\"]}"),

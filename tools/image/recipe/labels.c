@@ -36,11 +36,39 @@ static minfer_status reserve(mfi_labels *labels, size_t count) {
     return labels->names ? MINFER_OK : OUT_OF_MEMORY();
 }
 
+/* The bytes of the blank that `text` starts with, or 0. Text that is copied from a web page or a
+ * word processor has Unicode's other spaces. */
+static size_t blank_size(const char *text) {
+    static const char *const blanks[] = {" ",      "\t",     "\u00A0", "\u2000", "\u2001", "\u2002",
+                                         "\u2003", "\u2004", "\u2005", "\u2006", "\u2007", "\u2008",
+                                         "\u2009", "\u200A", "\u202F", "\u205F", "\u3000"};
+    for (size_t i = 0; i < sizeof blanks / sizeof *blanks; i++)
+        if (text[0] == blanks[i][0] && strncmp(text, blanks[i], strlen(blanks[i])) == 0)
+            return strlen(blanks[i]);
+    return 0;
+}
+
+/* The bytes of blanks, and of the characters in `others`, that `text` starts with. */
+static size_t gap_size(const char *text, const char *others) {
+    size_t size = strspn(text, others);
+    for (size_t blank; (blank = blank_size(text + size)) > 0;)
+        size += blank + strspn(text + size + blank, others);
+    return size;
+}
+
+/* Cuts the same off the end. */
+static void trim_end(char *text, const char *others) {
+    char *end = text;
+    for (char *at = text; *(at += gap_size(at, others));)
+        end = ++at;
+    *end = '\0';
+}
+
 /* Leaves out a WordNet number: "n02124075 Egyptian cat". */
 static minfer_status set_name(mfi_labels *labels, size_t index, const char *name) {
     if (name[0] == 'n' && strspn(name + 1, digits) == SYNSET_DIGITS) {
         const char *rest = name + 1 + SYNSET_DIGITS;
-        const size_t gap = strspn(rest, " \t,:");
+        const size_t gap = gap_size(rest, ",:");
         name = gap > 0 && rest[gap] ? rest + gap : name;
     }
     free(labels->names[index]);
@@ -83,11 +111,10 @@ minfer_status mfi_labels_from_json(const cJSON *names, mfi_labels *labels) {
 
 /* Ends the line at `*text`, trims it, and moves on to the next. */
 static char *take_line(char **text) {
-    char *line = *text + strspn(*text, " \t"), *end = line + strcspn(line, "\r\n");
+    char *line = *text + gap_size(*text, ""), *end = line + strcspn(line, "\r\n");
     *text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-    while (end > line && isblank((unsigned char)end[-1]))
-        end--;
     *end = '\0';
+    trim_end(line, "");
     return line;
 }
 
@@ -96,7 +123,7 @@ static const char *after_number(const char *line, size_t index) {
     char *end = NULL;
     if (!line || !isdigit((unsigned char)*line) || strtoull(line, &end, 10) != index)
         return NULL;
-    const size_t gap = strspn(end, " \t,:");
+    const size_t gap = gap_size(end, ",:");
     return gap > 0 && end[gap] ? end + gap : NULL;
 }
 
@@ -111,10 +138,8 @@ static void strip_numbers(mfi_labels *labels) {
 }
 
 static minfer_status parse_lines(char *text, mfi_labels *labels) {
-    size_t length = strlen(text);
-    while (length > 0 && isspace((unsigned char)text[length - 1]))
-        text[--length] = '\0';
-    size_t count = length > 0;
+    trim_end(text, "\r\n\f\v");
+    size_t count = *text != '\0';
     for (const char *at = text; *at; at++)
         count += *at == '\n' || (*at == '\r' && at[1] != '\n');
     TRY(reserve(labels, count));
