@@ -100,8 +100,9 @@ static minfer_status take_scales(const mf_step *step, const mf_int_list *listed,
         const double length = (float)(axis->scale * (double)axis->input);
         MF_REQUIRE(axis->scale > 0 && length <= (double)MF_MAX_BYTES, "a scale is %g", axis->scale);
         axis->output = axis->scale == 1 ? axis->input : (size_t)length;
-        /* Opset 19 brought the fractional length into the standard, and its tests count with it. */
-        axis->length = step->operation->opset >= 19 ? length : (double)axis->output;
+        /* The standard's tests of opset 19 count a fractional length. Exporters mean a whole one,
+         * and ONNX's reference has since returned to that. */
+        axis->length = step->operation->opset == 19 ? length : (double)axis->output;
     }
     return MINFER_OK;
 }
