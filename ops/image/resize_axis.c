@@ -7,6 +7,13 @@ static double rounded(const mf_resize_rules *rules, double x) {
     return rules->mode == MF_RESIZE_NEAREST ? (float)x : x;
 }
 
+/* The modes that say which way a tie goes keep a ratio of sizes whole, or it would be no tie. */
+static double rounded_scale(const mf_resize_rules *rules, double scale) {
+    const bool ties =
+        rules->nearest == MF_ROUND_PREFER_FLOOR || rules->nearest == MF_ROUND_PREFER_CEIL;
+    return ties ? scale : rounded(rules, scale);
+}
+
 static double cropped_coordinate(const mf_resize_axis *axis, double x) {
     const double last = (double)axis->input - 1, extent = axis->end - axis->start;
     if (axis->output == 1)
@@ -17,7 +24,8 @@ static double cropped_coordinate(const mf_resize_axis *axis, double x) {
 static double coordinate(const mf_resize_rules *rules, const mf_resize_axis *axis,
                          size_t position) {
     const double x = (double)position, input = (double)axis->input;
-    const double scale = rounded(rules, axis->scale), center = rounded(rules, (x + 0.5) / scale);
+    const double scale = rounded_scale(rules, axis->scale);
+    const double center = rounded(rules, (x + 0.5) / scale);
     switch (rules->coordinates) {
     case MF_HALF_PIXEL: return center - 0.5;
     case MF_HALF_PIXEL_SYMMETRIC: return center - 0.5 + (input - (double)axis->output / scale) / 2;

@@ -91,6 +91,15 @@ TEST(align_corners_counts_a_fractional_length_in_opset_19_alone) {
     expect(ramp(20, ", [0.625]", "align_corners"), "y", "2", VALUES(0, 3));
 }
 
+/* Two sevenths is no float32, and yet the second pixel lies at exactly 3.5. */
+TEST(a_tie_between_pixels_goes_the_way_that_is_asked) {
+    const char *resize = "y = Resize(x, , , [2]) coordinate_transformation_mode=asymmetric";
+    expect(counting_node(18, "7", text("%s nearest_mode=round_prefer_ceil", resize)), "y", "2",
+           VALUES(0, 4));
+    expect(counting_node(18, "7", text("%s nearest_mode=round_prefer_floor", resize)), "y", "2",
+           VALUES(0, 3));
+}
+
 TEST(cropping_extrapolates_outside_the_input) {
     const char *crop = "tf_crop_and_resize extrapolation_value=9.0";
     expect(ramp(19, "[-0.5,1.5], , [5]", crop), "y", "5", VALUES(9, 0, 1.5, 3, 9));
