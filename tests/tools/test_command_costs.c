@@ -51,6 +51,15 @@ TEST(a_shape_that_does_not_fit_gets_one_line) {
     assert_refused("minfer bench m.onnx --shape 1x4x512x512 --memory 1M", 1, "limit");
 }
 
+TEST(a_recurrent_state_is_assumed_to_hold_one_sample) {
+    test_model *model = new_model(17);
+    input(model, "x", MINFER_FLOAT32, "2x?x4");
+    node(model, "y = Relu(x)");
+    typed_output(model, "y", MINFER_FLOAT32, "2x?x4");
+    save_model(model, "m.onnx");
+    assert_has(succeed("minfer bench m.onnx --runs 1").out, "x=2x1x4");
+}
+
 TEST(bench_gives_ordered_percentiles) {
     save_network();
     const cJSON *json = json_line(

@@ -49,7 +49,8 @@ static bool timed_run(minfer_session *session, double *seconds) {
 /* `runs` is zero to let the time decide. */
 static bool measure_latency(minfer_session *session, size_t runs, latency *result) {
     if (!timed_run(session, &result->first_run))
-        return false;
+        return FAIL("%s; if generated inputs do not suit the model, pass --shape or --input",
+                    failure());
     for (double end = now() + warm_up_seconds - result->first_run; now() < end;)
         if (!succeeded(minfer_run(session)))
             return false;

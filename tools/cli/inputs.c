@@ -174,6 +174,9 @@ static int64_t size_by_name(const input_set *set, const char *name) {
 static int64_t usual_size(const tensor *declared, size_t axis, const char *name) {
     if (axis == 0 || (name && strcasestr(name, "batch")))
         return 1;
+    /* A recurrent layer's state is layers x batch x units. */
+    if (!name && declared->rank == 3 && axis == 1 && declared->dims[0] > 1 && declared->dims[2] > 0)
+        return 1;
     if (declared->rank != 4)
         return USUAL_LENGTH;
     bool channels_last = declared->dims[3] == 1 || declared->dims[3] == 3;
