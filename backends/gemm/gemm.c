@@ -30,6 +30,14 @@ static void point_at_packed(const mf_gemm *gemm, const void *b, size_t column, s
     strip->upcoming_bytes = bytes;
 }
 
+/* Each panel fetches a share. */
+static void fetch_operands(const mf_gemm *gemm, const mf_gemm_operands *operands, size_t column,
+                           mf_strip *strip) {
+    const size_t each = mf_divide_up(operands->upcoming_bytes, gemm->n);
+    strip->upcoming = (const char *)operands->upcoming + column * each;
+    strip->upcoming_bytes = strip->columns * each;
+}
+
 static void multiply_slices(const mf_gemm *gemm, const mf_gemm_operands *operands, size_t column,
                             mf_strip *strip) {
     const mf_tile *tile = gemm->tile;
@@ -48,6 +56,8 @@ static void multiply_slices(const mf_gemm *gemm, const mf_gemm_operands *operand
             strip->a.block_offsets = operands->a.block_offsets + part.blocks.begin;
         strip->b_stride = mf_panel_bytes(tile, 1, strip->columns);
         point_at_packed(gemm, operands->b.data, column, part, strip);
+        if (gemm->resident && operands->upcoming_bytes > 0)
+            fetch_operands(gemm, operands, column, strip);
         strip->tail_bytes = part.words.end == gemm->depth ? tail_bytes : 0;
         strip->depth -= strip->tail_bytes > 0;
         strip->epilogue.activation = last ? operands->epilogue.activation : (mf_activation){0};

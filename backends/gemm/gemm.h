@@ -58,6 +58,9 @@ typedef struct mf_gemm_operands {
     size_t c_stride;
     mf_epilogue epilogue;
     mf_range blocks; /* if not empty, the only blocks of A that are not zero */
+    /* What the caller will read next, if anything. Where B stays in L2, this is fetched instead. */
+    const void *upcoming;
+    size_t upcoming_bytes;
 } mf_gemm_operands;
 
 /* `scratch` has gemm->scratch_bytes. */

@@ -31,6 +31,7 @@ static const pass passes[] = {
     {MF_PASS_FUSE, mf_absorb_into_products},
     {MF_PASS_FUSE, mf_fuse_epilogues},
     {MF_PASS_PACK, mf_pack_weights},
+    {MF_PASS_FUSE, mf_chain_convolutions},
     {ALWAYS, mf_seal},
 };
 

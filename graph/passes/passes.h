@@ -47,6 +47,7 @@ mf_graph_pass mf_absorb_into_products;    /* products.c */
 mf_graph_pass mf_fuse_epilogues;          /* fuse.c */
 
 minfer_status mf_pack_weights(mf_compiler *compiler, mf_graph *graph);
+mf_graph_pass mf_chain_convolutions; /* chains.c */
 /* Moves the constants out of the files, and numbers the values for the planner. */
 minfer_status mf_seal(mf_compiler *compiler, mf_graph *graph);
 

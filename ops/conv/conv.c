@@ -21,11 +21,16 @@ minfer_status mf_parse_conv(mf_parser *parser, void *params) {
     return mf_parse_window(parser, &conv->window);
 }
 
-minfer_status mf_check_per_output(const mf_step *step, size_t input, size_t channels) {
-    const mf_tensor *values = step->in[input];
+minfer_status mf_check_per_output(const mf_tensor *values, const char *name, size_t channels) {
     MF_REQUIRE(!values || mf_count(values) == channels,
-               "the %s has the shape %s, and there are %zu output channels",
-               input == MF_CONV_BIAS ? "bias" : "scale", mf_shape_text(values).text, channels);
+               "the %s has the shape %s, and there are %zu output channels", name,
+               mf_shape_text(values).text, channels);
+    return MINFER_OK;
+}
+
+minfer_status mf_check_channels(size_t given, size_t taken) {
+    MF_REQUIRE(given == taken, "the input has %zu channels, and the weights take %zu", given,
+               taken);
     return MINFER_OK;
 }
 
@@ -67,11 +72,9 @@ static minfer_status infer(mf_step *step) {
     MF_TRY(mf_resolve_window(&params->window, x, step->operation->channels_last_in,
                              weights->dims + 2, &conv->window));
     const size_t channels = conv->window.channels, outputs = (size_t)weights->dims[0];
-    MF_REQUIRE(mf_times(conv->filter.inputs, conv->filter.groups) == channels,
-               "the input has %zu channels, and the weights take %zu", channels,
-               mf_times(conv->filter.inputs, conv->filter.groups));
-    MF_TRY(mf_check_per_output(step, MF_CONV_BIAS, outputs));
-    MF_TRY(mf_check_per_output(step, MF_CONV_SCALE, outputs));
+    MF_TRY(mf_check_channels(channels, mf_times(conv->filter.inputs, conv->filter.groups)));
+    MF_TRY(mf_check_per_output(step->in[MF_CONV_BIAS], "bias", outputs));
+    MF_TRY(mf_check_per_output(step->in[MF_CONV_SCALE], "scale", outputs));
     MF_REQUIRE(!gate || mf_count(gate) == conv->window.batch * channels,
                "a gate of shape %s does not fit an input of shape %s", mf_shape_text(gate).text,
                mf_shape_text(x).text);

@@ -32,7 +32,12 @@ bool mf_is_valid_filter(const mf_tensor *weights, size_t groups);
 /* Checks that, and the input's rank. */
 minfer_status mf_check_filter(const mf_step *step, const mf_tensor *weights, size_t groups);
 /* Checks a bias or a scale, which may be absent. */
-minfer_status mf_check_per_output(const mf_step *step, size_t input, size_t channels);
+minfer_status mf_check_per_output(const mf_tensor *values, const char *name, size_t channels);
+minfer_status mf_check_channels(size_t given, size_t taken);
+
+/* The size of an image of one or two axes. Where that is dynamic, it is a usual one for a layer of
+ * so many channels. */
+mf_image_size mf_likely_size(const mf_tensor *image, bool channels_last, size_t channels);
 
 /* A valid filter, for the method that takes it as it is. */
 mf_filter mf_describe_filter(const mf_kernels *kernels, const mf_tensor *weights, size_t groups);

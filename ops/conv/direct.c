@@ -283,6 +283,11 @@ void mf_direct_operands(const mf_conv *conv, const mf_conv_data *data, const mf_
     const size_t group = task->batch % conv->filter.groups;
     operands->a = input_rows(conv, data, task, scratch);
     operands->b.data = (const char *)data->packed + group * group_bytes(&conv->filter);
+    if (!conv->banded && conv->gemm.row_blocks > 1 && conv->gemm.blocks == 1 &&
+        !operands->a.offsets) {
+        operands->upcoming_bytes = (task->rows.end - task->rows.begin) * operands->a.stride;
+        operands->upcoming = (const char *)operands->a.data + operands->upcoming_bytes;
+    }
     /* A single row can skip the rows of the filter that meet only zeros. */
     const mf_window_axis *z = &conv->window.axes[0], *y = z + 1;
     if (conv->row_by_row && z->kernel == 1 && y->dilation > 1 &&

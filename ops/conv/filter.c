@@ -27,33 +27,41 @@ mf_filter mf_describe_filter(const mf_kernels *kernels, const mf_tensor *weights
     return filter;
 }
 
+static size_t size_or(const mf_tensor *image, bool channels_last, int axis, size_t otherwise) {
+    const int64_t size =
+        axis < image->rank ? image->dims[mf_stored_axis(channels_last, axis, image->rank)] : 0;
+    return size > 0 ? (size_t)size : otherwise;
+}
+
+mf_image_size mf_likely_size(const mf_tensor *image, bool channels_last, size_t channels) {
+    const size_t side = mf_max(SHORTEST_SIDE, mf_min(SIDE_TIMES_CHANNELS / channels, LONGEST_SIDE));
+    const size_t batch = size_or(image, channels_last, 0, 1);
+    if (image->rank == 3)
+        return (mf_image_size){batch, 1, size_or(image, channels_last, 2, side * side)};
+    return (mf_image_size){batch, size_or(image, channels_last, 2, side),
+                           size_or(image, channels_last, 3, side)};
+}
+
 static void consider_winograd(const mf_packer *packer, mf_conv_params *params,
                               double direct_speed) {
     const mf_tensor *x = packer->in[MF_CONV_X], *weights = &params->weights;
+    const mf_window_attributes *window = &params->window;
     const int rank = weights->rank;
-    const size_t usual =
-        (size_t)mf_clamp(SIDE_TIMES_CHANNELS / weights->dims[0], SHORTEST_SIDE, LONGEST_SIDE);
     mf_winograd_cut cut = {.kernel = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}};
-    size_t sides[2] = {1, 1};
-    for (int axis = 2; axis < rank; axis++) {
-        if (rank > 4 ||
-            (params->window.dilations[axis - 2] > 1 && params->window.strides[axis - 2] > 1))
+    for (int axis = 0; axis < rank - 2; axis++) {
+        if (rank > 4 || (window->dilations[axis] > 1 && window->strides[axis] > 1))
             return;
-        const int side = axis + 2 - rank;
-        const int64_t size =
-            x->rank == rank
-                ? x->dims[mf_stored_axis(packer->operation->channels_last_in, axis, rank)]
-                : 0;
-        cut.kernel[side] = (size_t)weights->dims[axis];
-        cut.stride[side] = (size_t)params->window.strides[axis - 2];
-        cut.dilation[side] = (size_t)params->window.dilations[axis - 2];
-        sides[side] = size > 0    ? mf_divide_up((size_t)size, cut.stride[side])
-                      : rank == 3 ? usual * usual
-                                  : usual;
+        const int side = axis + 4 - rank;
+        cut.kernel[side] = (size_t)weights->dims[2 + axis];
+        cut.stride[side] = (size_t)window->strides[axis];
+        cut.dilation[side] = (size_t)window->dilations[axis];
     }
-    const size_t batch = x->rank == rank && x->dims[0] > 0 ? (size_t)x->dims[0] : 1;
-    mf_choose_method(&params->filter, cut, (mf_image_size){batch, sides[0], sides[1]},
-                     direct_speed);
+    mf_image_size size =
+        mf_likely_size(x->rank == rank ? x : &(mf_tensor){.rank = rank},
+                       packer->operation->channels_last_in, (size_t)weights->dims[0]);
+    size.height = mf_divide_up(size.height, cut.stride[0]);
+    size.width = mf_divide_up(size.width, cut.stride[1]);
+    mf_choose_method(&params->filter, cut, size, direct_speed);
 }
 
 /* How many narrow groups can share a vector of outputs. */

@@ -91,9 +91,7 @@ static minfer_status infer(mf_step *step) {
     MF_TRY(mf_check_filter(step, weights, groups));
     MF_TRY(mf_describe_window(&params->conv.window, x, step->operation->channels_last_in,
                               weights->dims + 2, window));
-    MF_REQUIRE((size_t)weights->dims[0] == window->channels,
-               "the input has %zu channels, and the weights take %" PRId64, window->channels,
-               weights->dims[0]);
+    MF_TRY(mf_check_channels(window->channels, (size_t)weights->dims[0]));
     const size_t rank = (size_t)window->rank, padded = params->output_padding.count,
                  shaped = params->output_shape.count;
     MF_REQUIRE(padded == 0 || padded == rank, "output_padding has %zu values for %zu spatial axes",
@@ -103,8 +101,8 @@ static minfer_status infer(mf_step *step) {
     for (size_t from_end = 1; from_end <= rank; from_end++)
         MF_TRY(size_axis(params, from_end, &window->axes[MF_WINDOW_AXES - from_end]));
     const size_t outputs = mf_times((size_t)weights->dims[1], groups);
-    MF_TRY(mf_check_per_output(step, MF_CONV_BIAS, outputs));
-    MF_TRY(mf_check_per_output(step, MF_CONV_SCALE, outputs));
+    MF_TRY(mf_check_per_output(step->in[MF_CONV_BIAS], "bias", outputs));
+    MF_TRY(mf_check_per_output(step->in[MF_CONV_SCALE], "scale", outputs));
     plan->conv.filter = params->conv.packed
                             ? params->conv.filter
                             : mf_phase_filter(step->kernels, window->axes, weights, groups);
