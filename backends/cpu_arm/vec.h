@@ -12,6 +12,7 @@
 enum {
     VEC_LANES = 4,
     VEC_REGISTERS = 32,
+    VEC_COMPACT = 0,
     VEC_SCALES_ANY_POWER = 0
 };
 

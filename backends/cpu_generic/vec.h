@@ -12,6 +12,8 @@
 enum {
     VEC_LANES = 4,
     VEC_REGISTERS = 16,
+    /* Kernels leave out the specialisations that cost the most bytes for their speed. */
+    VEC_COMPACT = 1,
     VEC_SCALES_ANY_POWER = 0 /* see vec_scale */
 };
 

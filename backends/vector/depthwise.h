@@ -146,7 +146,8 @@ MF_INLINE void convolve_as(const mf_depthwise_row *shared_row, int taps, int str
 }
 
 static void convolve_depthwise(const mf_depthwise_row *row) {
-    const size_t taps = row->dilation == 1 && row->row_count <= row->taps ? row->taps : 0;
+    const size_t taps =
+        !VEC_COMPACT && row->dilation == 1 && row->row_count <= row->taps ? row->taps : 0;
     if (taps == 3 && row->stride == 1)
         convolve_as(row, 3, 1);
     else if (taps == 3 && row->stride == 2)

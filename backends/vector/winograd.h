@@ -160,7 +160,8 @@ MF_INLINE void transform_input_as(square_shape shape, const mf_square *from,
 }
 
 MF_INLINE void transform_input(int height, int width, mf_square from, mf_positions to) {
-    if (from.bottom - from.top == (size_t)height && from.right - from.left == (size_t)width)
+    if (!VEC_COMPACT && from.bottom - from.top == (size_t)height &&
+        from.right - from.left == (size_t)width)
         transform_input_as((square_shape){height, width, true}, &from, &to);
     else
         transform_input_as((square_shape){height, width, false}, &from, &to);

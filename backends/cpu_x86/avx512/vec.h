@@ -11,6 +11,7 @@
 enum {
     VEC_LANES = 16,
     VEC_REGISTERS = 32,
+    VEC_COMPACT = 0,
     VEC_SCALES_ANY_POWER = 1
 };
 
