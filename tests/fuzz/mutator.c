@@ -162,11 +162,11 @@ static void mutate_wiring(MfOnnx__Graph *graph, size_t position) {
 }
 
 static void mutate_graph(MfOnnx__Graph *graph) {
-    const size_t position = below(graph->n_node), kind = graph->n_node > 0 ? below(24) : 0;
+    const size_t position = below(graph->n_node), kind = below(24);
     MfOnnx__Node *node = graph->n_node > 0 ? graph->node[position] : NULL;
     if (node)
         learn(node);
-    if (kind == 0) {
+    if (!node || kind == 0) {
         MfOnnx__Node *added = make_message(&mf_onnx__node__descriptor);
         APPEND(graph, node, added);
         choose_operator(graph, graph->n_node - 1);

@@ -30,7 +30,8 @@ void *with_gap(const void *items, size_t *count, size_t size, size_t place);
     do {                                                                                           \
         const size_t place_ = (place);                                                             \
         const __typeof__(*(owner)->field) item_ = (item);                                          \
-        (owner)->field = with_gap((owner)->field, &(owner)->n_##field, sizeof item_, place_);      \
+        (owner)->field =                                                                           \
+            with_gap((owner)->field, &(owner)->n_##field, sizeof(__typeof__(item_)), place_);      \
         (owner)->field[place_] = item_;                                                            \
     } while (0)
 #define APPEND(owner, field, item) INSERT(owner, field, (owner)->n_##field, item)
