@@ -4,7 +4,7 @@
 #include <string.h>
 
 static minfer_status find_input(minfer_session *session, const char *name,
-                                const minfer_value **description, mf_input **input) {
+                                const minfer_value **description, mf_bound_input **input) {
     if (!session || !name)
         return MF_MISUSE("an input needs a session and a name");
     const minfer_model *model = session->model;
@@ -60,7 +60,7 @@ static minfer_status read_shape(const minfer_value *description, const int64_t *
 minfer_status minfer_bind(minfer_session *session, const char *name, minfer_dtype dtype,
                           const int64_t *dims, size_t rank, const void *data, size_t bytes) {
     const minfer_value *description;
-    mf_input *input;
+    mf_bound_input *input;
     MF_TRY(find_input(session, name, &description, &input));
     mf_tensor tensor = {.dtype = dtype, .data = (void *)data};
     MF_TRY(read_shape(description, dims, rank, &tensor));
@@ -78,7 +78,7 @@ minfer_status minfer_bind(minfer_session *session, const char *name, minfer_dtyp
 minfer_status minfer_set_shape(minfer_session *session, const char *name, const int64_t *dims,
                                size_t rank) {
     const minfer_value *description;
-    mf_input *input;
+    mf_bound_input *input;
     MF_TRY(find_input(session, name, &description, &input));
     mf_tensor tensor = {.dtype = description->tensor.dtype};
     MF_TRY(read_shape(description, dims, rank, &tensor));
@@ -89,7 +89,7 @@ minfer_status minfer_set_shape(minfer_session *session, const char *name, const 
 }
 
 static minfer_status bind_sequence(const minfer_value *description, const minfer_value *value,
-                                   mf_input *input) {
+                                   mf_bound_input *input) {
     MF_REQUIRE(description->tensor.kind == MINFER_SEQUENCE,
                "input '%s' is a sequence, and should be a tensor", description->name);
     const size_t count = minfer_value_item_count(value);
@@ -107,7 +107,7 @@ static minfer_status bind_sequence(const minfer_value *description, const minfer
 minfer_status minfer_bind_value(minfer_session *session, const char *name,
                                 const minfer_value *value) {
     const minfer_value *description;
-    mf_input *input;
+    mf_bound_input *input;
     MF_TRY(find_input(session, name, &description, &input));
     if (!value || value->description)
         return MF_MISUSE("input '%s' needs a value that has data", name);
@@ -133,7 +133,7 @@ static char *copy_elements(const mf_tensor *from, char *to) {
     return to + mf_bytes(from);
 }
 
-static minfer_status stage(mf_input *input, mf_tensor *tensor) {
+static minfer_status stage(mf_bound_input *input, mf_tensor *tensor) {
     const bool usable = tensor->data && !mf_dtype_is_packed(tensor->dtype) &&
                         (uintptr_t)tensor->data % mf_dtype_size(tensor->dtype) == 0;
     if (usable || tensor->kind == MINFER_NONE)
@@ -151,7 +151,7 @@ static minfer_status stage(mf_input *input, mf_tensor *tensor) {
 minfer_status mf_present_inputs(minfer_session *session, bool with_data) {
     for (size_t i = 0; i < minfer_input_count(session->model); i++) {
         const minfer_value *description = minfer_input_info(session->model, i);
-        mf_input *input = &session->inputs[i];
+        mf_bound_input *input = &session->inputs[i];
         mf_tensor *tensor = &session->frame->in[i];
         *tensor = input->shaped ? input->tensor : description->tensor;
         if (input->bound)

@@ -31,7 +31,7 @@ static minfer_status set_up(minfer_session *session, const mf_settings *settings
     executor->threads = settings->threads ? settings->threads : mf_default_threads();
     executor->profile = settings->profile ? &session->profile : NULL;
     executor->apart = mf_wants_tensors_apart();
-    session->inputs = MF_POOL_NEW(&executor->pool, mf_input, graph->in_count);
+    session->inputs = MF_POOL_NEW(&executor->pool, mf_bound_input, graph->in_count);
     session->outputs = MF_POOL_NEW(&executor->pool, mf_output, graph->out_count);
     if (!session->inputs || !session->outputs)
         return MF_NO_MEMORY();

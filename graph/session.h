@@ -5,12 +5,12 @@
 #include "graph/executor.h"
 #include "graph/model.h"
 
-typedef struct mf_input {
+typedef struct mf_bound_input {
     bool shaped, bound;
     mf_tensor tensor;  /* as the caller has it; a sequence's items have their own data */
     mf_buffer items;   /* behind tensor.items */
     mf_buffer staging; /* for data that the graph cannot read where it lies */
-} mf_input;
+} mf_bound_input;
 
 typedef struct mf_output {
     minfer_value value;
@@ -23,7 +23,7 @@ struct minfer_session {
     mf_executor executor;
     mf_profile profile;
     mf_frame *frame;
-    mf_input *inputs;
+    mf_bound_input *inputs;
     mf_output *outputs;
     bool has_results;
 };

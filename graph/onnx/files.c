@@ -43,7 +43,7 @@ static int folder_length(const char *path) {
     return slash ? (int)(slash - path) + 1 : 0;
 }
 
-static minfer_status resolve_folders(mf_folder *folder, char *resolved) {
+static minfer_status resolve_folders(mf_model_folder *folder, char *resolved) {
     mf_pool *pool = folder->files.pool;
     const char *path = folder->model_path;
     const char *named = mf_pool_print(pool, "%.*s.", folder_length(path), path);
@@ -71,8 +71,8 @@ static bool lies_in(const char *path, const char *folder) {
     return strncmp(path, folder, strlen(folder)) == 0;
 }
 
-static minfer_status resolve_in(const mf_folder *folder, const char *start, const char *location,
-                                char *resolved) {
+static minfer_status resolve_in(const mf_model_folder *folder, const char *start,
+                                const char *location, char *resolved) {
     const char *path = mf_pool_print(folder->files.pool, "%s%s", start, location);
     MF_ALLOCATED(path);
     if (!realpath(path, resolved))
@@ -82,7 +82,7 @@ static minfer_status resolve_in(const mf_folder *folder, const char *start, cons
 
 /* Where the model's path is a link, the data may lie beside the link or beside its target. In a
  * Hugging Face cache, the model and its data are both links into one folder of blobs. */
-static minfer_status map_location(mf_folder *folder, const char *location, mf_extent *bytes) {
+static minfer_status map_location(mf_model_folder *folder, const char *location, mf_extent *bytes) {
     char resolved[PATH_MAX];
     MF_REQUIRE(!climbs_out(location), "the path leaves the model's folder");
     if (!folder->real)
@@ -111,8 +111,8 @@ static minfer_status read_size(const MfOnnx__Tensor *tensor, const char *key, si
     return MINFER_OK;
 }
 
-static minfer_status find_in(mf_folder *folder, const char *location, const MfOnnx__Tensor *tensor,
-                             size_t size, const void **data) {
+static minfer_status find_in(mf_model_folder *folder, const char *location,
+                             const MfOnnx__Tensor *tensor, size_t size, const void **data) {
     if (!folder)
         return MF_UNSUPPORTED("only a model that is opened by its path can have external data");
     mf_extent *file = mf_names_get(&folder->files, location);
@@ -135,7 +135,7 @@ static minfer_status find_in(mf_folder *folder, const char *location, const MfOn
     return MINFER_OK;
 }
 
-minfer_status mf_find_external(mf_folder *folder, const MfOnnx__Tensor *tensor, size_t size,
+minfer_status mf_find_external(mf_model_folder *folder, const MfOnnx__Tensor *tensor, size_t size,
                                const void **data) {
     const char *location = entry(tensor, "location");
     MF_REQUIRE(location[0] != '\0', "its data is external, but has no location");

@@ -110,7 +110,7 @@ static minfer_status expand(const mf_scope *caller, const MfOnnx__Node *call, co
 
 minfer_status mf_inline_call(const mf_scope *caller, const MfOnnx__Node *call, const char *name) {
     mf_loader *loader = caller->loader;
-    mf_function *function;
+    mf_local_function *function;
     MF_TRY(mf_find_function(loader, call, &function));
     const MfOnnx__Function *proto = function->proto;
     MF_REQUIRE(call->n_input <= proto->n_input && call->n_output <= proto->n_output,

@@ -78,19 +78,19 @@ static minfer_status fill_graph(mf_scope *scope, const MfOnnx__Graph *proto, siz
     return mf_sort(graph, scope->loader->scratch);
 }
 
-static void release_unread_constants(const mf_block *block) {
+static void release_unread_constants(const mf_node_block *block) {
     for (const mf_binding *binding = block->bindings; binding; binding = binding->next)
         if (binding->value->storage && binding->value->readers == 0)
             mf_release_constant(block->graph->module, binding->value);
 }
 
 /* Blocks are told apart by their addresses, so they do not live on the stack. */
-static mf_block *new_block(mf_loader *loader, mf_block *parent, const mf_node *owner) {
-    mf_block *block = MF_POOL_NEW(loader->scratch, mf_block, 1);
+static mf_node_block *new_block(mf_loader *loader, mf_node_block *parent, const mf_node *owner) {
+    mf_node_block *block = MF_POOL_NEW(loader->scratch, mf_node_block, 1);
     mf_graph *graph = mf_graph_new(loader->module, owner);
     if (!block || !graph)
         return NULL;
-    *block = (mf_block){.graph = graph, .parent = parent};
+    *block = (mf_node_block){.graph = graph, .parent = parent};
     return block;
 }
 
@@ -113,7 +113,7 @@ static minfer_status record_declarations(const mf_scope *scope, const MfOnnx__Gr
     return MINFER_OK;
 }
 
-minfer_status mf_build_body(mf_block *block, mf_node *owner, mf_argument body) {
+minfer_status mf_build_body(mf_node_block *block, mf_node *owner, mf_argument body) {
     mf_loader *loader = body.scope->loader;
     mf_scope scope = *body.scope;
     scope.parent = body.scope;

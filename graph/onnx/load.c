@@ -76,7 +76,7 @@ static minfer_status read_model(mf_loader *loader, mf_extent bytes, const minfer
 static minfer_status load(mf_module *module, mf_extent bytes, const char *path,
                           const minfer_options *options) {
     mf_pool scratch = {0};
-    mf_folder folder = {.module = module, .model_path = path, .files = {.pool = &scratch}};
+    mf_model_folder folder = {.module = module, .model_path = path, .files = {.pool = &scratch}};
     mf_loader loader = {.module = module,
                         .folder = path ? &folder : NULL,
                         .scratch = &scratch,

@@ -10,20 +10,20 @@
 
 typedef struct mf_loader {
     mf_module *module;
-    mf_folder *folder;  /* null for a model in memory */
-    mf_pool *scratch;   /* holds the tree, and all else that ends with the load */
-    mf_names functions; /* of mf_function, by domain, name and overload */
-    int depth;          /* of subgraphs and calls */
-    size_t decoded;     /* the bytes that constants have been given */
-    size_t inlined;     /* the memory that finished calls have taken */
-    size_t call_start;  /* the memory in use when the outermost call began; 0 outside calls */
-    bool placed;        /* the error message already names a node */
+    mf_model_folder *folder; /* null for a model in memory */
+    mf_pool *scratch;        /* holds the tree, and all else that ends with the load */
+    mf_names functions;      /* of mf_local_function, by domain, name and overload */
+    int depth;               /* of subgraphs and calls */
+    size_t decoded;          /* the bytes that constants have been given */
+    size_t inlined;          /* the memory that finished calls have taken */
+    size_t call_start;       /* the memory in use when the outermost call began; 0 outside calls */
+    bool placed;             /* the error message already names a node */
 } mf_loader;
 
-typedef struct mf_function {
+typedef struct mf_local_function {
     const MfOnnx__Function *proto;
     bool entered, surveyed;
-} mf_function;
+} mf_local_function;
 
 /* The versions that are imported; 0 where there is none. */
 typedef struct mf_opsets {
@@ -31,16 +31,16 @@ typedef struct mf_opsets {
 } mf_opsets;
 
 /* A graph that is being built. */
-typedef struct mf_block {
+typedef struct mf_node_block {
     mf_graph *graph;
-    struct mf_block *parent;
+    struct mf_node_block *parent;
     struct mf_binding *bindings; /* newest first */
-} mf_block;
+} mf_node_block;
 
 /* A value, and the block that it belongs to. */
 typedef struct mf_binding {
     mf_value *value; /* null for an input that a call leaves out */
-    mf_block *block;
+    mf_node_block *block;
     struct mf_binding *next;
     struct mf_binding *inner; /* its stand-in in the last subgraph that read it */
     mf_value *outer;          /* for a stand-in that is an input, what the owner passes */
@@ -49,7 +49,7 @@ typedef struct mf_binding {
 
 typedef struct mf_scope {
     mf_loader *loader;
-    mf_block *block;
+    mf_node_block *block;
     const struct mf_scope *parent; /* null for the main graph and for a function */
     mf_names names;                /* of mf_binding */
     mf_opsets opsets;
@@ -65,14 +65,14 @@ typedef struct mf_argument {
 
 /* ---- survey.c ---- */
 
-bool mf_is_standard(const char *domain);
-bool mf_is_constant(const MfOnnx__Node *node);
+bool mf_is_constant_node(const MfOnnx__Node *node);
 /* Each import overrides what `inherited` has for its domain. */
 mf_opsets mf_read_imports(MfOnnx__Import *const *imports, size_t count, mf_opsets inherited);
 /* Indexes the functions, counts the operators, and fails with a list of the unsupported ones. */
 minfer_status mf_survey(mf_loader *loader, const MfOnnx__Model *model);
 /* Gives null if the model defines no function for the node. */
-minfer_status mf_find_function(mf_loader *loader, const MfOnnx__Node *node, mf_function **function);
+minfer_status mf_find_function(mf_loader *loader, const MfOnnx__Node *node,
+                               mf_local_function **function);
 
 /* ---- scope.c ---- */
 
@@ -81,9 +81,10 @@ minfer_status mf_declare(mf_scope *scope, const char *name, mf_value **value);
 /* Null if neither the scope nor one around it has the name. */
 mf_binding *mf_look_up(const mf_scope *scope, const char *name);
 /* The value by which a block reads a binding of its own or of a block around it. */
-minfer_status mf_capture(mf_loader *loader, mf_block *block, mf_binding *binding, mf_value **value);
+minfer_status mf_capture(mf_loader *loader, mf_node_block *block, mf_binding *binding,
+                         mf_value **value);
 /* Adds the captured values to the inputs of the block's graph and of that graph's owner. */
-minfer_status mf_pass_captures(const mf_block *block, mf_node *owner);
+minfer_status mf_pass_captures(const mf_node_block *block, mf_node *owner);
 
 /* ---- attributes.c ---- */
 
@@ -114,7 +115,7 @@ minfer_status mf_inline_call(const mf_scope *caller, const MfOnnx__Node *call, c
 minfer_status mf_build_main(mf_loader *loader, const MfOnnx__Graph *proto, mf_opsets opsets,
                             const minfer_options *options);
 /* Builds the next body of a node that lies in `block`. */
-minfer_status mf_build_body(mf_block *block, mf_node *owner, mf_argument body);
+minfer_status mf_build_body(mf_node_block *block, mf_node *owner, mf_argument body);
 
 /* ---- sort.c ---- */
 

@@ -37,7 +37,7 @@ static minfer_status declare_outputs(mf_scope *scope, const MfOnnx__Node *proto)
     for (size_t i = 0; i < proto->n_output; i++)
         if (proto->output[i][0] != '\0')
             MF_TRY(mf_declare(scope, proto->output[i], &value));
-    if (!mf_is_constant(proto))
+    if (!mf_is_constant_node(proto))
         return MINFER_OK;
     MF_REQUIRE(value && proto->n_output == 1, "there should be one output");
     return mf_read_constant(scope, proto, value);
@@ -134,7 +134,7 @@ static minfer_status add_node(const mf_scope *scope, const MfOnnx__Node *proto) 
 
 minfer_status mf_add_nodes(mf_scope *scope, MfOnnx__Node *const *nodes, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (!mf_is_constant(nodes[i]))
+        if (!mf_is_constant_node(nodes[i]))
             MF_TRY(at_proto(scope, nodes[i], add_node(scope, nodes[i])));
     return MINFER_OK;
 }

@@ -1,7 +1,7 @@
 /* Names and their values, and how a subgraph comes to read the values around it. */
 #include "graph/onnx/loader.h"
 
-static mf_binding *bind_new_value(mf_loader *loader, mf_block *block, const char *name) {
+static mf_binding *bind_new_value(mf_loader *loader, mf_node_block *block, const char *name) {
     mf_binding *binding = MF_POOL_NEW(loader->scratch, mf_binding, 1);
     mf_value *value = name ? mf_value_new(loader->module, name) : NULL;
     if (!binding || !value)
@@ -35,7 +35,7 @@ mf_binding *mf_look_up(const mf_scope *scope, const char *name) {
 
 /* An outer constant stays a constant, so that the subgraph's operators can fold and pack it. Null
  * when memory runs out. */
-static mf_binding *stand_in(mf_loader *loader, mf_block *block, mf_binding *binding) {
+static mf_binding *stand_in(mf_loader *loader, mf_node_block *block, mf_binding *binding) {
     if (binding->block == block)
         return binding;
     mf_binding *outer = stand_in(loader, block->parent, binding);
@@ -57,7 +57,7 @@ static mf_binding *stand_in(mf_loader *loader, mf_block *block, mf_binding *bind
     return inner;
 }
 
-minfer_status mf_capture(mf_loader *loader, mf_block *block, mf_binding *binding,
+minfer_status mf_capture(mf_loader *loader, mf_node_block *block, mf_binding *binding,
                          mf_value **value) {
     if (binding->value)
         binding = stand_in(loader, block, binding);
@@ -75,7 +75,7 @@ static minfer_status lengthen(mf_pool *pool, mf_value ***list, size_t count, siz
     return MINFER_OK;
 }
 
-minfer_status mf_pass_captures(const mf_block *block, mf_node *owner) {
+minfer_status mf_pass_captures(const mf_node_block *block, mf_node *owner) {
     mf_graph *graph = block->graph;
     mf_pool *pool = &graph->module->pool;
     if (graph->capture_count == 0)

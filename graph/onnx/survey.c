@@ -17,19 +17,19 @@ typedef struct survey {
     char list[MF_ERROR_CAPACITY * 3 / 4]; /* the rest is for what callers put in front */
 } survey;
 
-bool mf_is_standard(const char *domain) {
+static bool is_standard(const char *domain) {
     return domain[0] == '\0' || strcmp(domain, "ai.onnx") == 0;
 }
 
-bool mf_is_constant(const MfOnnx__Node *node) {
-    return strcmp(node->op_type, "Constant") == 0 && mf_is_standard(node->domain);
+bool mf_is_constant_node(const MfOnnx__Node *node) {
+    return strcmp(node->op_type, "Constant") == 0 && is_standard(node->domain);
 }
 
 mf_opsets mf_read_imports(MfOnnx__Import *const *imports, size_t count, mf_opsets inherited) {
     mf_opsets own = {0};
     for (size_t i = 0; i < count; i++) {
         const int64_t version = imports[i]->version;
-        if (mf_is_standard(imports[i]->domain) && version > own.standard)
+        if (is_standard(imports[i]->domain) && version > own.standard)
             own.standard = version;
         else if (strcmp(imports[i]->domain, "com.microsoft") == 0 && version > own.microsoft)
             own.microsoft = version;
@@ -39,7 +39,7 @@ mf_opsets mf_read_imports(MfOnnx__Import *const *imports, size_t count, mf_opset
 }
 
 static const char *domain_name(const char *domain) {
-    return mf_is_standard(domain) ? "ai.onnx" : domain;
+    return is_standard(domain) ? "ai.onnx" : domain;
 }
 
 static char *function_key(mf_pool *pool, const char *domain, const char *name,
@@ -48,7 +48,7 @@ static char *function_key(mf_pool *pool, const char *domain, const char *name,
 }
 
 minfer_status mf_find_function(mf_loader *loader, const MfOnnx__Node *node,
-                               mf_function **function) {
+                               mf_local_function **function) {
     const char *key = function_key(loader->scratch, node->domain, node->op_type, node->overload);
     MF_ALLOCATED(key);
     *function = mf_names_get(&loader->functions, key);
@@ -56,7 +56,7 @@ minfer_status mf_find_function(mf_loader *loader, const MfOnnx__Node *node,
 }
 
 static minfer_status index_function(mf_loader *loader, const MfOnnx__Function *proto) {
-    mf_function *function = MF_POOL_NEW(loader->scratch, mf_function, 1);
+    mf_local_function *function = MF_POOL_NEW(loader->scratch, mf_local_function, 1);
     const char *key = function_key(loader->scratch, proto->domain, proto->name, proto->overload);
     MF_ALLOCATED(function);
     MF_ALLOCATED(key);
@@ -65,7 +65,7 @@ static minfer_status index_function(mf_loader *loader, const MfOnnx__Function *p
 }
 
 static minfer_status count_use(survey *walk, const MfOnnx__Node *node) {
-    const bool standard = mf_is_standard(node->domain);
+    const bool standard = is_standard(node->domain);
     mf_names *table = standard ? &walk->standard : &walk->microsoft;
     mf_operator_use *use = mf_names_get(table, node->op_type);
     if (!use) {
@@ -114,7 +114,7 @@ static minfer_status visit_attributes(survey *walk, MfOnnx__Attribute *const *li
 }
 
 static minfer_status visit_call(survey *walk, const MfOnnx__Node *node) {
-    mf_function *function;
+    mf_local_function *function;
     MF_TRY(mf_find_function(walk->loader, node, &function));
     if (!function)
         return note_unsupported(walk, node);
@@ -132,7 +132,7 @@ static minfer_status visit_call(survey *walk, const MfOnnx__Node *node) {
 static minfer_status visit_nodes(survey *walk, MfOnnx__Node *const *nodes, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const MfOnnx__Node *node = nodes[i];
-        const bool known = mf_is_constant(node) || mf_find_op(node->domain, node->op_type);
+        const bool known = mf_is_constant_node(node) || mf_find_op(node->domain, node->op_type);
         MF_TRY(known ? count_use(walk, node) : visit_call(walk, node));
         MF_TRY(visit_attributes(walk, node->attribute, node->n_attribute));
     }

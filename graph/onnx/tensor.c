@@ -52,7 +52,8 @@ static typed_field field_of(const MfOnnx__Tensor *proto, minfer_dtype dtype) {
     }
 }
 
-minfer_status mf_inspect_tensor(mf_folder *folder, const MfOnnx__Tensor *proto, mf_stored *stored) {
+minfer_status mf_inspect_tensor(mf_model_folder *folder, const MfOnnx__Tensor *proto,
+                                mf_stored *stored) {
     const mf_extent raw = mf_raw_data(proto);
     *stored = (mf_stored){.proto = proto, .raw = raw.data};
     mf_tensor *tensor = &stored->tensor;
@@ -98,7 +99,7 @@ void mf_decode_tensor(const mf_stored *stored, void *elements) {
         flags[i] = flags[i] != 0;
 }
 
-minfer_status mf_read_tensor(mf_folder *folder, const MfOnnx__Tensor *proto, mf_pool *pool,
+minfer_status mf_read_tensor(mf_model_folder *folder, const MfOnnx__Tensor *proto, mf_pool *pool,
                              mf_tensor *tensor) {
     mf_stored stored;
     MF_TRY(mf_inspect_tensor(folder, proto, &stored));
@@ -134,7 +135,7 @@ static minfer_status locate(const mf_tensor *dense, const mf_tensor *indices, si
     return MINFER_OK;
 }
 
-minfer_status mf_decode_sparse(mf_folder *folder, const MfOnnx__SparseTensor *proto,
+minfer_status mf_decode_sparse(mf_model_folder *folder, const MfOnnx__SparseTensor *proto,
                                mf_pool *scratch, const mf_tensor *dense) {
     mf_tensor values, indices;
     memset(dense->data, 0, mf_bytes(dense));

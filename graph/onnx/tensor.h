@@ -14,16 +14,17 @@ typedef struct mf_stored {
 
 /* Fails unless the number is an element type that has a size. */
 minfer_status mf_check_dtype(int32_t number);
-minfer_status mf_inspect_tensor(mf_folder *folder, const MfOnnx__Tensor *proto, mf_stored *stored);
+minfer_status mf_inspect_tensor(mf_model_folder *folder, const MfOnnx__Tensor *proto,
+                                mf_stored *stored);
 /* Writes the elements in the library's form. */
 void mf_decode_tensor(const mf_stored *stored, void *elements);
 /* Both, with the data in the pool. */
-minfer_status mf_read_tensor(mf_folder *folder, const MfOnnx__Tensor *proto, mf_pool *pool,
+minfer_status mf_read_tensor(mf_model_folder *folder, const MfOnnx__Tensor *proto, mf_pool *pool,
                              mf_tensor *tensor);
 
 /* Sets the type and shape of the dense form, and then writes it. */
 minfer_status mf_inspect_sparse(const MfOnnx__SparseTensor *proto, mf_tensor *dense);
-minfer_status mf_decode_sparse(mf_folder *folder, const MfOnnx__SparseTensor *proto,
+minfer_status mf_decode_sparse(mf_model_folder *folder, const MfOnnx__SparseTensor *proto,
                                mf_pool *scratch, const mf_tensor *dense);
 
 /* Describes a type, which may be null or leave anything open. Dimensions' names go in the pool. */
