@@ -21,26 +21,27 @@ minfer_status mf_types_int64(const mf_step *step) {
     return type_all_outputs(step, MINFER_INT64);
 }
 
-static const mf_tensor *input(const mf_step *step, size_t index) {
-    return index < step->in_count ? step->in[index] : NULL;
+minfer_status mf_types_indexed(const mf_step *step) {
+    MF_TRY(mf_check_type(step, 1, MF_INDICES));
+    return mf_check_same_type(step, 2, 0);
 }
 
 minfer_status mf_check_type(const mf_step *step, size_t index, mf_dtypes allowed) {
-    const mf_tensor *tensor = input(step, index);
+    const mf_tensor *tensor = mf_step_input(step, index);
     if (!tensor || mf_dtype_in(tensor->dtype, allowed))
         return MINFER_OK;
     return MF_UNSUPPORTED("input %zu cannot be %s", index, minfer_dtype_name(tensor->dtype));
 }
 
 minfer_status mf_check_same_type(const mf_step *step, size_t index, size_t like) {
-    const mf_tensor *a = input(step, like), *b = input(step, index);
+    const mf_tensor *a = mf_step_input(step, like), *b = mf_step_input(step, index);
     MF_REQUIRE(!a || !b || a->dtype == b->dtype, "input %zu is %s, but input %zu is %s", like,
                minfer_dtype_name(a->dtype), index, minfer_dtype_name(b->dtype));
     return MINFER_OK;
 }
 
 minfer_status mf_check_rank(const mf_step *step, size_t index, int least, int most) {
-    const mf_tensor *tensor = input(step, index);
+    const mf_tensor *tensor = mf_step_input(step, index);
     if (!tensor || (tensor->rank >= least && tensor->rank <= most))
         return MINFER_OK;
     const bool few = tensor->rank < least;
@@ -65,7 +66,7 @@ minfer_status mf_resolve_axis(const mf_step *step, int64_t axis, int rank, int *
 
 minfer_status mf_read_list(const mf_step *step, size_t index, mf_ints attribute,
                            mf_int_list *list) {
-    const mf_tensor *tensor = input(step, index);
+    const mf_tensor *tensor = mf_step_input(step, index);
     list->count = tensor ? mf_count(tensor) : attribute.count;
     if (list->count > MF_COUNT_OF(list->values))
         return MF_UNSUPPORTED("a list of %zu values is too long for the rank limit of %d",

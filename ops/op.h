@@ -181,11 +181,25 @@ typedef struct mf_op {
 
 /* ---- Helpers for hooks ---- */
 
+/* Null if it is absent, or lies beyond the operator's last input. */
+static inline const mf_tensor *mf_step_input(const mf_step *step, size_t index) {
+    return index < step->in_count ? step->in[index] : NULL;
+}
+
+/* Adds a block to the step's shared scratch, and gives its offset. */
+static inline size_t mf_take_shared(mf_step *step, size_t bytes) {
+    const size_t offset = step->shared_bytes;
+    step->shared_bytes += mf_round_up(bytes, MF_CACHE_LINE);
+    return offset;
+}
+
 /* Infer hook: output 0 has input 0's shape. */
 minfer_status mf_infer_like_input(mf_step *step);
 /* Types hooks: every output is bool, or int64. */
 minfer_status mf_types_bool(const mf_step *step);
 minfer_status mf_types_int64(const mf_step *step);
+/* Types hook: input 1 is int32 or int64, and input 2, if there is one, has input 0's type. */
+minfer_status mf_types_indexed(const mf_step *step);
 
 /* Fails unless input `index` is absent or has one of these types. */
 minfer_status mf_check_type(const mf_step *step, size_t index, mf_dtypes allowed);

@@ -31,9 +31,7 @@ void mf_run_cached_attention(const mf_cached_attention *plan, mf_attention_data 
 
 /* Sets aside `count` floats of the step's shared scratch, and gives the index of the first. */
 static inline size_t mf_reserve_floats(mf_step *step, size_t count) {
-    const size_t first = step->shared_bytes / sizeof(float);
-    step->shared_bytes += mf_round_up(mf_times(count, sizeof(float)), MF_CACHE_LINE);
-    return first;
+    return mf_take_shared(step, mf_times(count, sizeof(float))) / sizeof(float);
 }
 
 #endif

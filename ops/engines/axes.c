@@ -16,7 +16,7 @@ minfer_status mf_resolve_axis_list(const mf_step *step, int rank, mf_int_list *a
 minfer_status mf_read_axis_list(const mf_step *step, size_t index, mf_ints attribute, size_t absent,
                                 mf_int_list *axes) {
     MF_TRY(mf_read_list(step, index, attribute, axes));
-    if (axes->count == 0 && (index >= step->in_count || !step->in[index])) {
+    if (axes->count == 0 && !mf_step_input(step, index)) {
         axes->count = mf_min(absent, MF_COUNT_OF(axes->values));
         for (size_t i = 0; i < axes->count; i++)
             axes->values[i] = (int64_t)i;

@@ -28,11 +28,4 @@ mf_epilogue mf_fusion_epilogue(const mf_step *step, const mf_fusion *fusion);
 /* Every worker calls it last. */
 void mf_finish_fusion(const mf_step *step, const mf_fusion *fusion, mf_worker *worker);
 
-/* Adds a block to the step's shared scratch, and gives its offset. */
-static inline size_t mf_take_shared(mf_step *step, size_t bytes) {
-    const size_t offset = step->shared_bytes;
-    step->shared_bytes += mf_round_up(bytes, MF_CACHE_LINE);
-    return offset;
-}
-
 #endif

@@ -3,11 +3,6 @@
 
 #include "ops/engines/strided.h"
 
-minfer_status mf_types_indexed(const mf_step *step) {
-    MF_TRY(mf_check_type(step, 1, MF_INDICES));
-    return mf_check_same_type(step, 2, 0);
-}
-
 minfer_status mf_slices_shape(const mf_step *step, const int64_t *axis, int *resolved) {
     mf_tensor *out = step->out[0];
     mf_copy_shape(out, step->in[0]);

@@ -23,9 +23,6 @@ static inline minfer_status mf_resolve_index(int64_t index, int64_t size, size_t
     return MINFER_OK;
 }
 
-/* Types hook: input 1 is int32 or int64, and input 2, if there is one, has input 0's type. */
-minfer_status mf_types_indexed(const mf_step *step);
-
 /* For operators that choose slices along an axis, or with no `axis` single elements: gives output 0
  * the shape that it has if all are chosen, and where that axis lies in it. */
 minfer_status mf_slices_shape(const mf_step *step, const int64_t *axis, int *resolved);

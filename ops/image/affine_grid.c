@@ -1,5 +1,4 @@
 /* AffineGrid: the grid with which GridSample applies an affine map, in two or three dimensions. */
-#include "ops/engines/indices.h"
 #include "ops/engines/reals.h"
 #include "ops/registry.h"
 

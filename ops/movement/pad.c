@@ -197,7 +197,7 @@ static void copy_boxes(padder *p, int axis, ptrdiff_t from, ptrdiff_t to) {
 
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const mf_tensor *in = step->in[DATA], *out = step->out[0];
-    const mf_tensor *value = step->in_count > VALUE ? step->in[VALUE] : NULL;
+    const mf_tensor *value = mf_step_input(step, VALUE);
     const float *attribute = &((const pad_params *)step->params)->value;
     padder p = {.step = step, .worker = worker};
     if (value && mf_count(value) == 1)

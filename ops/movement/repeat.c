@@ -1,5 +1,4 @@
 /* Expand and Tile: copies whose input stands still along some axes. */
-#include "ops/engines/indices.h"
 #include "ops/engines/strided.h"
 #include "ops/registry.h"
 

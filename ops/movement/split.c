@@ -1,6 +1,5 @@
 /* Split: cuts a tensor along an axis. The sizes are an attribute before opset 13, then an input.
  * Without them the parts are equal, except that from opset 18 the last may be smaller. */
-#include "ops/engines/indices.h"
 #include "ops/engines/parts.h"
 #include "ops/registry.h"
 
@@ -26,7 +25,7 @@ static minfer_status parse(mf_parser *parser, void *params) {
 
 static minfer_status choose_sizes(const mf_step *step, int64_t length, int64_t *sizes) {
     const mf_ints attribute = ((const split_params *)step->params)->sizes;
-    const mf_tensor *input = step->in_count > 1 ? step->in[1] : NULL;
+    const mf_tensor *input = mf_step_input(step, 1);
     const size_t given = input ? mf_count(input) : attribute.count, count = step->out_count;
     MF_REQUIRE(given == 0 || given == count, "there are %zu sizes for %zu outputs", given, count);
     MF_REQUIRE(given > 0 || step->operation->opset >= 18 || (size_t)length % count == 0,

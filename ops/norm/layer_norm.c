@@ -28,10 +28,6 @@ static bool centers(const mf_step *step) {
     return step->operation->op == &mf_op_layer_normalization;
 }
 
-static const mf_tensor *parameter(const mf_step *step, size_t index) {
-    return index < step->in_count ? step->in[index] : NULL;
-}
-
 static minfer_status parse(mf_parser *parser, void *data) {
     norm_params *params = data;
     params->axis = mf_attribute_int(parser, "axis", -1);
@@ -60,7 +56,7 @@ static size_t size_along(const mf_tensor *tensor, const mf_tensor *in, int axis)
 }
 
 static minfer_status plan_parameter(const mf_step *step, size_t index) {
-    const mf_tensor *in = step->in[0], *tensor = parameter(step, index);
+    const mf_tensor *in = step->in[0], *tensor = mf_step_input(step, index);
     norm_plan *plan = step->plan;
     if (!tensor)
         return MINFER_OK;
@@ -101,7 +97,7 @@ static minfer_status infer(mf_step *step) {
 
     /* Scratch has a row of doubles for each input, unless all are used where they lie. */
     const bool direct = plan->all_float32 && plan->fills_row[SCALE] &&
-                        (!parameter(step, BIAS) || plan->fills_row[BIAS]);
+                        (!mf_step_input(step, BIAS) || plan->fills_row[BIAS]);
     step->worker_bytes = direct ? 0 : (BIAS + 1) * plan->count * sizeof(double);
     step->flops = 8 * (double)mf_count(in);
     return mf_infer_like_input(step);
@@ -123,7 +119,7 @@ static size_t broadcast_index(const mf_tensor *tensor, const mf_tensor *in, size
 /* A row of a parameter, in the type of the arithmetic. */
 static const void *parameter_row(const mf_step *step, size_t index, size_t row, void *scratch) {
     const norm_plan *plan = step->plan;
-    const mf_tensor *in = step->in[0], *tensor = parameter(step, index);
+    const mf_tensor *in = step->in[0], *tensor = mf_step_input(step, index);
     if (!tensor)
         return NULL;
     const size_t start = plan->varies[index] ? row * plan->count : 0;

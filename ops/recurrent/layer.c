@@ -113,13 +113,13 @@ static minfer_status infer(mf_step *step) {
     const mf_tensor *all = params->batch_first ? SHAPE(batch, times, directions, hidden)
                                                : SHAPE(times, directions, batch, hidden);
     MF_TRY(check_shape(x, "X", SHAPE(x->dims[0], x->dims[1], (int64_t)plan->weights.width)));
-    MF_TRY(check_shape(mf_layer_input(step, MF_LAYER_BIAS), "B",
+    MF_TRY(check_shape(mf_step_input(step, MF_LAYER_BIAS), "B",
                        SHAPE(directions, 2 * hidden * params->rules.kind)));
-    MF_TRY(check_shape(mf_layer_input(step, MF_LAYER_LENGTHS), "sequence_lens", SHAPE(batch)));
-    MF_TRY(check_shape(mf_layer_input(step, MF_LAYER_STATE), "initial_h", state));
-    MF_TRY(check_shape(mf_layer_input(step, MF_LAYER_MEMORY), "initial_c", state));
+    MF_TRY(check_shape(mf_step_input(step, MF_LAYER_LENGTHS), "sequence_lens", SHAPE(batch)));
+    MF_TRY(check_shape(mf_step_input(step, MF_LAYER_STATE), "initial_h", state));
+    MF_TRY(check_shape(mf_step_input(step, MF_LAYER_MEMORY), "initial_c", state));
     MF_TRY(
-        check_shape(mf_layer_input(step, MF_LAYER_PEEPHOLES), "P", SHAPE(directions, 3 * hidden)));
+        check_shape(mf_step_input(step, MF_LAYER_PEEPHOLES), "P", SHAPE(directions, 3 * hidden)));
     for (size_t i = 0; i < step->out_count; i++)
         if (step->out[i])
             mf_copy_shape(step->out[i], i == 0 ? all : state);

@@ -67,9 +67,4 @@ typedef struct mf_layer_packing {
 void mf_pack_layer(mf_worker *worker, void *packing);
 minfer_status mf_run_layer(const mf_step *step, mf_worker *worker);
 
-/* Null if it is absent, or if this kind of layer has no such input. */
-static inline const mf_tensor *mf_layer_input(const mf_step *step, enum mf_layer_input index) {
-    return (size_t)index < step->in_count ? step->in[index] : NULL;
-}
-
 #endif

@@ -19,7 +19,7 @@ static size_t sums_of(const walk *w) {
 }
 
 static const float *part_of(const walk *w, enum mf_layer_input input, size_t first) {
-    const mf_tensor *tensor = mf_layer_input(w->step, input);
+    const mf_tensor *tensor = mf_step_input(w->step, input);
     return tensor ? (const float *)tensor->data + first : NULL;
 }
 
@@ -83,7 +83,7 @@ static void multiply(const walk *w, enum mf_layer_matrix which, size_t part, siz
 }
 
 static bool has_time(const walk *w, size_t item, size_t time) {
-    const mf_tensor *lengths = mf_layer_input(w->step, MF_LAYER_LENGTHS);
+    const mf_tensor *lengths = mf_step_input(w->step, MF_LAYER_LENGTHS);
     return !lengths || (int64_t)time < mf_read_int(lengths, item);
 }
 
@@ -159,7 +159,7 @@ static void walk_through_time(const walk *w) {
 }
 
 static minfer_status check_lengths(const mf_step *step, size_t times) {
-    const mf_tensor *lengths = mf_layer_input(step, MF_LAYER_LENGTHS);
+    const mf_tensor *lengths = mf_step_input(step, MF_LAYER_LENGTHS);
     for (size_t i = 0; lengths && i < mf_count(lengths); i++)
         MF_REQUIRE((size_t)mf_read_int(lengths, i) <= times,
                    "sequence_lens has %" PRId64 ", but the input has %zu steps",

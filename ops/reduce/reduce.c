@@ -1,6 +1,5 @@
 /* The Reduce operators, which differ only in their fold and how they finish it. */
 #include "ops/engines/reduce.h"
-#include "ops/engines/indices.h"
 #include "ops/engines/reals.h"
 #include "ops/registry.h"
 

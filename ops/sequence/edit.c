@@ -32,10 +32,6 @@ static minfer_status locate_item(mf_step *step, size_t *position) {
     return MINFER_OK;
 }
 
-static minfer_status types_position(const mf_step *step) {
-    return mf_check_type(step, 1, MF_INDICES);
-}
-
 static minfer_status infer_at(mf_step *step) {
     size_t position;
     MF_TRY(locate_item(step, &position));
@@ -57,7 +53,7 @@ const mf_op mf_op_sequence_at = {
     .flags = MF_OP_ANY_KIND,
     .shape_inputs = MF_INPUT(1),
     .plan_size = sizeof(edit_plan),
-    .types = types_position,
+    .types = mf_types_indexed,
     .infer = infer_at,
     .plan = plan_at,
 };
@@ -100,7 +96,7 @@ const mf_op mf_op_sequence_erase = {
     .flags = MF_OP_ANY_KIND,
     .shape_inputs = MF_INPUT(1),
     .plan_size = sizeof(edit_plan),
-    .types = types_position,
+    .types = mf_types_indexed,
     .infer = infer_erase,
     .run = run_erase,
 };

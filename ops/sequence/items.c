@@ -7,7 +7,7 @@ enum {
 };
 
 minfer_status mf_check_kind(const mf_step *step, size_t index, minfer_kind kind) {
-    const mf_tensor *in = index < step->in_count ? step->in[index] : NULL;
+    const mf_tensor *in = mf_step_input(step, index);
     MF_REQUIRE(!in || in->kind == kind, "input %zu is not a %s", index,
                kind == MINFER_SEQUENCE ? "sequence" : "tensor");
     return MINFER_OK;

@@ -33,10 +33,6 @@ static minfer_status parse_split(mf_parser *parser, void *params) {
     return MINFER_OK;
 }
 
-static minfer_status types_split(const mf_step *step) {
-    return mf_check_type(step, 1, MF_INDICES);
-}
-
 /* Input 1 lists the parts' sizes, or is the size of all but the last. Without it they are 1. */
 static minfer_status infer_split(mf_step *step) {
     const parts_params *params = step->params;
@@ -82,7 +78,7 @@ const mf_op mf_op_split_to_sequence = {
     .params_size = sizeof(parts_params),
     .plan_size = sizeof(int),
     .parse = parse_split,
-    .types = types_split,
+    .types = mf_types_indexed,
     .infer = infer_split,
     .plan = plan_split,
     .run = run_split,

@@ -1,5 +1,4 @@
 /* Reshape: the same elements under another shape. */
-#include "ops/engines/indices.h"
 #include "ops/registry.h"
 
 typedef struct reshape_params {

@@ -1,7 +1,6 @@
 /* Squeeze and Unsqueeze: remove or insert axes of size 1. Before opset 13, `axes` is an attribute.
  */
 #include "ops/engines/axes.h"
-#include "ops/engines/indices.h"
 #include "ops/registry.h"
 
 static minfer_status parse(mf_parser *parser, void *params) {
