@@ -1,7 +1,7 @@
 /* All threads walk the steps, take their share of each and meet at a barrier. */
 #include "graph/replay.h"
 
-#include <time.h>
+#include "core/clock.h"
 
 typedef struct replay {
     mf_plan *plan;
@@ -12,12 +12,6 @@ typedef struct replay {
     atomic_size_t failed_at;
     mf_failure failure;
 } replay;
-
-double mf_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 minfer_status mf_check_cancelled(const atomic_bool *cancelled) {
     if (atomic_load_explicit(cancelled, memory_order_relaxed))

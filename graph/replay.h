@@ -10,6 +10,5 @@
 minfer_status mf_replay(mf_plan *plan, const atomic_bool *cancelled, bool timed);
 
 minfer_status mf_check_cancelled(const atomic_bool *cancelled);
-double mf_seconds(void);
 
 #endif

@@ -2,9 +2,9 @@
 #include "minfer_kernels.h"
 
 #include "backends/api/context.h"
+#include "core/clock.h"
 
 #include <string.h>
-#include <time.h>
 
 enum {
     /* A trial is about 0.2 ms: long beside a barrier, and short enough to fit between interrupts.
@@ -24,20 +24,14 @@ typedef struct trials {
     size_t workers;
 } trials;
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static void time_trials(mf_worker *worker, void *context) {
     trials *job = context;
     for (size_t i = 0; i < job->count; i++) {
-        const double start = now();
+        const double start = mf_seconds();
         mf_barrier(worker);
         job->run(worker, job->context);
         mf_barrier(worker);
-        const double seconds = now() - start;
+        const double seconds = mf_seconds() - start;
         if (worker->index == 0 && (i == 0 || seconds < job->fastest)) {
             job->fastest = seconds;
             job->workers = worker->count;

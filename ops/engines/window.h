@@ -81,6 +81,14 @@ static inline mf_range mf_window_taps(const mf_window_axis *axis, size_t positio
     return taps;
 }
 
+/* How many of its taps fall inside the input or the pads, and not beyond them by ceil_mode. */
+static inline size_t mf_window_padded_taps(mf_window_axis axis, size_t position) {
+    axis.input += axis.pad_begin + axis.pad_end;
+    axis.pad_begin = 0;
+    const mf_range taps = mf_window_taps(&axis, position);
+    return taps.end - taps.begin;
+}
+
 /* The output positions whose taps all fall inside the input. If none has, begin equals end. */
 mf_range mf_window_interior(const mf_window_axis *axis);
 

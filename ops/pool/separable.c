@@ -68,10 +68,7 @@ static size_t counted_taps(const pooler *p, const mf_window_axis *axis, size_t p
         return 1;
     if (p->params->divisor == MF_DIVIDE_BY_INPUT_TAPS || length(taps) == axis->kernel)
         return length(taps);
-    mf_window_axis padded = *axis;
-    padded.input += axis->pad_begin + axis->pad_end;
-    padded.pad_begin = 0;
-    return length(mf_window_taps(&padded, position));
+    return mf_window_padded_taps(*axis, position);
 }
 
 /* The input pixels from the first window's start to the last one's end. */

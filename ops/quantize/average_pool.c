@@ -53,14 +53,6 @@ static minfer_status plan(mf_step *step) {
     return MINFER_OK;
 }
 
-/* The padding counts, but not what ceil_mode adds beyond it. */
-static size_t padded_taps(mf_window_axis axis, size_t position) {
-    axis.input += axis.pad_begin + axis.pad_end;
-    axis.pad_begin = 0;
-    const mf_range taps = mf_window_taps(&axis, position);
-    return taps.end - taps.begin;
-}
-
 /* In ONNX's order, each channel is an image. */
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const pool_params *params = step->params;
@@ -80,7 +72,8 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
             box.counts[i] = taps.end - taps.begin;
             box.strides[i] = axis->dilation * stride;
             start += box.counts[i] > 0 ? mf_window_source(axis, position, taps.begin) * stride : 0;
-            divisor *= params->counts_padding ? padded_taps(*axis, position) : box.counts[i];
+            divisor *=
+                params->counts_padding ? mf_window_padded_taps(*axis, position) : box.counts[i];
             rest /= axis->output;
             stride *= axis->input;
         }

@@ -1,5 +1,6 @@
 /* com.microsoft's GatherBlockQuantized: rows of a table of a few bits, dequantised as they are
  * read. The blocks run along the last axis. */
+#include "ops/engines/indices.h"
 #include "ops/quantize/scales.h"
 #include "ops/registry.h"
 
@@ -98,12 +99,10 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     const int64_t entries = step->in[TABLE]->dims[0];
     const mf_range own = mf_share(worker, mf_count(step->in[INDICES]) * plan->rows);
     for (size_t row = own.begin; row < own.end; row++) {
-        const int64_t index = mf_read_int(step->in[INDICES], row / plan->rows);
-        MF_REQUIRE(index >= -entries && index < entries,
-                   "index %" PRId64 " is out of range for a dimension of %" PRId64, index, entries);
-        dequantize_row(
-            step, (size_t)(index < 0 ? index + entries : index) * plan->rows + row % plan->rows,
-            mf_element(step->out[0], row * plan->width));
+        size_t index;
+        MF_TRY(mf_resolve_index(mf_index_at(step->in[INDICES], row / plan->rows), entries, &index));
+        dequantize_row(step, index * plan->rows + row % plan->rows,
+                       mf_element(step->out[0], row * plan->width));
     }
     return MINFER_OK;
 }
