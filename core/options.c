@@ -142,10 +142,6 @@ const char *mf_precision_name(mf_precision precision) {
     return precision_names[precision];
 }
 
-const char *mf_pass_name(mf_pass pass) {
-    return pass_names[pass];
-}
-
 const char *minfer_version(void) {
     return MF_VERSION;
 }

@@ -70,6 +70,5 @@ mf_settings mf_settings_of(const minfer_options *options);
 
 const char *mf_isa_name(mf_isa isa);
 const char *mf_precision_name(mf_precision precision);
-const char *mf_pass_name(mf_pass pass);
 
 #endif

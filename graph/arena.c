@@ -2,7 +2,6 @@
 #include "graph/arena.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     /* Best fit looks at every pair of blocks that are alive together. Past this many pairs, and

@@ -3,7 +3,6 @@
 #include "ops/engines/vectors.h"
 
 #include <math.h>
-#include <string.h>
 
 mf_range mf_visible_keys(const mf_attention_task *task, size_t query) {
     const mf_attention *attention = task->attention;

@@ -181,8 +181,6 @@ static mf_value *cast(mf_expander *e, mf_value *x, minfer_dtype from, minfer_dty
 
 static minfer_status expand(mf_expander *e, const void *data) {
     const einsum_params *params = data;
-    for (size_t i = 0; i < e->in_count; i++)
-        MF_REQUIRE(e->in[i], "input %zu is missing", i);
     /* MatMul has no short integers. Their sums wrap around in the same way in int32. */
     const minfer_dtype dtype = e->describe(e->in[0])->dtype;
     const bool widen = mf_dtype_in(dtype, MF_INTEGERS) && mf_dtype_size(dtype) < sizeof(int32_t);

@@ -8,12 +8,6 @@ static minfer_status parse(mf_parser *parser, void *params) {
     return MINFER_OK;
 }
 
-static minfer_status types(const mf_step *step) {
-    for (size_t i = 0; i < step->in_count; i++)
-        MF_REQUIRE(step->in[i], "input %zu is missing", i);
-    return MINFER_OK;
-}
-
 static minfer_status infer(mf_step *step) {
     mf_tensor *out = step->out[0];
     mf_copy_shape(out, step->in[0]);
@@ -58,7 +52,6 @@ const mf_op mf_op_concat = {
     .params_size = sizeof(int64_t),
     .plan_size = sizeof(int),
     .parse = parse,
-    .types = types,
     .infer = infer,
     .plan = plan,
     .run = run,
