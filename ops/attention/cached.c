@@ -1,3 +1,4 @@
+/* Appends fresh keys and values to a cache, and attends to the whole of it. */
 #include "ops/attention/cached.h"
 
 #include <math.h>

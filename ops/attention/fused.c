@@ -1,3 +1,4 @@
+/* FusedAttention, which the attention pass makes; fused.h has its contract. */
 #include "ops/attention/fused.h"
 
 #include "ops/attention/engine.h"

@@ -1,3 +1,4 @@
+/* Views of a tensor as heads, and the copies between them. */
 #include "ops/attention/heads.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* The gates and activation functions of RNN, GRU and LSTM. */
 #include "ops/recurrent/cells.h"
 
 #include "ops/engines/vectors.h"

@@ -1,3 +1,4 @@
+/* Plans and runs a transform by one of the three methods in fft.h. */
 #include "ops/signal/fft.h"
 
 #include <math.h>
