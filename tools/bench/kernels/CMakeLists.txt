@@ -8,7 +8,7 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 find_library(MINFER_LIBRARY minfer PATHS ${MINFER_BUILD} NO_DEFAULT_PATH REQUIRED)
 
 set(cli ${PROJECT_SOURCE_DIR}/../../cli)
-add_library(worker STATIC worker.c ${cli}/report.c ${cli}/timing.c
+add_library(worker STATIC worker.c ${cli}/report.c ${cli}/text.c ${cli}/timing.c
   ${cli}/kernels/matmul.c ${cli}/kernels/shapes.c ${cli}/kernels/workload.c)
 target_compile_definitions(worker PUBLIC _GNU_SOURCE)
 target_include_directories(worker PUBLIC ${cli} ${cli}/../../core/include)
