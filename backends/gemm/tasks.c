@@ -14,6 +14,10 @@ enum {
     FLOWING_BYTES = 24 << 10,
     /* Each worker gets about this many tasks, so that a fast one can help a slow one. */
     TASKS_EACH = 4,
+    /* Threads may idle for one part in this many, or where a block would have fewer rows than that.
+     */
+    UNEVEN_SHARE = 12,
+    SHORTEST_BLOCK = 18,
 };
 
 /* A slice is some whole blocks, or an even part of one. Integer sums cannot wait in C for the next
@@ -39,7 +43,11 @@ static size_t usual_rows(const mf_gemm *gemm) {
 
 static size_t block_rows(const mf_gemm *gemm, size_t threads) {
     size_t count = mf_divide_up(gemm->m, gemm->wanted_rows ? gemm->wanted_rows : usual_rows(gemm));
-    if (gemm->batch < TASKS_EACH * threads && !gemm->by_panels)
+    /* A few panels that the threads cannot share evenly are shared by rows as well. */
+    const size_t tasks = count * gemm->panels;
+    const bool uneven = (mf_round_up(tasks, threads) - tasks) * UNEVEN_SHARE > tasks &&
+                        gemm->m >= threads * SHORTEST_BLOCK;
+    if (gemm->batch < TASKS_EACH * threads && (!gemm->by_panels || uneven))
         count = mf_round_up(count, mf_divide_up(threads, gemm->batch));
     const size_t grain = gemm->row_grain ? gemm->row_grain : mf_tile_height(gemm->tile, gemm->m);
     return mf_round_up(mf_divide_up(gemm->m, count), grain);
