@@ -36,6 +36,15 @@ typedef struct mf_row_kernels {
     float (*largest)(const float *in, size_t count);
     float (*exponentials)(const float *in, float *out, size_t count, float shift, float scale);
 
+    /* Both parts, in place, for many short rows, which are `stride` elements apart and may be
+     * overwritten up to a whole vector. Gives 1 / sum for each. If a row has nothing above
+     * -infinity, it changes no value and returns false. */
+    bool (*exponentiate_rows)(float *rows, size_t stride, size_t row_count, size_t count,
+                              float *factors);
+    /* Multiplies each row by its factor, in place. */
+    void (*scale_rows)(float *rows, size_t stride, size_t row_count, size_t count,
+                       const float *factors);
+
     /* A row of attention's scores: out[i] = scale x the dot product of `query` with key i, where
      * keys have `size` elements and are `stride` elements apart. The counts may be zero. */
     void (*dots)(const float *query, const float *keys, size_t stride, size_t size, float *out,

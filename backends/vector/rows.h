@@ -37,6 +37,42 @@ MF_INLINE void map_row(const float *in, float *out, size_t count, vec center, ve
     }
 }
 
+/* Each stage takes all rows in turn, so that the core overlaps one row's latency with the next. */
+static bool exponentiate_rows(float *rows, size_t stride, size_t row_count, size_t count,
+                              float *factors) {
+    const size_t last = (count - 1) / VEC_LANES * VEC_LANES;
+    bool usual = true;
+    for (size_t i = 0; i < row_count; i++) {
+        float *row = rows + i * stride;
+        vec most = first_lanes(vec_load(row + last), count - last, vec_set(-INFINITY));
+        vec_store(row + last, most);
+        for (size_t at = 0; at < last; at += VEC_LANES)
+            most = vec_max(vec_load(row + at), most);
+        factors[i] = vec_largest(most);
+        usual &= factors[i] > -INFINITY;
+    }
+    for (size_t i = 0; usual && i < row_count; i++) {
+        float *row = rows + i * stride;
+        const vec shift = vec_set(factors[i]);
+        vec sum = vec_zero();
+        for (size_t at = 0; at <= last; at += VEC_LANES) {
+            const vec power = vec_exp(vec_sub(vec_load(row + at), shift));
+            vec_store(row + at, power);
+            sum = vec_add(sum, power);
+        }
+        factors[i] = vec_sum(sum);
+    }
+    for (size_t i = 0; i < row_count; i++)
+        factors[i] = 1 / factors[i];
+    return usual;
+}
+
+static void scale_rows(float *rows, size_t stride, size_t row_count, size_t count,
+                       const float *factors) {
+    for (size_t i = 0; i < row_count; i++, rows += stride)
+        map_row(rows, rows, count, vec_zero(), vec_set(factors[i]), vec_set(-0.0F));
+}
+
 static void softmax_row(const float *in, float *out, size_t count, float scale) {
     const float sum = softmax_exponentials(in, out, count, softmax_largest(in, count), scale);
     map_row(out, out, count, vec_zero(), vec_set(1 / sum), vec_zero());
@@ -254,6 +290,8 @@ static void install_rows(mf_kernels *kernels) {
         .softmax_columns = softmax_columns,
         .largest = softmax_largest,
         .exponentials = softmax_exponentials,
+        .exponentiate_rows = exponentiate_rows,
+        .scale_rows = scale_rows,
         .dots = dot_row,
         .layer_norm = layer_norm_row,
         .rms_norm = rms_norm_row,

@@ -135,8 +135,7 @@ static void mix(const mf_attention_task *task, operand *values, const float *fac
     } else {
         mf_multiply_in_place(task->kernels, strip);
     }
-    for (size_t row = 0; row < strip.rows; row++, out += stride)
-        mf_binary_scalar(task->kernels, MF_BINARY_MULTIPLY, out, factors[row], out, size);
+    task->kernels->rows.scale_rows(out, stride, strip.rows, size, factors);
 }
 
 /* Keeps the span within the keys, and within the masks whose rows are short. */
@@ -187,8 +186,7 @@ void mf_attention_run(const mf_attention *attention, const mf_attention_data *da
                                  : (mf_range){mf_visible_keys(&task, first).begin,
                                               mf_visible_keys(&task, task.rows.end - 1).end};
         score(&task, locate_queries(&task, (float *)(scratch + parts.queries)), &keys);
-        for (size_t query = first; query < task.rows.end; query++)
-            factors[query - first] = mf_weigh_keys(&task, query);
+        mf_weigh_keys(&task, factors);
         mix(&task, &values, factors);
     }
 }

@@ -44,8 +44,8 @@ typedef struct mf_attention_task {
 /* The keys that a query sees, before masks. Both ends only grow from one query to the next. */
 mf_range mf_visible_keys(const mf_attention_task *task, size_t query);
 
-/* Turns a query's scores into weights for the task's keys, and gives the factor that would make
+/* Turns each query's scores into weights for the task's keys, and gives the factor that would make
  * them sum to one. */
-float mf_weigh_keys(const mf_attention_task *task, size_t query);
+void mf_weigh_keys(const mf_attention_task *task, float *factors);
 
 #endif

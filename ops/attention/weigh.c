@@ -73,7 +73,7 @@ static float exponentiate(const mf_attention_task *task, float *row, size_t coun
     return 1 / (task->data->sinks ? sum + expf(sink - shift) : sum);
 }
 
-float mf_weigh_keys(const mf_attention_task *task, size_t query) {
+static float weigh_row(const mf_attention_task *task, size_t query) {
     const mf_attention *attention = task->attention;
     const mf_range seen = mf_visible_keys(task, query);
     float *row = task->scores + (query - task->rows.begin) * attention->score_stride;
@@ -92,4 +92,25 @@ float mf_weigh_keys(const mf_attention_task *task, size_t query) {
     fill_unseen(task, row, seen, 0);
     report(task, MF_SCORES_NORMALIZED, query, row, factor);
     return factor;
+}
+
+/* Whether every query sees the task's keys, from the first on, and only the softmax is left. */
+static bool is_plain(const mf_attention_task *task) {
+    const mf_attention *attention = task->attention;
+    bool plain = attention->before < 0 && attention->after < 0 && !(attention->softcap > 0) &&
+                 !task->data->scores && !task->data->sinks && task->keys.begin == 0 &&
+                 task->keys.end > 0;
+    for (size_t i = task->product_masks; i < MF_ATTENTION_MASKS; i++)
+        plain &= attention->masks[i].dtype == MINFER_UNDEFINED;
+    return plain;
+}
+
+void mf_weigh_keys(const mf_attention_task *task, float *factors) {
+    const mf_range rows = task->rows;
+    if (is_plain(task) &&
+        task->kernels->rows.exponentiate_rows(task->scores, task->attention->score_stride,
+                                              rows.end - rows.begin, task->keys.end, factors))
+        return;
+    for (size_t query = rows.begin; query < rows.end; query++)
+        factors[query - rows.begin] = weigh_row(task, query);
 }
