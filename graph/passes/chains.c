@@ -23,7 +23,7 @@ static const mf_conv_params *as_link(const mf_node *node, const mf_conv_method *
 /* Its weights are read for every few rows, so they have to stay in L2 too. */
 static const mf_conv_params *as_pointwise(const mf_node *node) {
     const mf_conv_params *params = as_link(node, &mf_direct_method);
-    if (!params || params->filter.taps != 1 || params->filter.groups != 1 ||
+    if (!node || !params || params->filter.taps != 1 || params->filter.groups != 1 ||
         mf_tile_rounds(params->filter.tile) ||
         node->packed_bytes > params->filter.kernels->cache_bytes / 4)
         return NULL;

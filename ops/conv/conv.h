@@ -42,7 +42,7 @@ mf_image_size mf_likely_size(const mf_tensor *image, bool channels_last, size_t 
 /* A valid filter, for the method that takes it as it is. */
 mf_filter mf_describe_filter(const mf_kernels *kernels, const mf_tensor *weights, size_t groups);
 /* Conv's pack hook. */
-minfer_status mf_pack_conv(mf_packer *packer, void *params);
+minfer_status mf_pack_conv(mf_packer *packer, void *parameters);
 
 static inline mf_filter_packing mf_conv_packing(const mf_filter *filter, mf_tensor *const *in,
                                                 void *packed) {
