@@ -6,13 +6,13 @@
 #define MF_BACKENDS_KERNELS_H
 
 #include "backends/depthwise.h"
-#include "backends/direct.h"
 #include "backends/elementwise.h"
 #include "backends/movement.h"
 #include "backends/pooling.h"
 #include "backends/quantized.h"
 #include "backends/rows.h"
 #include "backends/tile.h"
+#include "backends/unpacked.h"
 #include "backends/winograd.h"
 #include "core/options.h"
 
@@ -20,7 +20,7 @@ typedef struct mf_kernels {
     mf_isa isa;         /* the highest level that was installed */
     size_t cache_bytes; /* of a core's L2. It decides how work is cut, and never a result. */
     mf_gemm_kernels gemm;
-    mf_direct_kernels direct;
+    mf_unpacked_kernels unpacked;
     mf_depthwise_kernels depthwise;
     mf_winograd_kernels winograd;
     mf_pooling_kernels pooling;

@@ -29,8 +29,8 @@ typedef enum phase {
 
 struct minfer_matmul {
     phase phase;
-    mf_direct *only_call; /* set where that is the whole of a run */
-    mf_direct_shape only_shape;
+    mf_unpacked *only_call; /* set where that is the whole of a run */
+    mf_unpacked_shape only_shape;
     const void *only_left, *only_right;
     mf_matmul_data data;
     char *workspace;

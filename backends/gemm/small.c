@@ -35,7 +35,7 @@ static bool should_swap(const mf_matmul *matmul, mf_matrix a, mf_matrix b) {
 }
 
 static void cut_pieces(mf_small *small, size_t batch, size_t threads) {
-    const mf_direct_shape *shape = &small->shape;
+    const mf_unpacked_shape *shape = &small->shape;
     small->by_columns = shape->n > shape->m;
     const size_t length = small->by_columns ? shape->n : shape->m;
     const size_t grain = small->by_columns ? COLUMN_GRAIN : small->is_vector ? 16 : ROW_GRAIN;
@@ -48,7 +48,7 @@ static void cut_pieces(mf_small *small, size_t batch, size_t threads) {
 
 /* Sets the strides that the kernel sees, and the scratch that gives them. */
 static void lay_out(mf_small *small, bool dots) {
-    mf_direct_shape *shape = &small->shape;
+    mf_unpacked_shape *shape = &small->shape;
     const size_t rows = small->by_columns ? shape->m : small->piece;
     const size_t columns = small->by_columns ? small->piece : shape->n;
     const size_t line = MF_CACHE_LINE / sizeof(float), padded = mf_round_up(columns, line);
@@ -86,10 +86,10 @@ size_t mf_small_plan(mf_matmul *matmul, size_t threads) {
     if (!small->is_vector && (elements > (m <= FEW_ROWS ? CACHED_ELEMENTS : SMALL_ELEMENTS) ||
                               mf_times(m, mf_max(gemm->k, n)) > CACHED_ELEMENTS))
         return 0;
-    small->shape = (mf_direct_shape){.m = m, .k = gemm->k, .n = n};
+    small->shape = (mf_unpacked_shape){.m = m, .k = gemm->k, .n = n};
     cut_pieces(small, gemm->batch, threads);
     lay_out(small, n == 1);
-    small->kernel = n == 1 ? gemm->kernels->direct.dot_rows : gemm->kernels->direct.choose(n);
+    small->kernel = n == 1 ? gemm->kernels->unpacked.dot_rows : gemm->kernels->unpacked.choose(n);
     if (!small->is_vector && !small->swapped && !matmul->gemm.half_result)
         small->result_floats = 0;
     return (small->left_floats + small->right_floats + small->result_floats) * sizeof(float);
@@ -165,7 +165,7 @@ static void run_piece(const mf_matmul *matmul, const mf_matmul_data *data, size_
     const mf_gemm *gemm = &matmul->gemm;
     const mf_small *small = &matmul->small;
     const bool swapped = small->swapped;
-    mf_direct_shape shape = small->shape;
+    mf_unpacked_shape shape = small->shape;
     size_t *divided = small->by_columns ? &shape.n : &shape.m;
     *divided = mf_min(*divided - first, small->piece);
     const size_t row = small->by_columns ? 0 : first, column = first - row;
@@ -190,9 +190,9 @@ static void run_piece(const mf_matmul *matmul, const mf_matmul_data *data, size_
                 .columns = swapped ? shape.m : shape.n,
                 .stride = data->c_stride ? data->c_stride : gemm->n * size};
     to.c = (char *)data->c + to.row * to.stride + to.column * size;
-    mf_direct *kernel = small->by_columns && small->pieces > 1
-                            ? gemm->kernels->direct.choose(shape.n)
-                            : small->kernel;
+    mf_unpacked *kernel = small->by_columns && small->pieces > 1
+                              ? gemm->kernels->unpacked.choose(shape.n)
+                              : small->kernel;
     const bool in_place = small->is_vector
                               ? !matmul->gemm.half_result && is_plain(&data->epilogue) &&
                                     (gemm->m == 1 || to.stride == size)

@@ -1,5 +1,5 @@
 /* The path of mf_matmul for products that are too small or too thin to repay the driver's packing:
- * the direct kernels read the operands where they lie.
+ * the unpacked kernels read the operands where they lie.
  *
  * Those kernels need the right operand's rows dense. If B's are not, either B is transposed into
  * scratch, or the operands change places, as C' = B' A', and the result is: whichever is smaller.
@@ -10,9 +10,9 @@
 #include "backends/gemm/pack.h"
 
 typedef struct mf_small {
-    mf_direct *kernel;     /* null if the product is one for the driver */
-    mf_direct_shape shape; /* of a whole product, with the strides of what the kernel reads */
-    mf_matrix left, right; /* as they are stored */
+    mf_unpacked *kernel;     /* null if the product is one for the driver */
+    mf_unpacked_shape shape; /* of a whole product, with the strides of what the kernel reads */
+    mf_matrix left, right;   /* as they are stored */
     bool swapped, is_vector;
     bool by_columns;      /* pieces divide the columns, and not the rows */
     size_t piece, pieces; /* of each product */

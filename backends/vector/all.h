@@ -5,18 +5,18 @@
 #include "backends/vector/common.h"
 
 #include "backends/vector/depthwise.h"
-#include "backends/vector/direct.h"
 #include "backends/vector/elementwise.h"
 #include "backends/vector/finish.h"
 #include "backends/vector/gemm.h"
 #include "backends/vector/movement.h"
 #include "backends/vector/pooling.h"
 #include "backends/vector/rows.h"
+#include "backends/vector/unpacked.h"
 #include "backends/vector/winograd.h"
 
 static void install_vector_kernels(mf_kernels *kernels) {
     install_gemm(kernels);
-    install_direct(kernels);
+    install_unpacked(kernels);
     install_finish(kernels);
     install_depthwise(kernels);
     install_winograd(kernels);

@@ -112,14 +112,6 @@ static minfer_status plan(mf_step *step) {
     return MINFER_OK;
 }
 
-/* Transposes each of `batch` matrices. */
-static void transpose(const mf_step *step, const int64_t dims[3], const void *in, void *out,
-                      const mf_worker *worker) {
-    mf_strided copy;
-    mf_strided_permute(&copy, sizeof(float), 3, dims, (const int[]){0, 2, 1});
-    mf_strided_run(&copy, step->kernels, in, out, worker);
-}
-
 static const void *stage_input(const mf_step *step, const mf_conv_data *data, mf_worker *worker) {
     const conv_plan *plan = step->plan;
     const mf_window *window = &plan->conv.window;
@@ -127,8 +119,10 @@ static const void *stage_input(const mf_step *step, const mf_conv_data *data, mf
     float *staged = (float *)((char *)step->shared + plan->input);
     const float *source = plan->conv.planar ? staged : data->in;
     if (plan->conv.planar) {
-        transpose(step, (int64_t[]){(int64_t)window->batch, (int64_t)channels, (int64_t)pixels},
-                  data->in, staged, worker);
+        mf_transpose_matrices(
+            step->kernels, sizeof(float),
+            (int64_t[]){(int64_t)window->batch, (int64_t)channels, (int64_t)pixels}, data->in,
+            staged, worker);
         mf_barrier(worker);
     }
     if (!data->gate)
@@ -171,10 +165,11 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     if (plan->stages_output) {
         const mf_tensor *result = &plan->fusion.result;
         mf_barrier(worker);
-        transpose(step,
-                  (int64_t[]){result->dims[0], (int64_t)mf_span(result, 2, result->rank),
-                              result->dims[1]},
-                  data.out, target, worker);
+        mf_transpose_matrices(step->kernels, sizeof(float),
+                              (int64_t[]){result->dims[0],
+                                          (int64_t)mf_span(result, 2, result->rank),
+                                          result->dims[1]},
+                              data.out, target, worker);
     }
     mf_finish_fusion(step, &plan->fusion, worker);
     return MINFER_OK;

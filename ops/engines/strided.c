@@ -65,6 +65,13 @@ void mf_strided_permute(mf_strided *copy, size_t element_size, int rank, const i
     mf_strided_dense(copy, element_size, rank, moved_dims, moved_strides);
 }
 
+void mf_transpose_matrices(const mf_kernels *kernels, size_t element_size, const int64_t dims[3],
+                           const void *in, void *out, const mf_worker *worker) {
+    mf_strided copy;
+    mf_strided_permute(&copy, element_size, 3, dims, (const int[]){0, 2, 1});
+    mf_strided_run(&copy, kernels, in, out, worker);
+}
+
 void mf_copy_bytes(const void *in, void *out, size_t bytes, const mf_worker *worker) {
     const mf_range part = mf_share_by(worker, bytes, MF_CACHE_LINE);
     if (part.begin < part.end)

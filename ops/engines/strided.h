@@ -42,6 +42,9 @@ void mf_dense_strides(int rank, const int64_t *dims, ptrdiff_t *strides);
 void mf_strided_run(const mf_strided *copy, const mf_kernels *kernels, const void *in, void *out,
                     const mf_worker *worker);
 
+/* This worker's part of transposing dense matrices; `dims` are their count, rows and columns. */
+void mf_transpose_matrices(const mf_kernels *kernels, size_t element_size, const int64_t dims[3],
+                           const void *in, void *out, const mf_worker *worker);
 /* This worker's part of a plain copy, and of filling `count` elements with one value. */
 void mf_copy_bytes(const void *in, void *out, size_t bytes, const mf_worker *worker);
 void mf_fill(const mf_kernels *kernels, const void *value, size_t element_size, void *out,

@@ -151,11 +151,9 @@ static minfer_status plan(mf_step *step) {
 /* Transposes each of `batch` matrices. */
 static void transpose(const mf_step *step, const mf_tensor *in, size_t rows, size_t columns,
                       void *out, const mf_worker *worker) {
-    mf_strided copy;
-    mf_strided_permute(&copy, mf_dtype_size(in->dtype), 3,
-                       (int64_t[]){in->dims[0], (int64_t)rows, (int64_t)columns},
-                       (const int[]){0, 2, 1});
-    mf_strided_run(&copy, step->kernels, in->data, out, worker);
+    mf_transpose_matrices(step->kernels, mf_dtype_size(in->dtype),
+                          (int64_t[]){in->dims[0], (int64_t)rows, (int64_t)columns}, in->data, out,
+                          worker);
 }
 
 static void run_direct(const mf_conv *conv, const mf_conv_data *data, const mf_rescaler *rescaler,

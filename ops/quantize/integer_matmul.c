@@ -128,12 +128,8 @@ static const char *rows_of_x(const mf_step *step, mf_worker *worker) {
         return x->data;
     char *rows = (char *)step->shared + ((const matmul_plan *)step->plan)->transposed;
     const int last = x->rank - 1;
-    mf_strided copy;
-    mf_strided_permute(
-        &copy, 1, 3,
-        (int64_t[]){(int64_t)mf_span(x, 0, last - 1), x->dims[last - 1], x->dims[last]},
-        (const int[]){0, 2, 1});
-    mf_strided_run(&copy, step->kernels, x->data, rows, worker);
+    const int64_t dims[] = {(int64_t)mf_span(x, 0, last - 1), x->dims[last - 1], x->dims[last]};
+    mf_transpose_matrices(step->kernels, 1, dims, x->data, rows, worker);
     mf_barrier(worker);
     return rows;
 }

@@ -2,8 +2,8 @@
 
 enum {
     /* Narrow tiles are taller, so that enough sums are in flight to hide the FMA's latency. */
-    DIRECT_ROWS = 8,
-    DIRECT_VECTORS = VEC_REGISTERS >= 32 ? 4 : 2,
+    UNPACKED_ROWS = 8,
+    UNPACKED_VECTORS = VEC_REGISTERS >= 32 ? 4 : 2,
     WIDE_ROWS = 6,
     ROW_VECTORS = 8, /* of the tile for a single row */
     /* A B of this many floats stays in L1, so the rows can go in groups, and C is written in order.
@@ -12,47 +12,47 @@ enum {
     GROUP_ROWS = 24,
 };
 
-typedef struct direct_tile {
+typedef struct unpacked_tile {
     int rows, vectors;
     size_t lanes; /* of each vector */
-} direct_tile;
+} unpacked_tile;
 
-#define EACH_DIRECT(tile)                                                                          \
+#define EACH_UNPACKED(tile)                                                                        \
     MF_UNROLL                                                                                      \
     for (int i = 0; i < (tile).rows; i++)                                                          \
         MF_UNROLL                                                                                  \
     for (int j = 0; j < (tile).vectors; j++)
 
-MF_INLINE void multiply_direct_tile(const mf_direct_shape *shape, direct_tile tile, const float *a,
-                                    const float *b, float *c) {
+MF_INLINE void multiply_unpacked_tile(const mf_unpacked_shape *shape, unpacked_tile tile,
+                                      const float *a, const float *b, float *c) {
     const size_t down = shape->a_row_stride, along = shape->a_column_stride;
     const size_t b_stride = shape->b_stride, c_stride = shape->c_stride;
-    vec sums[DIRECT_ROWS][ROW_VECTORS];
-    EACH_DIRECT(tile)
+    vec sums[UNPACKED_ROWS][ROW_VECTORS];
+    EACH_UNPACKED(tile)
     sums[i][j] = vec_zero();
     for (size_t left = shape->k; left > 0; left--, a += along, b += b_stride) {
         vec weights[ROW_VECTORS];
         MF_UNROLL
         for (int j = 0; j < tile.vectors; j++)
             weights[j] = vec_load_some(b + (size_t)j * VEC_LANES, tile.lanes);
-        EACH_DIRECT(tile)
+        EACH_UNPACKED(tile)
         sums[i][j] = vec_fma(vec_set(a[(size_t)i * down]), weights[j], sums[i][j]);
     }
-    EACH_DIRECT(tile)
+    EACH_UNPACKED(tile)
     vec_store_some(c + (size_t)i * c_stride + (size_t)j * VEC_LANES, sums[i][j], tile.lanes);
 }
 
 /* Whole tiles, then tiles of 4, 2 and 1 rows. */
-MF_INLINE void multiply_direct_panel(const mf_direct_shape *shape, direct_tile tile, const float *a,
-                                     const float *b, float *c) {
+MF_INLINE void multiply_unpacked_panel(const mf_unpacked_shape *shape, unpacked_tile tile,
+                                       const float *a, const float *b, float *c) {
     const int heights[] = {tile.rows, 4, 2, 1};
     size_t left = shape->m;
     MF_UNROLL
     for (size_t i = 0; i < MF_COUNT_OF(heights); i++) {
         const size_t height = (size_t)heights[i];
         for (; left >= height; left -= height) {
-            multiply_direct_tile(shape, (direct_tile){heights[i], tile.vectors, tile.lanes}, a, b,
-                                 c);
+            multiply_unpacked_tile(shape, (unpacked_tile){heights[i], tile.vectors, tile.lanes}, a,
+                                   b, c);
             a += height * shape->a_row_stride;
             c += height * shape->c_stride;
         }
@@ -61,78 +61,79 @@ MF_INLINE void multiply_direct_panel(const mf_direct_shape *shape, direct_tile t
     }
 }
 
-#define DEFINE_DIRECT(name, rows, vectors, lanes)                                                  \
-    __attribute__((noinline)) static void name(const mf_direct_shape *shape, const float *a,       \
+#define DEFINE_UNPACKED(name, rows, vectors, lanes)                                                \
+    __attribute__((noinline)) static void name(const mf_unpacked_shape *shape, const float *a,     \
                                                const float *b, float *c) {                         \
-        multiply_direct_panel(shape, (direct_tile){rows, vectors, lanes}, a, b, c);                \
+        multiply_unpacked_panel(shape, (unpacked_tile){rows, vectors, lanes}, a, b, c);            \
     }
 
-DEFINE_DIRECT(direct_wide, WIDE_ROWS, DIRECT_VECTORS, VEC_LANES)
-DEFINE_DIRECT(direct_two, DIRECT_ROWS, 2, VEC_LANES)
-DEFINE_DIRECT(direct_one, DIRECT_ROWS, 1, VEC_LANES)
-DEFINE_DIRECT(direct_part, DIRECT_ROWS, 1, shape->n % VEC_LANES)
+DEFINE_UNPACKED(unpacked_wide, WIDE_ROWS, UNPACKED_VECTORS, VEC_LANES)
+DEFINE_UNPACKED(unpacked_two, UNPACKED_ROWS, 2, VEC_LANES)
+DEFINE_UNPACKED(unpacked_one, UNPACKED_ROWS, 1, VEC_LANES)
+DEFINE_UNPACKED(unpacked_part, UNPACKED_ROWS, 1, shape->n % VEC_LANES)
 
-static void multiply_direct_rows(const mf_direct_shape *shape, const float *a, const float *b,
-                                 float *c) {
+static void multiply_unpacked_rows(const mf_unpacked_shape *shape, const float *a, const float *b,
+                                   float *c) {
     const size_t n = shape->n, lanes = VEC_LANES;
     size_t at = 0;
     for (; shape->m == 1 && at + ROW_VECTORS * lanes <= n; at += ROW_VECTORS * lanes)
-        multiply_direct_tile(shape, (direct_tile){1, ROW_VECTORS, VEC_LANES}, a, b + at, c + at);
-    for (; at + DIRECT_VECTORS * lanes <= n; at += DIRECT_VECTORS * lanes)
-        direct_wide(shape, a, b + at, c + at);
-    for (; DIRECT_VECTORS > 2 && at + 2 * lanes <= n; at += 2 * lanes)
-        direct_two(shape, a, b + at, c + at);
+        multiply_unpacked_tile(shape, (unpacked_tile){1, ROW_VECTORS, VEC_LANES}, a, b + at,
+                               c + at);
+    for (; at + UNPACKED_VECTORS * lanes <= n; at += UNPACKED_VECTORS * lanes)
+        unpacked_wide(shape, a, b + at, c + at);
+    for (; UNPACKED_VECTORS > 2 && at + 2 * lanes <= n; at += 2 * lanes)
+        unpacked_two(shape, a, b + at, c + at);
     for (; at + lanes <= n; at += lanes)
-        direct_one(shape, a, b + at, c + at);
+        unpacked_one(shape, a, b + at, c + at);
     if (at < n)
-        direct_part(shape, a, b + at, c + at);
+        unpacked_part(shape, a, b + at, c + at);
 }
 
-static void direct_any(const mf_direct_shape *shape, const float *a, const float *b, float *c) {
+static void unpacked_any(const mf_unpacked_shape *shape, const float *a, const float *b, float *c) {
     if (shape->m <= GROUP_ROWS || shape->k * shape->n > RESIDENT_FLOATS) {
-        multiply_direct_rows(shape, a, b, c);
+        multiply_unpacked_rows(shape, a, b, c);
         return;
     }
-    mf_direct_shape group = *shape;
+    mf_unpacked_shape group = *shape;
     for (size_t row = 0; row < shape->m; row += GROUP_ROWS) {
         group.m = mf_min(shape->m - row, GROUP_ROWS);
-        multiply_direct_rows(&group, a + row * shape->a_row_stride, b, c + row * shape->c_stride);
+        multiply_unpacked_rows(&group, a + row * shape->a_row_stride, b, c + row * shape->c_stride);
     }
 }
 
-static mf_direct *choose_direct(size_t n) {
+static mf_unpacked *choose_unpacked(size_t n) {
     if (n < VEC_LANES)
-        return direct_part;
+        return unpacked_part;
     if (n == VEC_LANES)
-        return direct_one;
-    if (n == (size_t)DIRECT_VECTORS * VEC_LANES)
-        return direct_wide;
-    return DIRECT_VECTORS > 2 && n == 2 * (size_t)VEC_LANES ? direct_two : direct_any;
+        return unpacked_one;
+    if (n == (size_t)UNPACKED_VECTORS * VEC_LANES)
+        return unpacked_wide;
+    return UNPACKED_VECTORS > 2 && n == 2 * (size_t)VEC_LANES ? unpacked_two : unpacked_any;
 }
 
 /* Leaves in each of `sums` a vector whose lanes add up to one row's dot product. */
-MF_INLINE void dot_some_rows(const mf_direct_shape *shape, int rows, const float *a, const float *b,
-                             vec *sums) {
-    const direct_tile tile = {rows, 1};
+MF_INLINE void dot_some_rows(const mf_unpacked_shape *shape, int rows, const float *a,
+                             const float *b, vec *sums) {
+    const unpacked_tile tile = {rows, 1};
     const size_t down = shape->a_row_stride, rest = shape->k % VEC_LANES;
     const float *end = b + (shape->k - rest);
-    vec partial[DIRECT_ROWS];
-    EACH_DIRECT(tile)
+    vec partial[UNPACKED_ROWS];
+    EACH_UNPACKED(tile)
     partial[i] = vec_zero();
     for (; b < end; a += VEC_LANES, b += VEC_LANES)
-        EACH_DIRECT(tile)
+        EACH_UNPACKED(tile)
     partial[i] = vec_fma(vec_load(a + (size_t)i * down), vec_load(b), partial[i]);
     if (rest > 0)
-        EACH_DIRECT(tile)
+        EACH_UNPACKED(tile)
     partial[i] =
         vec_fma(vec_load_part(a + (size_t)i * down, rest), vec_load_part(b, rest), partial[i]);
-    EACH_DIRECT(tile)
+    EACH_UNPACKED(tile)
     sums[i] = partial[i];
 }
 
-static void dot_rows(const mf_direct_shape *shape, const float *a, const float *b, float *c) {
+static void dot_rows(const mf_unpacked_shape *shape, const float *a, const float *b, float *c) {
     enum {
-        AT_ONCE = (int)VEC_LANES < (int)DIRECT_ROWS ? (int)VEC_LANES : (int)DIRECT_ROWS
+        AT_ONCE = (int)VEC_LANES < (int)UNPACKED_ROWS ? (int)VEC_LANES : (int)UNPACKED_ROWS
     };
     for (size_t first = 0; first < shape->m; first += VEC_LANES) {
         const size_t count = mf_min(shape->m - first, VEC_LANES);
@@ -180,7 +181,7 @@ static size_t spin_f32(size_t rounds) {
     return rounds * SUMS * VEC_LANES;
 }
 
-static void install_direct(mf_kernels *kernels) {
-    kernels->direct = (mf_direct_kernels){choose_direct, dot_rows};
+static void install_unpacked(mf_kernels *kernels) {
+    kernels->unpacked = (mf_unpacked_kernels){choose_unpacked, dot_rows};
     kernels->gemm.f32.spin = spin_f32;
 }
