@@ -189,7 +189,7 @@ void mf_strided_run(const mf_strided *copy, const mf_kernels *kernels, const voi
     size_t position[MF_STRIDED_AXES + TILED_AXES];
     ptrdiff_t from = (ptrdiff_t)copy->start, to = 0;
     size_t rest = part.begin;
-    for (int axis = rank - 1; axis >= 0; axis--) {
+    for (int axis = rank; axis-- > 0;) {
         position[axis] = rest % loops[axis].count;
         rest /= loops[axis].count;
         from += (ptrdiff_t)position[axis] * loops[axis].in;
