@@ -48,6 +48,9 @@ void mf_write_halves(const mf_kernels *kernels, const float *from, size_t stride
  * are `stride` words apart. The last word is filled up with zeros. */
 void mf_interleave(const mf_kernels *kernels, mf_matrix from, size_t k, size_t n, void *to,
                    size_t stride);
+/* Makes a word of each column of up to four rows of bytes, with `fill` for the missing rows. It
+ * leaves the last few of the `n` columns, and gives the number that it has done. */
+size_t mf_zip_bytes(const void *from, size_t stride, size_t rows, uint8_t fill, size_t n, void *to);
 
 static inline size_t mf_panel_count(const mf_tile *tile, size_t n) {
     return mf_divide_up(n, tile->width);

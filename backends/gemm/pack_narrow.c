@@ -36,20 +36,32 @@ static piece_of_bytes load_piece(const char *from) {
     return piece;
 }
 
+size_t mf_zip_bytes(const void *from, size_t stride, size_t rows, uint8_t fill, size_t n,
+                    void *to) {
+    const piece_of_bytes filler = (piece_of_bytes){0} + fill;
+    size_t at = 0;
+    for (; at + PIECE <= n; at += PIECE) {
+        const char *first = (const char *)from + at;
+        const piece_of_bytes a = load_piece(first),
+                             b = rows > 1 ? load_piece(first + stride) : filler,
+                             c = rows > 2 ? load_piece(first + 2 * stride) : filler,
+                             d = rows > 3 ? load_piece(first + 3 * stride) : filler;
+        char *words = (char *)to + at * MF_WORD;
+        zip_pairs(zip_low(a, b), zip_low(c, d), words);
+        zip_pairs(zip_high(a, b), zip_high(c, d), words + 2 * (size_t)PIECE);
+    }
+    return at;
+}
+
 /* One row of words from whole pieces of dense rows. Gives the number of columns done. */
 static size_t zip_rows(const char *from, size_t stride, size_t size, size_t n, char *to) {
+    if (size == 1)
+        return mf_zip_bytes(from, stride, MF_WORD, 0, n, to);
     size_t at = 0;
-    for (; size == 2 && at + PIECE <= 2 * n; at += PIECE)
+    for (; at + PIECE <= 2 * n; at += PIECE)
         zip_pairs((piece_of_pairs)load_piece(from + at),
                   (piece_of_pairs)load_piece(from + stride + at), to + 2 * at);
-    for (; size == 1 && at + PIECE <= n; at += PIECE) {
-        const piece_of_bytes a = load_piece(from + at), b = load_piece(from + stride + at),
-                             c = load_piece(from + 2 * stride + at),
-                             d = load_piece(from + 3 * stride + at);
-        zip_pairs(zip_low(a, b), zip_low(c, d), to + 4 * at);
-        zip_pairs(zip_high(a, b), zip_high(c, d), to + 4 * at + 2 * (size_t)PIECE);
-    }
-    return at / size;
+    return at / 2;
 }
 
 void mf_interleave(const mf_kernels *kernels, mf_matrix from, size_t k, size_t n, void *to,

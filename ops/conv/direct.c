@@ -170,6 +170,12 @@ static void copy_pixels(const mf_conv *conv, const mf_conv_data *data, mf_conv_p
     const char *from =
         image + (conv->planar ? channel * pixels + first : first * channels + channel) * size;
     const float *gate = data->gate ? data->gate + place.image * channels + channel : NULL;
+    if (conv->planar && size == 1 && pixel == MF_WORD) {
+        const size_t done = mf_zip_bytes(from, pixels, filter->inputs, data->padding, count, to);
+        from += done;
+        to += done * pixel;
+        count -= done;
+    }
     const mf_copy_axis along = {count, (ptrdiff_t)(conv->planar ? size : channels * size),
                                 (ptrdiff_t)pixel};
     if (filter->inputs % filter->tile->per_word != 0)
