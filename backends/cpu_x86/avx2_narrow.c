@@ -14,9 +14,17 @@ MF_INLINE vec_s16 multiply_bytes(vec a, vec b) {
     return (vec_s16)_mm256_maddubs_epi16((__m256i)a, (__m256i)b);
 }
 
-MF_INLINE uint32_t halves_above(vec_s16 pairs, int16_t limit) {
-    return (uint32_t)_mm256_movemask_epi8(
-        _mm256_cmpgt_epi16((__m256i)pairs, _mm256_set1_epi16(limit)));
+MF_INLINE vec_s16 sum_distances(vec a, vec b) {
+    return (vec_s16)_mm256_sad_epu8((__m256i)a, (__m256i)b);
+}
+
+MF_INLINE vec group_halves(vec_u16 v) {
+    return (vec)__builtin_shufflevector(v, v, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
+}
+
+MF_INLINE uint64_t zero_longs(vec v) {
+    const __m256i zeros = _mm256_cmpeq_epi64((__m256i)v, _mm256_setzero_si256());
+    return (uint64_t)_mm256_movemask_pd((__m256d)zeros);
 }
 
 MF_INLINE vec_s16 in_register(vec_s16 v) {
@@ -26,9 +34,9 @@ MF_INLINE vec_s16 in_register(vec_s16 v) {
 
 #include "backends/vector/split_tiles.h"
 
-#include "backends/cpu_x86/mended_tile.h"
+#include "backends/cpu_x86/short_tile.h"
 
 void mf_install_avx2_narrow(mf_kernels *kernels) {
     install_split_tiles(kernels);
-    install_mended_tile(kernels);
+    install_short_tile(kernels);
 }

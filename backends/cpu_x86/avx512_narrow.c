@@ -14,8 +14,18 @@ MF_INLINE vec_s16 multiply_bytes(vec a, vec b) {
     return (vec_s16)_mm512_maddubs_epi16((__m512i)a, (__m512i)b);
 }
 
-MF_INLINE uint32_t halves_above(vec_s16 pairs, int16_t limit) {
-    return _mm512_cmpgt_epi16_mask((__m512i)pairs, _mm512_set1_epi16(limit));
+MF_INLINE vec_s16 sum_distances(vec a, vec b) {
+    return (vec_s16)_mm512_sad_epu8((__m512i)a, (__m512i)b);
+}
+
+MF_INLINE vec group_halves(vec_u16 v) {
+    return (vec)__builtin_shufflevector(v, v, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15,
+                                        16, 18, 20, 22, 17, 19, 21, 23, 24, 26, 28, 30, 25, 27, 29,
+                                        31);
+}
+
+MF_INLINE uint64_t zero_longs(vec v) {
+    return _mm512_testn_epi64_mask((__m512i)v, (__m512i)v);
 }
 
 /* There are registers enough. */
@@ -25,9 +35,9 @@ MF_INLINE vec_s16 in_register(vec_s16 v) {
 
 #include "backends/vector/split_tiles.h"
 
-#include "backends/cpu_x86/mended_tile.h"
+#include "backends/cpu_x86/short_tile.h"
 
 void mf_install_avx512_narrow(mf_kernels *kernels) {
     install_split_tiles(kernels);
-    install_mended_tile(kernels);
+    install_short_tile(kernels);
 }

@@ -35,12 +35,19 @@ DEFINE_INTEGER_OPERATION(_mm512_packs_epi32, s16, 32,
 DEFINE_INTEGER_OPERATION(_mm512_packus_epi16, u8, 64,
                          saturated((i % 16 < 8 ? &a : &b)->s16[i / 16 * 8 + i % 8], 0, UINT8_MAX))
 
-static inline uint32_t _mm512_cmpgt_epi16_mask(__m512i first, __m512i second) {
+static inline __m512i _mm512_sad_epu8(__m512i first, __m512i second) {
     const zmm a = {.si = first}, b = {.si = second};
-    uint32_t mask = 0;
-    for (int i = 0; i < 32; i++)
-        mask |= (uint32_t)(a.s16[i] > b.s16[i]) << i;
-    return mask;
+    zmm sums = {0};
+    for (size_t i = 0; i < 64; i++)
+        sums.u16[i / 8 * 4] += a.u8[i] > b.u8[i] ? a.u8[i] - b.u8[i] : b.u8[i] - a.u8[i];
+    return sums.si;
+}
+
+static inline uint8_t _mm512_testn_epi64_mask(__m512i a, __m512i b) {
+    unsigned mask = 0;
+    for (int i = 0; i < 8; i++)
+        mask |= (unsigned)((a[i] & b[i]) == 0) << i;
+    return (uint8_t)mask;
 }
 
 static inline __m512i _mm512_set1_epi8(char x) {

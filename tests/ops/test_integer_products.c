@@ -159,30 +159,75 @@ TEST(extreme_codes_do_not_saturate) {
     expect_same_everywhere(m);
 }
 
-/* Without VNNI, a tile saturates on large neighbours and mends those words. Here they are rare in
- * A, or else in B. */
-TEST_EACH(rare_large_codes_do_not_saturate, 4) {
-    enum {
-        ROWS = 43,
-        DEPTH = 300,
-        COLUMNS = 91
-    };
-    uint8_t *a = test_alloc(ROWS, DEPTH);
-    int8_t *b = test_alloc(DEPTH, COLUMNS);
-    for (size_t i = 0; i < (size_t)ROWS * DEPTH; i++)
-        a[i] = (uint8_t)random_int(0, _i & 1 || random_int(0, 99) == 0 ? 255 : 128);
-    for (size_t i = 0; i < (size_t)DEPTH * COLUMNS; i++)
-        b[i] = (int8_t)(_i & 1 ? random_int(-64, 63) : random_int(-128, 127));
-    for (size_t k = 40; k < DEPTH; k += 258) {
-        memset(a + 42 * DEPTH + k, 255, 2);
-        b[k * COLUMNS + 90] = b[(k + 1) * COLUMNS + 90] = _i & 2 ? 127 : -128;
+/* Without VNNI, a tile sums in 16 bits where the codes lie close to a centre. These lie as far from
+ * one as still lets it, with a few outliers, and the weights are mostly at their extremes. */
+static const struct crowd {
+    int center, below, above;
+} crowds[] = {{0, 0, 46},    {0, 0, 88},    {9, 9, 40},    {70, 44, 44},
+              {128, 46, 46}, {150, 10, 10}, {235, 20, 20}, {128, 128, 127}};
+
+static uint8_t *crowded_codes(struct crowd crowd, size_t count) {
+    uint8_t *bytes = test_alloc(count, 1);
+    for (size_t i = 0; i < count; i++)
+        bytes[i] = (uint8_t)(random_int(0, 299) == 0
+                                 ? random_int(0, 255)
+                                 : crowd.center + random_int(-crowd.below, crowd.above));
+    return bytes;
+}
+
+/* A row for each output channel. */
+static int8_t *extreme_weights(size_t rows, size_t depth) {
+    int8_t *weights = test_alloc(rows, depth);
+    for (size_t i = 0; i < rows * depth; i++) {
+        const int kinds[] = {-128, 127, random_int(0, 1) ? -128 : 127, (int)random_int(-128, 127)};
+        weights[i] = (int8_t)kinds[i / depth % 4];
     }
+    return weights;
+}
+
+TEST_EACH(crowded_codes_multiply_exactly, sizeof crowds / sizeof *crowds) {
     test_model *m = new_model(17);
     input(m, "a", MINFER_UINT8, "43x300");
-    weight(m, "b", MINFER_INT8, "300x91", RAW(b));
-    node(m, "y = MatMulInteger(a, b)");
+    weight(m, "b", MINFER_INT8, "83x300", RAW(extreme_weights(83, 300)));
+    node(m, "columns = Transpose(b)");
+    node(m, "y = MatMulInteger(a, columns)");
     output(m, "y");
-    feed(m, "a", "43x300", RAW(a));
+    feed(m, "a", "43x300", RAW(crowded_codes(crowds[_i], (size_t)43 * 300)));
+    tolerance(m, 0, 0);
+    expect_same_everywhere(m);
+}
+
+/* The blocks of these filters end in the middle of a run. */
+TEST_EACH(crowded_codes_convolve_exactly, sizeof crowds / sizeof *crowds) {
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_UINT8, "1x36x7x9");
+    input(m, "photo", MINFER_UINT8, "1x3x5x37");
+    weight(m, "zero", MINFER_UINT8, "", ALL(crowds[_i].center));
+    weight(m, "w", MINFER_INT8, "24x36x3x3", RAW(extreme_weights(24, 324)));
+    weight(m, "stem", MINFER_INT8, "8x3x3x3", RAW(extreme_weights(8, 27)));
+    node(m, "y = ConvInteger(x, w, zero) pads=[1,1,1,1]");
+    node(m, "z = ConvInteger(photo, stem, zero) pads=[1,1,1,1]");
+    output(m, "y, z");
+    feed(m, "x", "1x36x7x9", RAW(crowded_codes(crowds[_i], (size_t)36 * 7 * 9)));
+    feed(m, "photo", "1x3x5x37", RAW(crowded_codes(crowds[_i], (size_t)3 * 5 * 37)));
+    tolerance(m, 0, 0);
+    expect_same_everywhere(m);
+}
+
+/* Eight codes that are each 32 below the centre, times -128, come to one more than 16 bits hold. */
+TEST(a_sum_just_past_16_bits_is_exact) {
+    uint8_t a[16][16];
+    memset(a, 128, sizeof a);
+    memset(a[0], 96, sizeof a[0]);
+    test_model *m = new_model(17);
+    input(m, "a", MINFER_UINT8, "16x16");
+    weight(m, "b", MINFER_INT8, "16x16", ALL(-128));
+    weight(m, "zero", MINFER_UINT8, "", ALL(128));
+    node(m, "all = MatMulInteger(a, b, zero)");
+    node(m, "y = ReduceMax(all) keepdims=0");
+    output(m, "y");
+    feed(m, "a", "16x16", RAW(a));
+    expect(m, "y", "", ALL(16 * -32 * -128));
     tolerance(m, 0, 0);
     expect_same_everywhere(m);
 }

@@ -1,0 +1,234 @@
+/* The u8 x s8 tile of a level without VNNI: vpmaddubsw, summed in 16 bits over runs of four words.
+ *
+ * That takes 9 or 10 instructions, where widening after each word takes 12 and may saturate. A run
+ * that does not fit in 16 bits is split into its low and its high nibbles, which always do. A strip
+ * with many such runs is widened first. */
+#include "backends/cpu_x86/short_runs.h"
+#include "backends/cpu_x86/widened_tile.h"
+
+enum {
+    /* The rows of A by which a strip is judged. With fewer, reading B takes all the time. */
+    SAMPLED_ROWS = 4,
+    /* The time that these add, in hundredths of a plain run's. */
+    HALVED_COST = 15,
+    CENTERED_COST = 15,
+    SPLIT_COST = 200,
+    WIDENED_COST = 70,
+};
+
+typedef struct short_strip {
+    mf_strip strip;
+    run_form form;
+    uint8_t center;
+    vec_u32 totals[MF_WIDEST_PANEL / VEC_LANES]; /* the centre times the sum of each column */
+} short_strip;
+
+MF_INLINE vec_u32 widen_sum(vec_u16 halves, int16_t factor) {
+    return multiply_pairs((vec_s16)halves, (vec_s16){0} + factor, true);
+}
+
+MF_INLINE void add_to_sums(uint32_t *sums, vec_u32 terms) {
+    vec_store(sums, (vec)((vec_u32)vec_load(sums) + terms));
+}
+
+/* Adds the product of a run's high nibbles, and leaves the low ones staged. */
+MF_INLINE void split_run(staged_slice *slice, uint32_t index, size_t columns, bool centered,
+                         mf_sums *out) {
+    const uint8_t center = centered ? slice->center : 0, lift = centered ? slice->lift : 0;
+    const run_of_bytes bytes = slice->a[index] + (uint8_t)(center - lift), high = bytes >> 4;
+    slice->a[index] = (bytes & 15) + (uint8_t)(lift - (center & 15));
+    const size_t row = index / (uint32_t)slice->runs, run = index % (uint32_t)slice->runs;
+    const char *b[RUN_WORDS];
+    vec nibbles[RUN_WORDS];
+    MF_UNROLL
+    for (size_t i = 0; i < RUN_WORDS; i++) {
+        b[i] = slice->b[run * RUN_WORDS + i];
+        nibbles[i] = vec_set_word((const char *)&high + i * MF_WORD);
+    }
+    for (size_t column = 0; column < columns; column += VEC_LANES) {
+        vec_u16 sum = {0};
+        MF_UNROLL
+        for (size_t i = 0; i < RUN_WORDS; i++) {
+            const vec weights = vec_load(b[i] + column * MF_WORD);
+            sum += (vec_u16)multiply_bytes(nibbles[i], weights);
+            if (centered)
+                sum -= (vec_u16)multiply_bytes(set_bytes(center >> 4), weights);
+        }
+        add_to_sums(&out->words[row][column], widen_sum(sum, 16));
+    }
+}
+
+/* A run of B stays in registers while the rows pass by. */
+MF_INLINE void sum_run(const staged_slice *slice, size_t run, size_t column, int vectors,
+                       run_form form, mf_sums *out) {
+    const int together = form == RUN_HALVED ? RUN_WORDS / 2 : RUN_WORDS;
+    vec weights[RUN_WORDS][DOT_VECTORS];
+    vec_u16 starts[DOT_VECTORS] = {0};
+    EACH_DOT(RUN_WORDS, vectors) {
+        const char *b = slice->b[run * RUN_WORDS + (size_t)i] + column * MF_WORD;
+        weights[i][j] = (vec)in_register((vec_s16)vec_load(b + (size_t)j * sizeof(vec)));
+        if (form == RUN_CENTERED)
+            starts[j] -= (vec_u16)multiply_bytes(set_bytes(slice->lift), weights[i][j]);
+    }
+    const char *a = (const char *)&slice->a[run];
+    const size_t stride = slice->runs * RUN_BYTES, end = slice->rows * MF_WIDEST_PANEL;
+    uint32_t *row = &out->words[0][column];
+    _Pragma("GCC unroll 2") for (size_t at = 0; at < end; at += MF_WIDEST_PANEL, a += stride) {
+        vec_u16 halves[DOT_VECTORS];
+        vec_u32 sums[DOT_VECTORS];
+        EACH_DOT(RUN_WORDS, vectors) {
+            uint32_t *sum = row + at + (size_t)j * VEC_LANES;
+            const vec word = vec_set_word(a + (size_t)i * MF_WORD);
+            halves[j] = (i % together ? halves[j] : starts[j]) +
+                        (vec_u16)multiply_bytes(word, weights[i][j]);
+            halves[j] = (vec_u16)in_register((vec_s16)halves[j]);
+            if (i % together == together - 1)
+                sums[j] =
+                    (i < together ? (vec_u32)vec_load(sum) : sums[j]) + widen_sum(halves[j], 1);
+        }
+        EACH_DOT(1, vectors)
+        vec_store(row + at + (size_t)j * VEC_LANES, (vec)sums[j]);
+    }
+}
+
+MF_INLINE void sum_slice(staged_slice *slice, size_t columns, run_form form, mf_sums *out) {
+    for (size_t first = 0; first < slice->rows * slice->runs; first += TESTED_RUNS)
+        for (uint64_t unfit = test_runs(slice, first, form); unfit != 0; unfit &= unfit - 1)
+            split_run(slice, (uint32_t)first + (uint32_t)__builtin_ctzll(unfit) / 2, columns,
+                      form == RUN_CENTERED, out);
+    const size_t wide = DOT_VECTORS * (size_t)VEC_LANES, step = out->upcoming_step;
+    uintptr_t upcoming = out->upcoming;
+    for (size_t run = 0; run < slice->runs; run++) {
+        size_t column = 0;
+        for (; column + wide - VEC_LANES < columns; column += wide) {
+            MF_UNROLL
+            for (int i = 0; i < RUN_WORDS; i++, upcoming += step)
+                __builtin_prefetch((const void *)upcoming, 0, 2);
+            sum_run(slice, run, column, DOT_VECTORS, form, out);
+        }
+        for (; column < columns; column += VEC_LANES)
+            sum_run(slice, run, column, 1, form, out);
+    }
+    out->upcoming = upcoming;
+}
+
+static void sum_short(const mf_strip *strip, mf_sums *out) {
+    const short_strip *job = (const short_strip *)strip;
+    staged_slice slice;
+    start_slices(&slice, out->rows.end - out->rows.begin, job->center);
+    for (size_t row = 0; row < slice.rows; row++) {
+        MF_UNROLL
+        for (size_t i = 0; i < MF_WIDEST_PANEL / VEC_LANES; i++)
+            vec_store(&out->words[row][i * VEC_LANES], (vec)job->totals[i]);
+    }
+    while (slice.block < strip->blocks) {
+        stage_slice(strip, out->rows.begin, 1, &slice);
+        if (job->form == RUN_PLAIN)
+            sum_slice(&slice, strip->columns, RUN_PLAIN, out);
+        else if (job->form == RUN_HALVED)
+            sum_slice(&slice, strip->columns, RUN_HALVED, out);
+        else
+            sum_slice(&slice, strip->columns, RUN_CENTERED, out);
+    }
+}
+
+static void sum_totals(short_strip *job) {
+    const mf_strip *strip = &job->strip;
+    for (size_t column = 0; column < strip->columns; column += VEC_LANES) {
+        vec_u32 total = {0};
+        for (size_t block = 0; block < strip->blocks; block++) {
+            const char *b = mf_b_block(strip, block) + column * MF_WORD;
+            for (size_t word = 0; word < strip->depth; word++, b += strip->b_stride)
+                total += widen_sum((vec_u16)multiply_bytes(set_bytes(1), vec_load(b)), job->center);
+        }
+        job->totals[column / VEC_LANES] = total;
+    }
+}
+
+/* The start of a few rows. */
+static void take_sample(const mf_strip *strip, uint8_t center, staged_slice *sample) {
+    const size_t step = strip->rows / SAMPLED_ROWS;
+    start_slices(sample, SAMPLED_ROWS, center);
+    stage_slice(strip, step / 2, step, sample);
+}
+
+MF_INLINE size_t cost_of_splits(staged_slice *sample, run_form form) {
+    const size_t count = SAMPLED_ROWS * sample->runs;
+    size_t splits = 0;
+    for (size_t first = 0; first < count; first += TESTED_RUNS)
+        splits += (size_t)__builtin_popcountll(test_runs(sample, first, form));
+    return SPLIT_COST * splits / count;
+}
+
+/* Of a sample that has no centre. */
+static size_t mean_byte(const mf_strip *strip, const staged_slice *sample) {
+    vec_u32 sums = {0};
+    for (size_t first = 0; first < SAMPLED_ROWS * sample->runs; first += RUNS_PER_VECTOR)
+        sums += (vec_u32)sum_distances(vec_load(&sample->a[first]), vec_zero());
+    size_t total = 0;
+    for (int lane = 0; lane < VEC_LANES; lane++)
+        total += sums[lane];
+    return total / (SAMPLED_ROWS * mf_min(strip->blocks * strip->depth, STAGED_WORDS) * MF_WORD);
+}
+
+/* Gives false if widening would be faster than every form. */
+static bool choose_form(short_strip *job) {
+    staged_slice sample;
+    take_sample(&job->strip, 0, &sample);
+    const size_t plain = cost_of_splits(&sample, RUN_PLAIN);
+    const size_t halved = HALVED_COST + cost_of_splits(&sample, RUN_HALVED);
+    const size_t uncentered = mf_min(plain, halved);
+    job->form = plain <= halved ? RUN_PLAIN : RUN_HALVED;
+    if (uncentered <= CENTERED_COST)
+        return true;
+    const uint8_t center = (uint8_t)mf_min(mean_byte(&job->strip, &sample), HIGHEST_CENTER);
+    take_sample(&job->strip, center, &sample);
+    if (CENTERED_COST + cost_of_splits(&sample, RUN_CENTERED) >= mf_min(uncentered, WIDENED_COST))
+        return uncentered < WIDENED_COST;
+    job->form = RUN_CENTERED;
+    job->center = center;
+    sum_totals(job);
+    return true;
+}
+
+/* The split tile across a whole panel, for a few rows or odd sizes. */
+static void sum_exactly(const mf_strip *strip, mf_sums *out) {
+    const size_t wide = DOT_VECTORS * (size_t)VEC_LANES;
+    const size_t whole = strip->ragged ? strip->columns : mf_round_up(strip->columns, VEC_LANES);
+    for (size_t row = out->rows.begin; row < out->rows.end; row += DOT_ROWS) {
+        const size_t rows = out->rows.end - row;
+        size_t column = 0;
+        for (; column + wide <= whole; column += wide) {
+            if (rows == 1)
+                sum_tile(strip, out, row, column, (dot_shape){MF_PRODUCT_U8S8, 1, DOT_VECTORS});
+            else
+                sum_tile(strip, out, row, column,
+                         (dot_shape){MF_PRODUCT_U8S8, DOT_ROWS, DOT_VECTORS});
+        }
+        for (; column < strip->columns; column += VEC_LANES)
+            sum_tile(strip, out, row, column, (dot_shape){MF_PRODUCT_U8S8, DOT_ROWS, 1, true});
+    }
+}
+
+static void multiply_short(const mf_strip *strip) {
+    short_strip job = {.strip = *strip};
+    mf_tile tile = *strip->tile;
+    if (strip->rows >= SAMPLED_ROWS && !strip->ragged && strip->tail_bytes == 0 &&
+        strip->blocks * strip->depth > 0) {
+        const bool fits = choose_form(&job);
+        const size_t even = mf_divide_up(strip->rows, mf_divide_up(strip->rows, MF_SUM_ROWS));
+        tile.height = fits ? even : WIDENED_ROWS;
+        tile.accumulate = fits ? sum_short : sum_widened;
+    }
+    job.strip.tile = &tile;
+    /* Each tile moves the prefetch on, and a panel is several of them wide. */
+    job.strip.upcoming_bytes /= mf_max(strip->columns / VEC_LANES / DOT_VECTORS, 1);
+    mf_multiply_narrow(&job.strip);
+}
+
+static void install_short_tile(mf_kernels *kernels) {
+    mf_tile *tile = &kernels->gemm.narrow[MF_PRODUCT_U8S8];
+    tile->multiply = multiply_short;
+    tile->accumulate = sum_exactly;
+    tile->width = MF_WIDEST_PANEL;
+}
