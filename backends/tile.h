@@ -122,6 +122,7 @@ static inline bool mf_tile_rounds(const mf_tile *tile) {
 typedef struct mf_gemm_kernels {
     mf_tile f32;
     mf_tile narrow[MF_PRODUCT_COUNT]; /* `multiply` is null for one that the CPU lacks */
+    bool prefers_unsigned;            /* u8 x s8 is faster than s8 x s8 */
     mf_finish_sums *finish;
     void (*float_to_bfloat)(const float *in, uint16_t *out, size_t count);
     /* Multiplies each column by its scale. The output has the input's stride, and may be it. */

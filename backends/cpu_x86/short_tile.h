@@ -231,4 +231,5 @@ static void install_short_tile(mf_kernels *kernels) {
     tile->multiply = multiply_short;
     tile->accumulate = sum_exactly;
     tile->width = MF_WIDEST_PANEL;
+    kernels->gemm.prefers_unsigned = true;
 }

@@ -27,21 +27,8 @@ static bool is_any_output_marked(const mf_node *node) {
     return false;
 }
 
-static void forget(mf_value *value) {
-    if (value) {
-        value->marked = false;
-        value->twin = NULL;
-    }
-}
-
 /* Marks the values that something further on would like with their channels last. */
 static void mark_wanted(mf_graph *graph) {
-    MF_EACH_NODE (node, graph) {
-        for (size_t i = 0; i < node->in_count; i++)
-            forget(node->in[i]);
-        for (size_t i = 0; i < node->out_count; i++)
-            forget(node->out[i]);
-    }
     for (const mf_node *node = graph->last; node; node = node->previous) {
         const mf_layout layout = node->operation.layout;
         mf_perm perm;

@@ -13,6 +13,7 @@ static const pass passes[] = {
     {MF_PASS_FOLD, mf_simplify_around_weights},
     {MF_PASS_PATTERNS, mf_prepare_products},
     {MF_PASS_FOLD, mf_merge_repeats},
+    {MF_PASS_PATTERNS, mf_make_codes_unsigned},
     {MF_PASS_PATTERNS, mf_use_integers},
     {MF_PASS_FOLD, mf_simplify},
     {MF_PASS_PATTERNS, mf_tabulate},
@@ -45,7 +46,20 @@ static void pass_shapes_in(const mf_node *node) {
     }
 }
 
+static void forget_notes(mf_value *const *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (values[i]) {
+            values[i]->marked = false;
+            values[i]->twin = NULL;
+        }
+    }
+}
+
 static minfer_status run_everywhere(mf_compiler *compiler, const pass *which, mf_graph *graph) {
+    MF_EACH_NODE (node, graph) {
+        forget_notes(node->in, node->in_count);
+        forget_notes(node->out, node->out_count);
+    }
     MF_TRY(which->run(compiler, graph));
     MF_EACH_NODE (node, graph) {
         pass_shapes_in(node);

@@ -32,6 +32,7 @@ mf_graph_pass mf_simplify_around_weights; /* simplify.c */
 mf_graph_pass mf_simplify;                /* simplify.c */
 mf_graph_pass mf_merge_repeats;           /* repeats.c */
 mf_graph_pass mf_prepare_products;        /* products.c */
+mf_graph_pass mf_make_codes_unsigned;     /* unsigned.c */
 mf_graph_pass mf_use_integers;            /* quantized.c */
 mf_graph_pass mf_tabulate;                /* tables.c */
 mf_graph_pass mf_recognise_activations;   /* activations.c */

@@ -1,5 +1,6 @@
 /* Quantised graphs stay in 8 bits. The scales are powers of two, so that the float32 operators of
  * the plain run are exact too, and no code may differ. */
+#include "backends/kernels.h"
 #include "tests/graph/passes/builder.h"
 
 #define ROUND(from, to, by)                                                                        \
@@ -82,6 +83,29 @@ TEST_REWRITES(
     {"3x40",
      "f = DequantizeLinear(u8_5x40, p5x3, u8_5x3) axis=1 block_size=16; y = Gemm(x, f) transB=1",
      "BlockedMatMul"})
+
+TEST_REWRITES(signed_codes_keep_their_numbers,
+              {"1x4x5x5",
+               ROUND("x", "a", SIGNED) "b = DequantizeLinear(a_codes, 0.125);" FILTER(
+                   "4x4x3x3") "y1 = Conv(a, f) pads=[1,1,1,1]; y2 = Conv(b, f)",
+               "QuantizeLinear IntegerConv IntegerConv"},
+              {"3x7", "y1 = QuantizeLinear(x, " SIGNED "); y2 = DequantizeLinear(y1, " SIGNED ")",
+               "QuantizeLinear DequantizeLinear"},
+              {"3x7",
+               "q = QuantizeLinear(x, " SIGNED "); y1 = DequantizeLinear(q, " SIGNED
+               "); y2 = Cast(q) to=1",
+               "QuantizeLinear DequantizeLinear Cast"})
+
+/* Once they are unsigned, the second rounding changes no code. */
+TEST(signed_codes_become_unsigned_where_that_is_faster) {
+    const rewrite_case twice = {"3x7",
+                                ROUND("x", "a", SIGNED) "y = QuantizeLinear(a, 0.0625, u8_is125)"};
+    mf_kernels kernels;
+    ck_assert_int_eq(mf_select_kernels(MF_ISA_AUTO, &kernels), MINFER_OK);
+    test_model *m = build_case(&twice, MINFER_FLOAT32);
+    expect_same_unoptimized(m);
+    expect_steps(m, kernels.gemm.prefers_unsigned ? "QuantizeLinear" : "QuantizeLinear Lookup");
+}
 
 TEST_REWRITES(the_rest_runs_in_float32,
               {"1x4x5x5",
