@@ -18,6 +18,10 @@ MF_INLINE vec_s16 sum_distances(vec a, vec b) {
     return (vec_s16)_mm512_sad_epu8((__m512i)a, (__m512i)b);
 }
 
+MF_INLINE vec subtract_to_zero(vec a, vec b) {
+    return (vec)_mm512_subs_epu8((__m512i)a, (__m512i)b);
+}
+
 MF_INLINE vec group_halves(vec_u16 v) {
     return (vec)__builtin_shufflevector(v, v, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15,
                                         16, 18, 20, 22, 17, 19, 21, 23, 24, 26, 28, 30, 25, 27, 29,

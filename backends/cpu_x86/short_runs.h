@@ -6,11 +6,12 @@
  *
  * The file that includes this has included split_tiles.h, and defines:
  *
- *   multiply_bytes(a, b)  vpmaddubsw
- *   sum_distances(a, b)   vpsadbw
- *   group_halves(v)       puts the low halves of each run's words before the high ones
- *   zero_longs(v)         a mask of the 64-bit lanes that are zero
- *   in_register(v)        stops the compiler from loading v anew at each use */
+ *   multiply_bytes(a, b)    vpmaddubsw
+ *   sum_distances(a, b)     vpsadbw
+ *   subtract_to_zero(a, b)  vpsubusb
+ *   group_halves(v)         puts the low halves of each run's words before the high ones
+ *   zero_longs(v)           a mask of the 64-bit lanes that are zero
+ *   in_register(v)          stops the compiler from loading v anew at each use */
 
 enum {
     RUN_WORDS = 4,
@@ -21,10 +22,8 @@ enum {
     /* The runs that are tested at a time, with two bits of a mask for each. */
     TESTED_RUNS = 32,
     /* vpmaddubsw takes A unsigned, so a byte at the centre is staged as this, and what that adds is
-     * taken off. A staged byte must then be under 128, or a pair could saturate. */
-    LIFT = 64,
-    /* Up to here, a byte that is too low wraps around to 128 or more. */
-    HIGHEST_CENTER = 128 + LIFT,
+     * taken off. More leaves room below the centre, and less above it before a pair saturates. */
+    LIFT = 80,
 };
 
 typedef enum run_form {
@@ -112,16 +111,15 @@ static void stage_slice(const mf_strip *strip, size_t first_row, size_t step, st
     }
 }
 
-/* Each 64-bit lane is zero if its part of a run fits. */
-MF_INLINE vec excess(vec_u8 staged, run_form form, uint8_t lift) {
-    if (form == RUN_HALVED) {
-        const vec_u64 pairs = (vec_u64)multiply_bytes((vec)staged, set_bytes(1));
-        return (vec)((pairs + (pairs >> 32)) & 0xff00ff00);
-    }
+/* Each 64-bit lane is zero if its part of a run fits, and no pair in it can saturate. */
+MF_INLINE vec_u64 excess(vec_u8 staged, run_form form, uint8_t lift) {
+    const vec_u64 pairs = (vec_u64)multiply_bytes((vec)staged, set_bytes(1));
+    if (form == RUN_HALVED)
+        return (pairs + (pairs >> 32)) & 0xff00ff00;
     const vec halves = group_halves((vec_u16)staged);
     if (form == RUN_PLAIN)
-        return (vec)((vec_u64)sum_distances(halves, vec_zero()) >> 8);
-    return (vec)((vec_u64)sum_distances(halves, set_bytes(lift)) >> 8 | (vec_u64)(staged & 0x80));
+        return (vec_u64)sum_distances(halves, vec_zero()) >> 8;
+    return (vec_u64)((vec_u16)((vec_u64)sum_distances(halves, set_bytes(lift)) | pairs) >> 8);
 }
 
 /* Tests the runs from `first` on, and moves their centre to the lift. Bit 2 i of the result says
@@ -133,9 +131,13 @@ MF_INLINE uint64_t test_runs(staged_slice *slice, size_t first, run_form form) {
     _Pragma("GCC unroll 4") for (size_t i = mf_round_up(count, RUNS_PER_VECTOR); i > 0;) {
         i -= RUNS_PER_VECTOR;
         vec_u8 staged = (vec_u8)vec_load(&slice->a[first + i]);
-        if (form == RUN_CENTERED)
+        vec_u64 too_low = {0};
+        if (form == RUN_CENTERED) {
+            too_low = (vec_u64)subtract_to_zero(set_bytes(shift), (vec)staged);
             vec_store(&slice->a[first + i], (vec)(staged -= shift));
-        fits = fits << 2 * RUNS_PER_VECTOR | zero_longs(excess(staged, form, lift));
+        }
+        fits =
+            fits << 2 * RUNS_PER_VECTOR | zero_longs((vec)(excess(staged, form, lift) | too_low));
     }
     return ~(fits & fits >> 1) & UINT64_MAX / 3;
 }

@@ -181,7 +181,7 @@ static bool choose_form(short_strip *job) {
     job->form = plain <= halved ? RUN_PLAIN : RUN_HALVED;
     if (uncentered <= CENTERED_COST)
         return true;
-    const uint8_t center = (uint8_t)mf_min(mean_byte(&job->strip, &sample), HIGHEST_CENTER);
+    const uint8_t center = (uint8_t)mean_byte(&job->strip, &sample);
     take_sample(&job->strip, center, &sample);
     if (CENTERED_COST + cost_of_splits(&sample, RUN_CENTERED) >= mf_min(uncentered, WIDENED_COST))
         return uncentered < WIDENED_COST;

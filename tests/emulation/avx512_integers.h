@@ -22,6 +22,7 @@ DEFINE_INTEGER_OPERATION(_mm512_maddubs_epi16, s16, 32,
                                    INT16_MIN, INT16_MAX))
 DEFINE_INTEGER_OPERATION(_mm512_adds_epi16, s16, 32,
                          saturated(a.s16[i] + b.s16[i], INT16_MIN, INT16_MAX))
+DEFINE_INTEGER_OPERATION(_mm512_subs_epu8, u8, 64, saturated(a.u8[i] - b.u8[i], 0, UINT8_MAX))
 DEFINE_INTEGER_OPERATION(_mm512_max_epu8, u8, 64, a.u8[i] > b.u8[i] ? a.u8[i] : b.u8[i])
 
 /* These work within each quarter. */
