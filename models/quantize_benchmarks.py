@@ -3,8 +3,9 @@
     quantize_benchmarks.py OUT --photos PHOTOS MODELS/resnet50.onnx MODELS/minilm.onnx ...
 
 An image model is calibrated on crops of the photos, and written in QDQ form (NAME_qdq) and in
-operator form (NAME_qop), with uint8 activations and int8 weights for each channel. Any other model
-gets dynamic int8 (NAME_dynamic) and 4-bit weights (NAME_q4).
+operator form (NAME_qop), with uint8 activations and int8 weights for each channel; and with the
+quantiser's defaults (NAME_default), which are QDQ, int8 and one scale for each tensor. Any other
+model gets dynamic int8 (NAME_dynamic) and 4-bit weights (NAME_q4).
 """
 
 import argparse
@@ -21,7 +22,12 @@ from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from PIL import Image
 
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
-FORMS = {"qdq": quantization.QuantFormat.QDQ, "qop": quantization.QuantFormat.QOperator}
+BY_CHANNEL = {"per_channel": True, "activation_type": quantization.QuantType.QUInt8}
+FORMS = {
+    "qdq": BY_CHANNEL | {"quant_format": quantization.QuantFormat.QDQ},
+    "qop": BY_CHANNEL | {"quant_format": quantization.QuantFormat.QOperator},
+    "default": {},
+}
 
 
 def crops(photos: Path, size: int, each: int, seed: int) -> Iterator[NDArray[np.float32]]:
@@ -51,15 +57,12 @@ def quantize_images(model: Path, out_dir: Path, photos: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         prepared = Path(folder) / model.name
         quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True)
-        for suffix, form in FORMS.items():
+        for suffix, settings in FORMS.items():
             quantization.quantize_static(
                 prepared,
                 out_dir / f"{model.stem}_{suffix}.onnx",
                 Calibration(image.name, crops(photos, size, each=3, seed=0)),
-                quant_format=form,
-                per_channel=True,
-                activation_type=quantization.QuantType.QUInt8,
-                weight_type=quantization.QuantType.QInt8,
+                **settings,
             )
 
 

@@ -40,12 +40,8 @@ typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
         MF_UNROLL                                                                                  \
     for (int j = 0; j < (shape).vectors; j++)
 
-/* The inner loop, which takes the cursor to byte `end` of A's rows. An instruction set with a
- * better one defines it after including this file. */
-MF_INLINE void add_words(tile_shape shape, tile_cursor *at, size_t end, tile_sums sums);
-
-#ifndef VEC_HAS_TILE_LOOP
-MF_INLINE void add_words(tile_shape shape, tile_cursor *at, size_t end, tile_sums sums) {
+/* The inner loop, which takes the cursor to byte `end` of A's rows. */
+MF_INLINE void add_each_word(tile_shape shape, tile_cursor *at, size_t end, tile_sums sums) {
     for (; at->a_offset != end; at->a_offset += MF_WORD) {
         __builtin_prefetch((const void *)at->upcoming, 0, 2);
         vec weights[TILE_VECTORS];
@@ -59,6 +55,14 @@ MF_INLINE void add_words(tile_shape shape, tile_cursor *at, size_t end, tile_sum
         at->b += at->b_stride;
         at->upcoming += at->upcoming_step;
     }
+}
+
+/* An instruction set with a better one defines this after including the file. */
+MF_INLINE void add_words(tile_shape shape, tile_cursor *at, size_t end, tile_sums sums);
+
+#ifndef VEC_HAS_TILE_LOOP
+MF_INLINE void add_words(tile_shape shape, tile_cursor *at, size_t end, tile_sums sums) {
+    add_each_word(shape, at, end, sums);
 }
 #endif
 

@@ -1,0 +1,41 @@
+/* The inner loop of the f32 tile, for AVX2. At one word a round, a fifth of the instructions are
+ * the loop's own. That slows a narrow core, or one that two threads share. */
+
+enum {
+    UNROLLED_WORDS = 4,
+    DENSE_STRIDE = TILE_VECTORS * sizeof(vec),
+};
+
+/* With one register to spare, the compiler would move and spill the sums of an unrolled loop. */
+MF_INLINE void add_product(vec *sum, vec a, vec b) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(*sum) : "x"(a), "x"(b));
+}
+
+MF_INLINE void add_round(int rows, tile_cursor *at, tile_sums sums) {
+    __builtin_prefetch((const void *)at->upcoming, 0, 2);
+    MF_UNROLL
+    for (size_t word = 0; word < UNROLLED_WORDS; word++) {
+        const char *b = at->b + word * DENSE_STRIDE;
+        const vec left = vec_load(b), right = vec_load(b + sizeof(vec));
+        MF_UNROLL
+        for (int i = 0; i < rows; i++) {
+            const vec a = vec_set(((const float *)(at->a[i] + (ptrdiff_t)at->a_offset))[word]);
+            add_product(&sums[i][0], a, left);
+            add_product(&sums[i][1], a, right);
+        }
+    }
+    at->a_offset += UNROLLED_WORDS * (size_t)MF_WORD;
+    at->b += UNROLLED_WORDS * (size_t)DENSE_STRIDE;
+    at->upcoming += UNROLLED_WORDS * at->upcoming_step;
+}
+
+/* A round fetches one line, which is too little for a strip of few rows. */
+MF_INLINE void add_words(tile_shape shape, tile_cursor *at, size_t end, tile_sums sums) {
+    if (shape.rows >= TILE_ROWS - 1 && shape.vectors == TILE_VECTORS &&
+        at->b_stride == DENSE_STRIDE && at->upcoming_step <= MF_CACHE_LINE / UNROLLED_WORDS) {
+        const size_t last = end - (end - at->a_offset) % (UNROLLED_WORDS * (size_t)MF_WORD);
+        while (at->a_offset != last)
+            add_round(shape.rows, at, sums);
+    }
+    add_each_word(shape, at, end, sums);
+}
