@@ -166,6 +166,25 @@ TEST_EACH(integer_products_are_exact_with_any_epilogue, 4 * 4 * 6) {
     check_all_tables(&task, expected, 0);
 }
 
+/* Without VNNI, these take the tile that sums in 16 bits. */
+TEST_EACH(bytes_near_one_value_multiply_exactly, 24) {
+    random_seed((uint64_t)_i);
+    problem task = random_problem(MF_PRODUCT_U8S8, _i % 4 == 0 ? 600 : 100);
+    task.k = mf_max(task.k / MF_WORD * MF_WORD, 1);
+    task.a = random_matrix(MINFER_UINT8, task.m, task.k, false);
+    task.b = random_matrix(MINFER_INT8, task.k, task.n, false);
+    const int64_t center = _i % 3 == 0 ? 0 : random_int(0, 255), reach = random_int(1, 60);
+    for (size_t i = 0; i < task.m * task.k; i++)
+        if (random_int(0, 199) > 0)
+            ((uint8_t *)task.a.data)[i] =
+                (uint8_t)mf_clamp(center + random_int(-reach, reach), 0, UINT8_MAX);
+    task.epilogue.rescale = &(mf_rescale){MINFER_INT32};
+    double *expected = test_alloc(task.m * task.n, sizeof *expected);
+    for (size_t i = 0; i < task.m * task.n; i++)
+        expected[i] = sum_at(&task, i / task.n, i % task.n);
+    check_all_tables(&task, expected, 0);
+}
+
 TEST_EACH(float_products_match_a_plain_sum, 24) {
     random_seed((uint64_t)_i);
     /* The deepest are cut into slices. */
