@@ -74,8 +74,8 @@ MF_INLINE void sum_run(const staged_slice *slice, size_t run, size_t column, int
     const size_t stride = slice->runs * RUN_BYTES, end = slice->rows * MF_WIDEST_PANEL;
     uint32_t *row = &out->words[0][column];
     _Pragma("GCC unroll 2") for (size_t at = 0; at < end; at += MF_WIDEST_PANEL, a += stride) {
-        vec_u16 halves[DOT_VECTORS];
-        vec_u32 sums[DOT_VECTORS];
+        vec_u16 halves[DOT_VECTORS] = {0};
+        vec_u32 sums[DOT_VECTORS] = {0};
         EACH_DOT(RUN_WORDS, vectors) {
             uint32_t *sum = row + at + (size_t)j * VEC_LANES;
             const vec word = vec_set_word(a + (size_t)i * MF_WORD);
