@@ -99,8 +99,10 @@ run_tests() {
 }
 
 # Runs a command with fixed addresses where that is allowed. Older sanitizer runtimes crash at
-# random on kernels that spread addresses widely.
+# random on kernels that spread addresses widely. Their leak check can also misread the bounds of
+# thread-local blocks and crash (google/sanitizers#1322), so it is told not to track those.
 unrandomised() {
+    local -x ASAN_OPTIONS=intercept_tls_get_addr=0:${ASAN_OPTIONS:-}
     if setarch -R true 2>/dev/null; then setarch -R "$@"; else "$@"; fi
 }
 
