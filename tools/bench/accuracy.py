@@ -2,6 +2,7 @@
 
     accuracy.py resnet50.onnx resnet50_qdq.onnx --photos PHOTOS
     accuracy.py minilm.onnx minilm_dynamic.onnx --text FILE --tokenizer tokenizer.json
+    accuracy.py resnet50.onnx resnet50.onnx --photos PHOTOS --precision bf16
 
 The distance is the root mean square of the difference in the first output, over that of the float
 result, which ONNX Runtime computes. Photos are prepared as for ImageNet; text is cut into runs of
@@ -61,6 +62,7 @@ def main() -> None:
     source.add_argument("--photos", type=existing, help="a folder")
     source.add_argument("--text", type=existing, help="a file")
     parser.add_argument("--tokenizer", type=existing, help="the model's tokenizer.json")
+    parser.add_argument("--precision", choices=["f32", "bf16"], default="f32", help="default: f32")
     args = parser.parse_args()
     if args.text and not args.tokenizer:
         parser.error("--text needs --tokenizer")
@@ -73,7 +75,8 @@ def main() -> None:
     expected = first_outputs(Setup("onnxruntime", args.float_model), cases)
     for model in args.models:
         for kind in ("minfer", "onnxruntime", "openvino"):
-            actual = first_outputs(Setup(kind, model, library=args.library), cases)
+            setup = Setup(kind, model, library=args.library, precision=args.precision)
+            actual = first_outputs(setup, cases)
             distance = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
             print(f"{model.stem:24} {kind:12} {distance:.4f}")
 

@@ -25,6 +25,7 @@ class Setup:
     threads: int = 1
     isa: str | None = None
     library: Path | None = None
+    precision: str = "f32"
 
 
 class Engine(Protocol):

@@ -68,8 +68,8 @@ class Runtime:
     def open(self, example: Feeds) -> None:
         options = self.api.minfer_options_new()
         try:
-            for key, value in {"threads": self.setup.threads, "isa": self.setup.isa}.items():
-                if value is not None:
+            for key in ("threads", "isa", "precision"):
+                if (value := getattr(self.setup, key)) is not None:
                     text = str(value).encode()
                     self.check(self.api.minfer_options_set(options, key.encode(), text))
             self.check(self.api.minfer_open(bytes(self.setup.model), options, byref(self.model)))

@@ -1,4 +1,4 @@
-"""OpenVINO at its best true-f32 settings: static shapes, the latency hint, and no silent bf16."""
+"""OpenVINO at its best settings: static shapes, the latency hint, and no silent bf16."""
 
 import os
 import sys
@@ -26,7 +26,7 @@ class Runtime:
         model.reshape(shapes)
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": self.setup.precision,
             "INFERENCE_NUM_THREADS": self.setup.threads,
             # Without this it uses one thread where the two CPUs are halves of one core.
             "ENABLE_HYPER_THREADING": True,

@@ -51,7 +51,8 @@ def check_outputs(
     entries: dict[str, Entry], workers: dict[str, Worker], feeds: Feeds, quantized: bool
 ) -> None:
     """Compares what the last timed runs computed with the most trusted engine's outputs."""
-    running = [name for name in workers if entries[name].failure is None]
+    # The original is another model. accuracy.py measures the distance from it.
+    running = [name for name in workers if entries[name].failure is None and name != "original"]
     trusted = [name for name in ("onnxruntime", "openvino", "baseline") if name in running]
     if not running:
         return

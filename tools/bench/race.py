@@ -4,6 +4,8 @@
     race.py MODELS --peers ncnn mnn                against the small runtimes
     race.py MODELS --starts 3                      also time to first result, and peak memory
     race.py a.onnx --baseline old.so --rounds 7    before and after; the same file shows the noise
+    race.py q.onnx --quantized --original a.onnx   also against minfer on the float model
+    race.py MODELS --precision bf16                minfer and OpenVINO round; the others stay f32
 
 A ratio is a rival's cost over minfer's, so above 1 minfer wins. Outputs are compared in the same
 run. The exit status is 1 if minfer fails or differs, or if no rival finishes.
@@ -43,6 +45,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--starts", type=positive, help="report start-up costs: the median of this many processes")
     add("--isa", choices=["avx2"], help="hold every engine to this, or leave it out")
     add("--quantized", action="store_true", help="the models are; see accuracy.py for their errors")
+    add("--original", type=existing, help="the float model, for minfer to run in f32 as a rival")
+    add("--precision", choices=["f32", "bf16"], default="f32", help="default: f32")
     add("--json", type=Path, metavar="FILE", help="also write every measurement to this file")
     args = parser.parse_args()
 
@@ -59,9 +63,13 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def race_model(model: Path, args: argparse.Namespace) -> list[Heat]:
-    setups = {"minfer": Setup("minfer", model, isa=args.isa, library=args.library)}
+    subject = Setup("minfer", model, isa=args.isa, library=args.library, precision=args.precision)
+    setups = {"minfer": subject}
     if args.baseline:
-        setups["baseline"] = replace(setups["minfer"], library=args.baseline)
+        setups["baseline"] = replace(subject, library=args.baseline)
+    if args.original:
+        setups["original"] = replace(subject, model=args.original, precision="f32")
+    rounded = args.quantized or args.precision != "f32"
     names = [*setups, *args.peers]
     feeds = make_feeds(model)[0]
 
@@ -70,14 +78,13 @@ def race_model(model: Path, args: argparse.Namespace) -> list[Heat]:
         unconverted = {}
         for peer in dict.fromkeys(args.peers):
             try:
-                setups[peer] = Setup(peer, convert(peer, model, feeds, Path(folder)), isa=args.isa)
+                converted = convert(peer, model, feeds, Path(folder))
+                setups[peer] = replace(subject, kind=peer, model=converted)
             except EngineError as error:
                 unconverted[peer] = Entry(failure=str(error))
         for threads in args.threads:
             threaded = {name: replace(setup, threads=threads) for name, setup in setups.items()}
-            entries = unconverted | run_heat(
-                threaded, feeds, args.rounds, args.starts or 1, args.quantized
-            )
+            entries = unconverted | run_heat(threaded, feeds, args.rounds, args.starts or 1, rounded)
             heats.append(Heat(model.stem, threads, {name: entries[name] for name in names}))
     return heats
 
