@@ -11,3 +11,7 @@
 void mf_install_avx512_quantized(mf_kernels *kernels) {
     install_quantized(kernels);
 }
+
+void mf_multiply_avx512_depthwise(const mf_strip *strip) {
+    multiply_depthwise(strip);
+}

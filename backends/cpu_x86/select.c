@@ -21,6 +21,7 @@ void mf_install_x86(mf_isa ceiling, mf_kernels *kernels) {
     if (ceiling < MF_ISA_AVX512_VNNI || !__builtin_cpu_supports("avx512vnni"))
         return;
     mf_install_avx512vnni(kernels);
+    mf_install_avx512vnni_depthwise(kernels);
     if (ceiling < MF_ISA_AVX512_BF16 || !__builtin_cpu_supports("avx512bf16"))
         return;
     mf_install_avx512bf16(kernels);

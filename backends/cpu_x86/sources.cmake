@@ -17,6 +17,7 @@ if(MINFER_AVX512)
   minfer_x86_level(avx512_narrow ${avx512})
   minfer_x86_level(avx512_quantized ${avx512})
   minfer_x86_level(avx512vnni ${avx512} -mavx512vnni)
+  minfer_x86_level(avx512vnni_depthwise ${avx512} -mavx512vnni)
   minfer_x86_level(avx512bf16 ${avx512} -mavx512bf16)
   minfer_x86_level(amx) # its instructions are in assembly
 else()

@@ -11,8 +11,12 @@ void mf_install_avx512(mf_kernels *kernels);
 void mf_install_avx512_narrow(mf_kernels *kernels);
 void mf_install_avx512_quantized(mf_kernels *kernels);
 void mf_install_avx512vnni(mf_kernels *kernels);
+void mf_install_avx512vnni_depthwise(mf_kernels *kernels);
 void mf_install_avx512bf16(mf_kernels *kernels);
 /* This one finds out for itself whether it can be used. */
 void mf_install_amx(mf_kernels *kernels);
+
+/* The VNNI level falls back on this one. */
+void mf_multiply_avx512_depthwise(const mf_strip *strip);
 
 #endif

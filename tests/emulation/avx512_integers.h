@@ -30,6 +30,10 @@ DEFINE_INTEGER_OPERATION(_mm512_unpacklo_epi8, u8, 64,
                          (i % 2 ? &b : &a)->u8[i / 16 * 16 + i % 16 / 2])
 DEFINE_INTEGER_OPERATION(_mm512_unpackhi_epi8, u8, 64,
                          (i % 2 ? &b : &a)->u8[i / 16 * 16 + i % 16 / 2 + 8])
+DEFINE_INTEGER_OPERATION(_mm512_unpacklo_epi16, u16, 32,
+                         (i % 2 ? &b : &a)->u16[i / 8 * 8 + i % 8 / 2])
+DEFINE_INTEGER_OPERATION(_mm512_unpackhi_epi16, u16, 32,
+                         (i % 2 ? &b : &a)->u16[i / 8 * 8 + i % 8 / 2 + 4])
 DEFINE_INTEGER_OPERATION(_mm512_packs_epi32, s16, 32,
                          saturated((i % 8 < 4 ? &a : &b)->s32[i / 8 * 4 + i % 4], INT16_MIN,
                                    INT16_MAX))

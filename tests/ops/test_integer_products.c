@@ -107,6 +107,37 @@ TEST_EACH(convolutions_are_exact, 4 * MF_COUNT_OF(convs)) {
     expect_same_everywhere(m);
 }
 
+/* VNNI has a faster way for each 64 channels whose weights, less their zero point, fit in a byte.
+ * In the second and third 64, one weight is just too large and just too small. */
+TEST_EACH(depthwise_weights_at_a_bytes_edge_are_exact, 8) {
+    const int kernel = _i + 1, taps = kernel * kernel;
+    const conv_case c = {200, 1, 1, 9, 8, kernel, 1 + _i % 2, 1, 1};
+    const int pixels = output_size(&c, c.height) * output_size(&c, c.width);
+    int8_t *weights = test_alloc(200, (size_t)taps), zeros[200] = {[70] = -1, [191] = 1};
+    for (int i = 0; i < 200 * taps; i++)
+        weights[i] = (int8_t)(zeros[i / taps] ? 0 : random_int(-128, 127));
+    weights[(ptrdiff_t)70 * taps] = 127;
+    weights[192 * taps - 1] = -128;
+    test_model *m = new_model(17);
+    const codes in[] = {add_codes(m, "x", MINFER_UINT8, "1x200x9x8", false),
+                        add_codes(m, "z", MINFER_UINT8, "", true),
+                        {weights, MINFER_INT8},
+                        {zeros, MINFER_INT8}};
+    weight(m, "w", MINFER_INT8, text("200x1x%dx%d", kernel, kernel), RAW(weights));
+    weight(m, "wz", MINFER_INT8, "200", RAW(zeros));
+    node(m, "y = QLinearConv(x, 1.0, z, w, 1.0, wz, 512.0, z) %s",
+         text("group=200 strides=[%d,%d] pads=[1,1,1,1]", c.stride, c.stride));
+    output(m, "y");
+
+    double *y = test_alloc(200 * (size_t)pixels, sizeof *y);
+    for (int i = 0; i < 200 * pixels; i++)
+        y[i] = requantize(convolve(&c, in, i), 1.0F / 512, in[1]);
+    expect(m, "y", text("1x200x%dx%d", output_size(&c, c.height), output_size(&c, c.width)),
+           NUMBERS(y, 200 * (size_t)pixels));
+    tolerance(m, 0, 0);
+    expect_same_everywhere(m);
+}
+
 static const struct {
     size_t m, k, n;
     bool batched; /* B has a matrix for each of A's */
