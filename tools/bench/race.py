@@ -84,7 +84,8 @@ def race_model(model: Path, args: argparse.Namespace) -> list[Heat]:
                 unconverted[peer] = Entry(failure=str(error))
         for threads in args.threads:
             threaded = {name: replace(setup, threads=threads) for name, setup in setups.items()}
-            entries = unconverted | run_heat(threaded, feeds, args.rounds, args.starts or 1, rounded)
+            raced = run_heat(threaded, feeds, args.rounds, args.starts or 1, rounded)
+            entries = unconverted | raced
             heats.append(Heat(model.stem, threads, {name: entries[name] for name in names}))
     return heats
 
