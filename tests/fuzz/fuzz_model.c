@@ -27,7 +27,8 @@ static volatile sig_atomic_t ticks;
 
 static void on_tick(int number) {
     (void)number;
-    if (++ticks > MOST_TICKS)
+    /* Only once: a second abort, on another thread, ends libFuzzer before it saves the input. */
+    if (++ticks == MOST_TICKS)
         abort();
     minfer_cancel(running);
 }
