@@ -1,7 +1,7 @@
 /* RoiAlign: pools a grid of bilinear samples in each bin of each region.
  *
- * A bin's samples are a product of two axes, and so are its taps. For an average, the taps that
- * neighbouring samples share are merged, so each pixel is read once. */
+ * A bin's samples are a product of two axes, and so are its taps. The taps that neighbouring
+ * samples share are merged, so each pixel is read once. */
 #include "ops/engines/indices.h"
 #include "ops/image/regions.h"
 #include "ops/registry.h"
@@ -39,39 +39,46 @@ static minfer_status types(const mf_step *step) {
     return mf_check_type(step, 2, MF_INDICES);
 }
 
-/* Samples that are not counted by sampling_ratio are over half a pixel apart, and have two taps. */
-static size_t axis_capacity(const mf_step *step) {
-    const mf_regions *plan = step->plan;
-    const size_t stated = (size_t)((const align_params *)step->params)->samples;
-    return 2 * mf_max(stated, 2 * mf_max(plan->sizes[0], plan->sizes[1]) + 8);
+/* An axis has at most one tap for each pixel, and a tap has two weights. */
+static size_t axis_capacity(const mf_regions *plan) {
+    return 2 * mf_max(plan->sizes[0], plan->sizes[1]);
 }
 
 static minfer_status infer(mf_step *step) {
-    MF_TRY(mf_plan_regions(step, 4, ((const align_params *)step->params)->bins));
+    const align_params *params = step->params;
+    MF_TRY(mf_plan_regions(step, 4, params->bins));
     const mf_regions *plan = step->plan;
     MF_REQUIRE(mf_count(step->in[2]) == plan->count, "there are %zu batch indices for %zu regions",
                mf_count(step->in[2]), plan->count);
     step->worker_bytes =
-        2 * mf_taps_bytes(axis_capacity(step)) + mf_taps_bytes(plan->sizes[0] * plan->sizes[1]);
+        2 * mf_taps_bytes(axis_capacity(plan)) + mf_taps_bytes(plan->sizes[0] * plan->sizes[1]);
+    step->flops += 32 * (double)params->samples * (double)plan->count * (double)plan->bins[0] *
+                   (double)plan->bins[1];
     return MINFER_OK;
 }
 
 /* The taps of a bin along one axis. */
 typedef struct axis_taps {
     size_t *sources;
-    double *weights;
+    /* Of the weights that a pixel gets, an average needs the sum. A maximum needs the greatest, and
+     * the least too, since that wins where the pixel is negative. */
+    double *weights, *least;
     size_t count;
     bool overhangs; /* some samples lie outside the image, and are zero */
 } axis_taps;
 
-static void add_tap(axis_taps *taps, size_t source, double weight, bool merges) {
-    for (size_t back = 1; merges && back <= mf_min(taps->count, 2); back++) {
-        if (taps->sources[taps->count - back] == source) {
-            taps->weights[taps->count - back] += weight;
+static void add_tap(axis_taps *taps, size_t source, double weight, bool takes_max) {
+    for (size_t back = 1; back <= mf_min(taps->count, 2); back++) {
+        const size_t tap = taps->count - back;
+        if (taps->sources[tap] == source) {
+            const double before = taps->weights[tap];
+            taps->weights[tap] = !takes_max ? before + weight : weight > before ? weight : before;
+            taps->least[tap] = weight < taps->least[tap] ? weight : taps->least[tap];
             return;
         }
     }
     taps->sources[taps->count] = source;
+    taps->least[taps->count] = weight;
     taps->weights[taps->count++] = weight;
 }
 
@@ -92,8 +99,8 @@ static void sample_axis(const align_params *params, double start, double length,
             continue;
         const double x = place < 0 ? 0 : place > (double)size - 1 ? (double)size - 1 : place;
         const size_t below = (size_t)x;
-        add_tap(taps, below, share * (1 - (x - (double)below)), !params->takes_max);
-        add_tap(taps, mf_min(below + 1, size - 1), share * (x - (double)below), !params->takes_max);
+        add_tap(taps, below, share * (1 - (x - (double)below)), params->takes_max);
+        add_tap(taps, mf_min(below + 1, size - 1), share * (x - (double)below), params->takes_max);
         inside++;
     }
     taps->overhangs = inside == 0 || (double)inside < samples;
@@ -110,8 +117,9 @@ static void take_largest(const mf_step *step, const axis_taps axes[2], mf_image 
             const size_t row =
                 channel * in.channel_stride + axes[0].sources[y] * plan->sizes[1] * in.pixel_stride;
             for (size_t x = 0; x < axes[1].count; x++) {
-                const double value = axes[0].weights[y] * axes[1].weights[x] *
-                                     mf_real_at(&from, row + axes[1].sources[x] * in.pixel_stride);
+                const double pixel = mf_real_at(&from, row + axes[1].sources[x] * in.pixel_stride);
+                const double value = pixel < 0 ? axes[0].least[y] * axes[1].least[x] * pixel
+                                               : axes[0].weights[y] * axes[1].weights[x] * pixel;
                 best = value > best ? value : best;
             }
         }
@@ -159,12 +167,13 @@ static minfer_status pool_row(const mf_step *step, size_t region, size_t y, axis
 
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const mf_regions *plan = step->plan;
-    const size_t capacity = axis_capacity(step);
+    const size_t capacity = axis_capacity(plan);
     char *scratch = worker->scratch;
     axis_taps axes[2];
     for (int axis = 0; axis < 2; axis++, scratch += mf_taps_bytes(capacity)) {
         const mf_taps room = mf_taps_in(scratch, MINFER_FLOAT64, capacity);
-        axes[axis] = (axis_taps){room.sources, room.weights.data};
+        double *weights = room.weights.data;
+        axes[axis] = (axis_taps){room.sources, weights, weights + capacity / 2};
     }
     const mf_taps taps = mf_taps_in(scratch, step->in[0]->dtype, plan->sizes[0] * plan->sizes[1]);
     const mf_range rows = mf_share(worker, plan->count * plan->bins[0]);

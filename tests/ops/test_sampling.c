@@ -73,6 +73,21 @@ TEST(roi_align_takes_the_largest_weighted_tap) {
            "y", "1x1x1x1", VALUES(2.5));
 }
 
+/* All samples lie between pixels 1 and 2, where the largest is the eleventh of the image. */
+static test_model *largest_tap(double first, int samples) {
+    test_model *m =
+        one_node(16, MINFER_FLOAT32, "1x1x4x4", COUNTING_FROM(first),
+                 text("y = RoiAlign(x, rois, [0]) mode=max sampling_ratio=%d", samples));
+    weight(m, "rois", MINFER_FLOAT32, "1x4", VALUES(1.5, 1.5, 2.5, 2.5));
+    return m;
+}
+
+TEST(roi_align_finds_the_largest_of_taps_that_share_a_pixel) {
+    expect(largest_tap(0, 2), "y", "1x1x1x1", VALUES(10 * 0.75 * 0.75));
+    expect(largest_tap(-16, 2), "y", "1x1x1x1", VALUES(-6 * 0.25 * 0.25));
+    expect(largest_tap(0, 4096), "y", "1x1x1x1", VALUES(10 * (8191.0 / 8192) * (8191.0 / 8192)));
+}
+
 TEST(roi_align_walks_only_the_part_of_a_region_on_the_image) {
     expect(pooled(16, "y = RoiAlign(x, rois, [0])", "1x4", VALUES(-1e11, -1e11, 1e11, 1e11)), "y",
            "1x1x1x1", VALUES(0));
