@@ -13,6 +13,7 @@ endfunction()
 
 add_fuzzer(model)
 target_sources(fuzz_model PRIVATE mutator.c)
+target_link_options(fuzz_model PRIVATE LINKER:--wrap=mf_step_plan)
 add_fuzzer(value)
 add_fuzzer(npy minfer_cli)
 add_fuzzer(labels minfer_image_static)

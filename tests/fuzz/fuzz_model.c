@@ -8,6 +8,7 @@
 
 #include "core/names.h"
 #include "core/options.h"
+#include "graph/step.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -20,7 +21,20 @@ enum {
      * a call that outlasts all of them is a hang. */
     TICK_MICROSECONDS = 50000,
     MOST_TICKS = 400,
+    /* A step that states more arithmetic than this is planned but not run. It could outlast the
+     * ticks with nothing wrong. */
+    MOST_FLOPS = 500000000,
 };
+
+/* The linker sends the library's calls of mf_step_plan here, and sets these names. */
+minfer_status plan_step(mf_step *step, size_t threads) __asm__("__real_mf_step_plan");
+minfer_status plan_short_step(mf_step *step, size_t threads) __asm__("__wrap_mf_step_plan");
+
+minfer_status plan_short_step(mf_step *step, size_t threads) {
+    MF_TRY(plan_step(step, threads));
+    MF_REQUIRE(step->flops <= MOST_FLOPS, "the step is too long to fuzz");
+    return MINFER_OK;
+}
 
 static minfer_session *volatile running;
 static volatile sig_atomic_t ticks;
