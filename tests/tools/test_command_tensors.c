@@ -128,6 +128,15 @@ TEST(a_full_disk_is_reported) {
         "cannot write out/y.npy: No space left on device");
 }
 
+TEST(a_replaced_file_keeps_its_permissions) {
+    doubled_relu();
+    const char *save_and_list = "minfer run m.onnx --input x.npy --output out >log; ls -l out";
+    assert_has(succeed(text("umask 027; %s", save_and_list)).out, "-rw-r-----");
+    assert_has(succeed(text("chmod 600 out/y.npy; %s", save_and_list)).out, "-rw-------");
+    assert_has(succeed(text("chmod 664 out/y.npy; umask 077; %s", save_and_list)).out,
+               "-rw-rw-r--");
+}
+
 TEST(a_link_to_a_file_stays_a_link) {
     doubled_relu();
     save_text("elsewhere.npy", "earlier");

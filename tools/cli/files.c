@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -148,9 +149,25 @@ bool make_folder(const char *path) {
     return is_folder(path) || FAIL("cannot make the folder %s: %s", path, strerror(error));
 }
 
-static bool write_and_close(const char *target, const char *mode, const char *path,
-                            bool (*write)(FILE *, const void *), const void *content) {
-    FILE *file = fopen(target, mode);
+/* A new file that is to replace another, if that exists, and so has its permissions before it has
+ * any contents. Only root can keep another's ownership. Where the group cannot be kept
+ * either, the new one gets only what everybody has. */
+static FILE *create_replacement(const char *path, const char *replaced) {
+    struct stat old;
+    if (stat(replaced, &old) != 0)
+        return fopen(path, "wbx");
+    const int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (file < 0)
+        return NULL;
+    const bool same_group =
+        fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, (uid_t)-1, old.st_gid) == 0;
+    const mode_t as_others = (old.st_mode & 0707) | (old.st_mode & 07) << 3;
+    fchmod(file, same_group ? old.st_mode & 0777 : as_others); /* FAT, for one, has none */
+    return fdopen(file, "wb");
+}
+
+static bool write_and_close(FILE *file, const char *path, bool (*write)(FILE *, const void *),
+                            const void *content) {
     if (!file)
         return FAIL("cannot write %s: %s", path, strerror(errno));
     bool ok = write(file, content);
@@ -164,14 +181,14 @@ bool write_file(const char *path, bool (*write)(FILE *, const void *), const voi
         return write(stdout, content);
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return write_and_close(path, "wb", path, write, content); /* a pipe or a device */
+        return write_and_close(fopen(path, "wb"), path, write, content); /* a pipe or a device */
 
     char *linked = realpath(path, NULL); /* a link stays, and its file is replaced */
     const char *target = linked ? linked : path;
     int folder_length = (int)(file_name(target) - target);
     char *partial = format_text("%.*s.minfer-%ld.part", folder_length, target, (long)getpid());
     unlink(partial); /* left by a process that was killed */
-    bool ok = write_and_close(partial, "wbx", path, write, content) &&
+    bool ok = write_and_close(create_replacement(partial, target), path, write, content) &&
               (rename(partial, target) == 0 || FAIL("cannot write %s: %s", path, strerror(errno)));
     if (!ok)
         unlink(partial);

@@ -50,8 +50,8 @@ void walk_skip(tree_walk *walk);
 /* Makes a folder and its parents, unless they exist. */
 bool make_folder(const char *path);
 
-/* Writes a file that appears whole or not at all. `write` need not test its writes; it returns
- * false after recording a failure of its own. */
+/* Writes a file that appears whole or not at all, with the permissions of any that it replaces.
+ * `write` need not test its writes; it returns false after recording a failure of its own. */
 bool write_file(const char *path, bool (*write)(FILE *, const void *), const void *content);
 
 #endif
