@@ -5,7 +5,18 @@ static const struct {
     const char *line, *cause;
 } wrong_calls[] = {
     {"minfer", "pass a model and an image"},
-    {"minfer m.onnx a.jpg --colour", "unknown flag --colour"},
+    {"minfer m.onnx a.jpg --colour", "unknown flag --colour (see"},
+    {"minfer m.onnx a.jpg -x", "unknown flag -x (see"},
+    {"minfer m.onnx a.jpg --lables=l.txt", "unknown flag --lables; did you mean --labels?"},
+    {"minfer m.onnx a.jpg --crop_fraction 1", "did you mean --crop-fraction?"},
+    {"minfer m.onnx a.jpg --thre 1", "did you mean --threads or --threshold?"},
+    {"minfer info m.onnx -threads 1", "unknown flag -threads; did you mean --threads?"},
+    {"minfer --num_threads 1 info m.onnx", "did you mean --threads?"},
+    {"minfer info m.onnx --JSON", "did you mean --json?"},
+    {"minfer info m.onnx --lables l.txt", "unknown flag --lables (see"},
+    {"minfer bench --layuot nhwc --op conv", "did you mean --layout?"},
+    {"minfer bnech m.onnx --runs 1", "did you mean `minfer bench`?"},
+    {"minfer benchmark m.onnx", "did you mean `minfer bench`?"},
     {"minfer m.onnx a.jpg --top", "--top needs a value"},
     {"minfer m.onnx a.jpg --top 0", "--top must be a whole number from 1, not '0'"},
     {"minfer m.onnx a.jpg --mean 1,2", "--mean must be one number or three"},
@@ -59,6 +70,15 @@ TEST(a_folder_stands_for_its_model) {
     assert_refused("minfer info hub", 1, "2 models", "hub/large.onnx");
     save_model(model, "hub/onnx/model.onnx");
     assert_has(succeed("minfer info hub/").out, "hub/onnx/model.onnx");
+}
+
+TEST(a_model_may_have_nearly_a_command_s_name) {
+    succeed("cp \"$SOURCE/models/classifier.onnx\" infos && minfer infos");
+    assert_refused("minfer bench.onnx", 1, "No such file");
+}
+
+TEST(the_help_shows_flags_in_groups) {
+    assert_has(succeed("minfer --help").out, "\nPreprocessing:\n  --bgr", "\nGeneral:\n  --json");
 }
 
 TEST(help_is_a_command_too) {

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "files.h"
 #include "report.h"
+#include "spelling.h"
 
 const flag common_flags[] = {
     {"json", NULL, "print results as JSON, one object a line"},
@@ -47,35 +49,85 @@ static bool in_group(const flag *group, const char *name) {
 }
 
 static bool takes_flag(const command *chosen, const char *name) {
-    for (const flag *const *group = chosen->flags; *group; group++)
-        if (in_group(*group, name))
+    for (const flag_group *group = chosen->groups; group->title; group++)
+        if (in_group(group->flags, name))
             return true;
     return in_group(common_flags, name);
+}
+
+/* Whether a flag is of use to the command whose name has been read so far, if one has. */
+static bool may_apply(const char *name, const command *const *commands, const arguments *call) {
+    if (call->operand_count == 0)
+        return true;
+    bool named = false;
+    for (; (*commands)->name; commands++) {
+        if (strcmp(call->operands[0], (*commands)->name) != 0)
+            continue;
+        if (takes_flag(*commands, name))
+            return true;
+        named = true;
+    }
+    return !named && takes_flag(*commands, name);
+}
+
+static _Noreturn void refuse_flag(const char *word, const struct option *known,
+                                  const command *const *commands, const arguments *call) {
+    char *typed = format_text("%.*s", (int)strcspn(word, "="), word), *completions = NULL;
+    suggestion best = {typed + strspn(typed, "-")};
+    for (; known->name; known++) {
+        if (!may_apply(known->name, commands, call))
+            continue;
+        offer_word(&best, known->name);
+        if (strlen(best.typed) > 1 && strncmp(known->name, best.typed, strlen(best.typed)) == 0)
+            append_text(&completions, "%s%s", completions ? " or --" : "", known->name);
+    }
+    if (completions || best.word)
+        wrong_call("unknown flag %s; did you mean --%s?", typed,
+                   completions ? completions : best.word);
+    wrong_call("unknown flag %s", typed);
+}
+
+/* A first operand that is no command is a model, unless there is none and it is nearly a command.
+ */
+static void refuse_mistyped_command(const char *word, const command *const *commands) {
+    if (strpbrk(word, "./") || is_file(word) || is_folder(word))
+        return;
+    suggestion best = {word};
+    offer_word(&best, "help");
+    for (; (*commands)->name; commands++)
+        offer_word(&best, (*commands)->name);
+    if (best.word && strcmp(best.word, word) != 0)
+        wrong_call("%s is no command and no file; did you mean `minfer %s`?", word, best.word);
 }
 
 /* Flags may stand before the command's name, so they are read against those of all commands. */
 static void read_flags(int argc, char **argv, const command *const *commands, arguments *call) {
     option_list options = {allocate(1, sizeof(struct option))};
     add_options(&options, common_flags);
+    const command *const *each = commands;
     do {
-        for (const flag *const *group = (*commands)->flags; *group; group++)
-            add_options(&options, *group);
-    } while ((*commands++)->name);
+        for (const flag_group *group = (*each)->groups; group->title; group++)
+            add_options(&options, group->flags);
+    } while ((*each++)->name);
 
-    /* The leading dash hands operands over in order, whatever POSIXLY_CORRECT says. */
-    for (int code; (code = getopt_long(argc, argv, "-:h", options.items, NULL)) != -1;) {
+    while (optind < argc) {
+        const char *word = argv[optind];
+        /* The leading dash hands operands over in order, whatever POSIXLY_CORRECT says. */
+        int code = getopt_long(argc, argv, "-:h", options.items, NULL);
+        if (code == -1)
+            break;
         if (code == 1 && call->operand_count == 0 && optarg && strcmp(optarg, "help") == 0)
             code = 'h';
         if (code == 1) {
+            if (call->operand_count == 0)
+                refuse_mistyped_command(optarg, commands);
             call->operands[call->operand_count++] = optarg;
         } else if (code == ':') {
-            wrong_call("%s needs a value", argv[optind - 1]);
+            wrong_call("%s needs a value", word);
         } else if (code == '?' && optopt >= FIRST_FLAG_CODE) {
             wrong_call("--%s takes no value", options.items[optopt - FIRST_FLAG_CODE].name);
-        } else if (code == '?' && optopt) {
-            wrong_call("unknown flag -%c", optopt);
         } else if (code == '?') {
-            wrong_call("unknown flag %s", argv[optind - 1]);
+            refuse_flag(word, options.items, commands, call);
         } else {
             const char *name = code == 'h' ? "help" : options.items[code - FIRST_FLAG_CODE].name;
             call->flags = reallocate(call->flags, call->flag_count + 1, sizeof(given_flag));

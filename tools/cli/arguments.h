@@ -14,6 +14,12 @@ typedef struct flag {
     const char *help;
 } flag;
 
+/* Flags that the help shows under one title. */
+typedef struct flag_group {
+    const char *title;
+    const flag *flags; /* a null name ends them */
+} flag_group;
+
 /* Each command's file defines one of these, and main.c lists them. */
 typedef struct command {
     const char *name; /* null for the command that takes images */
@@ -23,8 +29,7 @@ typedef struct command {
     const char *summary;
     const char *description;
     const char *examples;
-    /* Groups of flags. A null name ends a group, and a null group the list. */
-    const flag *flags[5];
+    flag_group groups[9];          /* a null title ends them */
     int (*run)(const arguments *); /* gives the exit status */
 } command;
 

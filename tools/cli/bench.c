@@ -179,6 +179,9 @@ const command bench_command = {
                 "  minfer bench bert.onnx --shape input_ids=1x256 --profile\n"
                 "  minfer bench decoder.onnx --prompt 512 --tokens 64\n"
                 "  minfer bench model.onnx --runs 100 --trace trace.json --json\n",
-    .flags = {bench_flags, generation_flags, generated_input_flags, model_flags},
+    .groups = {{"Timing", bench_flags},
+               {"Decoders", generation_flags},
+               {"Inputs", generated_input_flags},
+               {"Running the model", model_flags}},
     .run = bench,
 };

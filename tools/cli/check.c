@@ -227,6 +227,6 @@ const command check_command = {
         "order on one session, and compares the outputs with output_N.pb.",
     .examples = "  minfer check onnx/backend/test/data/node\n"
                 "  minfer check my_export --atol 1e-4 --isa generic\n",
-    .flags = {check_flags, model_flags},
+    .groups = {{"Checking", check_flags}, {"Running the model", model_flags}},
     .run = check,
 };

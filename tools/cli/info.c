@@ -180,6 +180,6 @@ const command info_command = {
                    "memory, from one run on generated inputs.",
     .examples = "  minfer info model.onnx\n"
                 "  minfer info detector.onnx --shape images=1x3x640x640 --json\n",
-    .flags = {generated_input_flags, model_flags},
+    .groups = {{"Inputs", generated_input_flags}, {"Running the model", model_flags}},
     .run = info,
 };

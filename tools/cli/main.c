@@ -12,7 +12,8 @@
 static const command *const commands[] = {&info_command,  &run_command,   &kernel_bench_command,
                                           &bench_command, &check_command, &image_command};
 
-static void print_flags(const flag *group) {
+static void print_flags(const char *title, const flag *group) {
+    printf("\n%s:\n", title);
     for (; group->name; group++) {
         char *call = format_text("--%s %s", group->name, group->value ? group->value : "");
         printf("  %-24s %s\n", call, group->help);
@@ -29,10 +30,9 @@ static void print_help(const command *chosen) {
         printf("%s  %-34s %s\n", heading, (*other)->usage, (*other)->summary);
         heading = "";
     }
-    puts("\nFlags:");
-    for (const flag *const *group = chosen->flags; *group; group++)
-        print_flags(*group);
-    print_flags(common_flags);
+    for (const flag_group *group = chosen->groups; group->title; group++)
+        print_flags(group->title, group->flags);
+    print_flags("General", common_flags);
     printf("\nExamples:\n%s\n", chosen->examples);
     puts("Exit status: 0 on success, 1 for a bad model or input, 2 for a wrong call.");
 }

@@ -137,6 +137,6 @@ const command run_command = {
     .examples = "  minfer run model.onnx --input x.npy --output out\n"
                 "  minfer run bert.onnx --input input_ids=ids.npy --input attention_mask=mask.npy\n"
                 "  minfer run model.onnx --input x.npy --keep /stem/Relu_output_0 --output out\n",
-    .flags = {run_flags, model_flags},
+    .groups = {{"Inputs and outputs", run_flags}, {"Running the model", model_flags}},
     .run = run,
 };

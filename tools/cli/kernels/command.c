@@ -287,6 +287,6 @@ const command kernel_bench_command = {
     .examples = "  minfer bench --op matmul --threads 1\n"
                 "  minfer bench --op brgemm 1024x1024x1024 --type bf16 --type u8s8\n"
                 "  minfer bench --op conv 1x64x56x56x64x3 --json\n",
-    .flags = {kernel_flags},
+    .groups = {{"What to measure", kernel_flags}},
     .run = bench_kernel,
 };

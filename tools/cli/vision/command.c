@@ -6,16 +6,14 @@
 #include "commands.h"
 #include "vision/vision.h"
 
-static const flag image_flags[] = {
-    {"labels", "FILE", "class names: one a line, or JSON"},
+static const flag saving_flags[] = {
     {"save", "DIR", "write annotated pictures there"},
-    {"bgr", NULL, "the model takes blue, green, red"},
-    {"rgb", NULL, "the model takes red, green, blue"},
     {0},
 };
 
-/* Each of these is the recipe's setting of the same name. */
-static const flag setting_flags[] = {
+const flag preprocessing_flags[] = {
+    {"bgr", NULL, "the model takes blue, green, red"},
+    {"rgb", NULL, "the model takes red, green, blue"},
     {"scale", "S", "a pixel becomes (value x scale - mean) / std (default: 1/255)"},
     {"mean", "A,B,C", "in the model's channel order"},
     {"std", "A,B,C", "in the model's channel order"},
@@ -28,18 +26,26 @@ static const flag setting_flags[] = {
     {"short-side", "N", "fit: the length of the short side"},
     {"long-side", "N", "fit: the most that the long side may be"},
     {"multiple", "N", "fit: round both sides to a multiple of this"},
+    {"max-pixels", "N", "refuse larger images (default: 268435456)"},
+    {0},
+};
+
+const flag answer_flags[] = {
+    {"labels", "FILE", "class names: one a line, or JSON"},
     {"task", "NAME", "classify, detect, segment, image or raw (default: guessed)"},
     {"detector", "NAME", "yolov5, yolov8, yolox, end-to-end, detr or boxes"},
     {"activation", "NAME", "for logits: auto (default), softmax, sigmoid or none"},
     {"top", "K", "the most results for an image (default: 5 classes, 300 boxes)"},
     {"threshold", "T", "the least score to show (default: 0.25 for YOLO, else 0.5)"},
     {"iou", "T", "the overlap at which a box is a duplicate (default: 0.45)"},
-    {"max-pixels", "N", "refuse larger images (default: 268435456)"},
     {0},
 };
 
-static void apply_flags(const arguments *call, minfer_recipe *recipe) {
-    for (const flag *setting = setting_flags; setting->name; setting++) {
+/* Each flag that takes a value is the recipe's setting of the same name, but for --labels. */
+static void apply_settings(const arguments *call, const flag *settings, minfer_recipe *recipe) {
+    for (const flag *setting = settings; setting->name; setting++) {
+        if (!setting->value || strcmp(setting->name, "labels") == 0)
+            continue;
         const char *value = flag_text(call, setting->name);
         char key[32];
         snprintf(key, sizeof key, "%s", setting->name);
@@ -49,6 +55,11 @@ static void apply_flags(const arguments *call, minfer_recipe *recipe) {
         if (value && minfer_recipe_set(recipe, key, value) != MINFER_OK)
             wrong_call("--%s%s", setting->name, minfer_image_last_error() + strlen(key));
     }
+}
+
+void apply_flags(const arguments *call, minfer_recipe *recipe) {
+    apply_settings(call, preprocessing_flags, recipe);
+    apply_settings(call, answer_flags, recipe);
     if (has_flag(call, "bgr") && has_flag(call, "rgb"))
         wrong_call("--bgr and --rgb exclude each other");
     if (has_flag(call, "bgr") || has_flag(call, "rgb"))
@@ -79,11 +90,10 @@ static bool apply_shape(const input_set *inputs, minfer_recipe *recipe) {
     return true;
 }
 
-static bool prepare(const arguments *call, open_model *opened, input_set *inputs,
-                    minfer_recipe *recipe) {
-    const char *path = call->operands[0], *labels = flag_text(call, "labels");
-    if (!model_open(path, call, opened) || !inputs_read(opened->model, call, inputs) ||
-        !apply_shape(inputs, recipe) || (labels && !apply_labels(labels, recipe)))
+bool complete_recipe(const arguments *call, const open_model *opened, const input_set *inputs,
+                     minfer_recipe *recipe) {
+    const char *path = opened->path, *labels = flag_text(call, "labels");
+    if (!apply_shape(inputs, recipe) || (labels && !apply_labels(labels, recipe)))
         return false;
     const minfer_status status = minfer_recipe_complete(recipe, opened->model, opened->path);
     if (status != MINFER_OK)
@@ -100,7 +110,10 @@ static int answer_for_photos(const arguments *call, minfer_recipe *recipe) {
     photo_list photos = {0};
     output_folder saved = {0};
     const char *folder = flag_text(call, "save");
-    bool ready = prepare(call, &opened, &inputs, recipe), ok = true;
+    bool ready = model_open(call->operands[0], call, &opened) &&
+                 inputs_read(opened.model, call, &inputs) &&
+                 complete_recipe(call, &opened, &inputs, recipe);
+    bool ok = true;
     for (size_t i = 1; ready && i < call->operand_count; i++)
         ok &= photos_add(&photos, call->operands[i]);
     ready = ready && (!folder || output_folder_open(&saved, folder, &photos));
@@ -155,6 +168,10 @@ const command image_command = {
         "  minfer resnet50.onnx cat.jpg\n"
         "  minfer yolo11n.onnx photos/ --save annotated --json > boxes.jsonl\n"
         "  minfer caffe.onnx cat.jpg --bgr --scale 1 --mean 104,117,123 --labels synset.txt\n",
-    .flags = {image_flags, setting_flags, other_input_flags, model_flags},
+    .groups = {{"Answers", answer_flags},
+               {"Saving", saving_flags},
+               {"Preprocessing", preprocessing_flags},
+               {"Inputs", other_input_flags},
+               {"Running the model", model_flags}},
     .run = answer,
 };

@@ -14,6 +14,15 @@ static inline bool image_succeeded(minfer_status status) {
     return status == MINFER_OK || FAIL("%s", minfer_image_last_error());
 }
 
+/* ---- command.c: from the flags to a recipe, also for `minfer compare` ---- */
+
+extern const flag preprocessing_flags[], answer_flags[];
+/* A wrong value exits. */
+void apply_flags(const arguments *call, minfer_recipe *recipe);
+/* Adds the labels, and whatever the flags have left open. */
+bool complete_recipe(const arguments *call, const open_model *opened, const input_set *inputs,
+                     minfer_recipe *recipe);
+
 /* ---- photos.c: the files to answer for ---- */
 
 typedef struct photo {
