@@ -18,7 +18,7 @@ static picture canvas_of(const minfer_frame *frame) {
     return (picture){(size_t)dims[2], (size_t)dims[1], (uint8_t *)minfer_frame_data(frame)};
 }
 
-/* What Pillow's Image.resize gives, across and then down. */
+/* What Pillow's Image.resize gives, across and then down, and OpenCV's resize. */
 static const struct {
     const char *filter;
     uint8_t shrunk[12], widened[14];
@@ -35,9 +35,12 @@ static const struct {
     {"lanczos",
      {92, 144, 176, 136, 123, 114, 147, 130, 135, 147, 125, 148},
      {104, 110, 123, 129, 127, 140, 124, 142, 179, 154, 110, 127, 155, 140}},
+    {"opencv-linear",
+     {106, 149, 169, 198, 90, 76, 166, 106, 115, 129, 141, 109},
+     {116, 96, 79, 70, 68, 78, 96, 122, 156, 198, 59, 56, 125, 190}},
 };
 
-TEST_EACH(resampling_gives_the_bytes_of_pillow, MF_COUNT_OF(resized)) {
+TEST_EACH(resampling_gives_the_bytes_of_pillow_and_opencv, MF_COUNT_OF(resized)) {
     const picture photo = plain_picture(11, 7, 0, 0, 0);
     for (size_t i = 0; i < 11 * 7; i++)
         memset(photo.pixels + 3 * i, (uint8_t)(i * i * 7 + i * 13), 3);

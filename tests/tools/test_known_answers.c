@@ -12,16 +12,16 @@ static const cJSON *answer(const char *model, const char *photo, const char *fla
 
 static const char caffe[] = "--bgr --scale 1 --mean 104,117,123";
 
-/* YOLOX's figures have two digits, and come from a resize without antialiasing. */
+/* YOLOX's figures have two digits. */
 static const struct {
     const char *model, *photo, *flags, *list, *label;
     double score, slack;
 } known[] = {
     {"SqueezeNet_fp16.onnx", "coffee.png", caffe, "classes", "espresso", 0.966, 0.005},
     {"SqueezeNet_fp16.onnx", "chelsea.png", caffe, "classes", "Egyptian cat", 0.397, 0.005},
-    {"yolox_nano.onnx", "chelsea.png", "", "detections", "cat", 0.62, 0.02},
-    {"yolox_nano.onnx", "coffee.png", "", "detections", "cup", 0.90, 0.02},
-    {"yolox_nano.onnx", "astronaut.png", "", "detections", "person", 0.93, 0.02},
+    {"yolox_nano.onnx", "chelsea.png", "", "detections", "cat", 0.62, 0.01},
+    {"yolox_nano.onnx", "coffee.png", "", "detections", "cup", 0.90, 0.01},
+    {"yolox_nano.onnx", "astronaut.png", "", "detections", "person", 0.93, 0.01},
 };
 
 TEST_EACH(a_published_model_gives_its_known_answer, MF_COUNT_OF(known)) {

@@ -153,7 +153,9 @@ static mfi_span decoded_span(size_t decoded, size_t whole, unsigned reduction, b
 minfer_status minfer_frame_from_memory(const minfer_recipe *recipe, const void *bytes, size_t size,
                                        minfer_frame **frame) {
     TRY(check_call(recipe, bytes, frame));
-    mfi_decoding job = {bytes, size, max_pixels(recipe), resized_extent, recipe};
+    /* Decoding at a reduced size averages pixels, which OpenCV's filter must not. */
+    const bool whole = mfi_chosen(recipe, MFI_KEY_INTERPOLATION, MFI_FILTER_OPENCV_LINEAR);
+    mfi_decoding job = {bytes, size, max_pixels(recipe), whole ? NULL : resized_extent, recipe};
     TRY(mfi_decode_photo(&job));
     const minfer_image *image = job.image;
     const mfi_extent photo = mfi_upright_extent(job.stored, job.orientation);

@@ -15,6 +15,12 @@ static mfi_extent scaled(mfi_extent photo, double factor) {
                         round_down((double)photo.height * factor)};
 }
 
+/* A half goes to the even side, as with Python's round(). */
+static mfi_extent scaled_to_even(mfi_extent photo, double factor) {
+    return (mfi_extent){round_down(nearbyint((double)photo.width * factor)),
+                        round_down(nearbyint((double)photo.height * factor))};
+}
+
 static mfi_extent scaled_to_nearest(mfi_extent photo, double factor) {
     return (mfi_extent){round_down((double)photo.width * factor + 0.5),
                         round_down((double)photo.height * factor + 0.5)};
@@ -68,7 +74,9 @@ mfi_placement mfi_place_photo(const minfer_recipe *recipe, mfi_extent photo) {
         placement.resized = (recipe->rounding == MFI_TO_NEAREST ? scaled_to_nearest : scaled)(
             photo, fmax(across, down));
     if (mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_LETTERBOX)) {
-        placement.resized = scaled_to_nearest(photo, fmin(across, down));
+        placement.resized = (mfi_chosen(recipe, MFI_KEY_DETECTOR, MFI_DETECTOR_YOLOX)
+                                 ? scaled
+                                 : scaled_to_even)(photo, fmin(across, down));
         if (mfi_chosen(recipe, MFI_KEY_ANCHOR, MFI_ANCHOR_TOP_LEFT))
             return placement;
     }

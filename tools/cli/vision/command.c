@@ -19,7 +19,7 @@ const flag preprocessing_flags[] = {
     {"std", "A,B,C", "in the model's channel order"},
     {"resize", "HOW", "crop, stretch, letterbox, or fit for a dynamic size"},
     {"size", "HxW", "the input's size, where the model leaves it open"},
-    {"interpolation", "NAME", "bilinear, bicubic, lanczos or nearest"},
+    {"interpolation", "NAME", "bilinear, bicubic, lanczos, nearest or opencv-linear"},
     {"crop-fraction", "F", "crop: the share of the short side that is kept"},
     {"anchor", "WHERE", "letterbox: center or top-left"},
     {"pad", "LEVEL", "letterbox: the grey of the bars, 0 to 255"},

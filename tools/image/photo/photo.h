@@ -62,7 +62,8 @@ typedef enum mfi_filter {
     MFI_FILTER_NEAREST,
     MFI_FILTER_BILINEAR,
     MFI_FILTER_BICUBIC,
-    MFI_FILTER_LANCZOS
+    MFI_FILTER_LANCZOS,
+    MFI_FILTER_OPENCV_LINEAR /* the only one that is not Pillow's */
 } mfi_filter;
 
 /* Along one axis, `source` pixels become `resized`, of which `count` from `first` are wanted. */
@@ -79,7 +80,8 @@ typedef struct mfi_resampling {
     mfi_filter filter;
 } mfi_resampling;
 
-/* Resamples RGB with antialiasing, as Pillow's Image.resize does. */
+/* Resamples RGB as Pillow's Image.resize does, or as OpenCV's resize does for its filter. */
 minfer_status mfi_resample_photo(const mfi_resampling *job);
+minfer_status mfi_resample_linear(const mfi_resampling *job);
 
 #endif

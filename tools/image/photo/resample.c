@@ -124,6 +124,8 @@ static bool apply_filters(const mfi_resampling *job, const taps *across, const t
 }
 
 minfer_status mfi_resample_photo(const mfi_resampling *job) {
+    if (job->filter == MFI_FILTER_OPENCV_LINEAR)
+        return mfi_resample_linear(job);
     axis_filter across = {0}, down = {0};
     const bool done = design_filter(job->filter, job->across, &across) &&
                       design_filter(job->filter, job->down, &down) &&

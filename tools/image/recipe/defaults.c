@@ -14,6 +14,7 @@ typedef enum pixel_range {
 typedef struct convention {
     int resize, anchor, channels;
     pixel_range range;
+    bool uses_opencv;
     double size, short_side, long_side, multiple, threshold, top;
 } convention;
 
@@ -25,7 +26,7 @@ static const convention by_task[] = {
     [MFI_TASK_RAW] = {MFI_RESIZE_CROP, .size = 224},
 };
 
-#define YOLO MFI_RESIZE_LETTERBOX, .size = 640, .threshold = 0.25, .top = 300
+#define YOLO MFI_RESIZE_LETTERBOX, .uses_opencv = true, .size = 640, .threshold = 0.25, .top = 300
 
 static const convention by_detector[] = {
     [MFI_DETECTOR_YOLOV5] = {YOLO, .range = ZERO_TO_ONE},
@@ -78,7 +79,8 @@ static void offer_geometry(minfer_recipe *recipe, mfi_source *from, const conven
         mfi_offer(from, MFI_KEY_MULTIPLE, usual->multiple);
     mfi_offer(from, MFI_KEY_ANCHOR, usual->anchor);
     mfi_offer(from, MFI_KEY_PAD, 114);
-    mfi_offer(from, MFI_KEY_INTERPOLATION, MFI_FILTER_BILINEAR);
+    mfi_offer(from, MFI_KEY_INTERPOLATION,
+              usual->uses_opencv ? MFI_FILTER_OPENCV_LINEAR : MFI_FILTER_BILINEAR);
 }
 
 static bool scales_otherwise(const minfer_recipe *recipe) {
