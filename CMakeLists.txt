@@ -20,6 +20,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 
 include(cmake/compiler.cmake)
+include(cmake/system.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 if(CMAKE_BUILD_TYPE STREQUAL MinSizeRel)

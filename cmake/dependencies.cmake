@@ -7,8 +7,6 @@ if(NOT PROTOBUF_C_INCLUDE_DIR OR NOT PROTOBUF_C_LIBRARY OR NOT PROTOC_C)
     "  apt-get install libprotobuf-c-dev protobuf-c-compiler")
 endif()
 
-# Linker flags, which hold for shared and static programs, in C or C++, and in minfer.pc.
-set(system_libraries -pthread -lm)
 set(openmp_flags "")
 if(MINFER_OPENMP)
   find_package(OpenMP COMPONENTS C)

@@ -1,8 +1,10 @@
 # libminfer, shared and static, from one set of objects.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c ops/*.c graph/*.c)
+list(FILTER sources EXCLUDE REGEX "/core/os/[^/]*$")
+list(TRANSFORM os_sources PREPEND core/os/)
 file(GLOB backend_sources CONFIGURE_DEPENDS
   backends/*.c backends/api/*.c backends/gemm/*.c backends/cpu_generic/*.c)
-add_library(minfer_objects OBJECT ${sources} ${backend_sources})
+add_library(minfer_objects OBJECT ${sources} ${os_sources} ${backend_sources})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   include(backends/cpu_x86/sources.cmake)
@@ -29,7 +31,7 @@ if(CMAKE_BUILD_TYPE STREQUAL Release)
     ops/ml/tree_attributes.c APPEND PROPERTY COMPILE_OPTIONS -Os)
 endif()
 set_property(SOURCE core/threads/openmp.c PROPERTY COMPILE_OPTIONS ${openmp_flags})
-set_property(SOURCE core/threads/pools.c core/os_linux.c PROPERTY
+set_property(SOURCE core/threads/pools.c ${os_sources} APPEND PROPERTY
   COMPILE_DEFINITIONS MF_STARTS_THREADS=$<BOOL:${MINFER_THREADS}>)
 
 # Bookkeeping that no run spends time in.
@@ -53,17 +55,7 @@ target_link_libraries(minfer_static PRIVATE protobuf-c ${system_libraries})
 
 set_target_properties(minfer_shared PROPERTIES
   EXPORT_NAME minfer VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-# The workers outlive a run, so unloading their code, as dlclose would, is never safe.
-target_link_options(minfer_shared PRIVATE LINKER:--gc-sections LINKER:-z,nodelete)
-# The operators' descriptors hold thousands of pointers. A loader that knows DT_RELR can take their
-# relocations packed.
-include(CheckCSourceCompiles)
-set(CMAKE_REQUIRED_LINK_OPTIONS -Wl,-z,pack-relative-relocs,--fatal-warnings)
-check_c_source_compiles("#include <elf.h>\nint main(void) { return DT_RELR; }" MINFER_HAS_RELR)
-unset(CMAKE_REQUIRED_LINK_OPTIONS)
-if(MINFER_HAS_RELR)
-  target_link_options(minfer_shared PRIVATE LINKER:-z,pack-relative-relocs)
-endif()
+target_link_options(minfer_shared PRIVATE ${drop_unused_code} ${shared_link_options})
 set_target_properties(minfer_static PROPERTIES EXPORT_NAME static)
 add_library(minfer::minfer ALIAS minfer_shared)
 add_library(minfer::static ALIAS minfer_static)

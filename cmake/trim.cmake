@@ -71,5 +71,5 @@ endif()
 if(NOT wanted MATCHES cast)
   set_property(SOURCE ops/elementwise/cast.c PROPERTY COMPILE_DEFINITIONS MF_WITHOUT_CAST)
 endif()
-target_link_options(minfer_static INTERFACE LINKER:--gc-sections)
+target_link_options(minfer_static INTERFACE ${drop_unused_code})
 list(APPEND system_libraries -Wl,--gc-sections) # for minfer.pc

@@ -1,5 +1,6 @@
-/* Everything that the library asks of the operating system. One file implements it for each system,
- * such as os_linux.c, and no other file of the library makes a system call. */
+/* Everything that the library asks of the operating system. core/os has a file for each system, and
+ * posix.c for what several share; cmake/systems says which of them a system takes. No other file of
+ * the library makes a system call, or asks which system it is on. */
 #ifndef MF_CORE_OS_H
 #define MF_CORE_OS_H
 
@@ -29,12 +30,27 @@ void mf_os_prefer_huge_pages(void *start, size_t bytes);
 void mf_os_discard(const void *start, size_t bytes);
 size_t mf_os_page_bytes(void);
 
-/* ---- Files ---- */
+/* ---- Files ----
+ *
+ * Paths are UTF-8. */
+
+/* Whether a backslash separates names too, and paths can name drives and devices. */
+extern const bool mf_os_has_windows_paths;
 
 /* Maps a regular file for reading. An empty one needs no unmapping. */
 minfer_status mf_os_map_file(const char *path, const void **bytes, size_t *size);
-/* The absolute path of a file that exists, with every link followed. The caller calls free(). */
+/* The absolute path of a file that exists, with every link followed and with forward slashes. The
+ * caller calls free(). */
 minfer_status mf_os_real_path(const char *path, char **real);
+
+/* ---- Shared libraries ---- */
+
+/* Loads a library for good. `name` has no prefix or suffix: "minfer_opencl". It is looked for
+ * beside the library or program that holds minfer's code, then in ../lib from there, and then
+ * wherever the system looks. Fails with MINFER_ERROR_UNSUPPORTED, and the loader's reason. */
+minfer_status mf_os_load_library(const char *name, void **library);
+/* Null if the library has no such symbol. */
+void *mf_os_find_symbol(void *library, const char *name);
 
 /* ---- Threads ---- */
 
@@ -49,7 +65,7 @@ void mf_os_at_fork(void (*in_child)(void));
 
 /* Calls the function unless a call with the same flag, which starts at zero, has done so. Returns
  * when that call has. */
-typedef int mf_once_flag;
+typedef intptr_t mf_once_flag;
 void mf_once(mf_once_flag *flag, void (*function)(void));
 
 /* ---- The machine, and the share of it that this process has ----
@@ -66,7 +82,7 @@ typedef struct mf_cpus {
 
 /* Adds the logical CPUs that the calling thread may run on. */
 void mf_os_add_allowed_cpus(mf_cpus *cpus);
-/* The physical cores that these CPUs belong to. */
+/* The physical cores that these CPUs belong to. On Apple silicon, only the performance cores. */
 size_t mf_os_count_cores(const char *root, const mf_cpus *cpus);
 /* The CPUs' worth of time, rounded up, that a container allows; SIZE_MAX if there is no limit. */
 size_t mf_os_cpu_quota(const char *root);

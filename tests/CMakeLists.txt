@@ -42,6 +42,10 @@ foreach(layer core backends ops graph)
   endforeach()
 endforeach()
 
+add_library(test_plugin SHARED support/plugin/plugin.c)
+set_target_properties(test_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(test_core test_plugin)
+
 # A team grows back only once there is an idle core for it.
 set_tests_properties(core/test_team PROPERTIES RUN_SERIAL ON
   ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/core/leaks.supp)

@@ -5,6 +5,7 @@ find_package(Threads REQUIRED)
 pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 
+add_subdirectory(os)
 add_subdirectory(image)
 
 # All but main, so that tests and fuzzers can call the parsers.
@@ -14,11 +15,11 @@ add_library(minfer_cli STATIC ${cli_sources})
 target_include_directories(minfer_cli PUBLIC cli)
 # The static libraries save the dynamic linker's work at each start.
 target_link_libraries(minfer_cli PUBLIC
-  minfer_image_static PkgConfig::CJSON PkgConfig::STB Threads::Threads m)
+  minfer_image_static minfer_tools_os PkgConfig::CJSON PkgConfig::STB Threads::Threads m)
 
 add_executable(minfer cli/main.c)
 target_link_libraries(minfer PRIVATE minfer_cli)
-target_link_options(minfer PRIVATE LINKER:--gc-sections)
+target_link_options(minfer PRIVATE ${drop_unused_code})
 
 if(MINFER_INSTALL)
   install(FILES cli/minfer.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

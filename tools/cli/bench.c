@@ -26,19 +26,6 @@ typedef struct latency {
     size_t run_count, peak_bytes;
 } latency;
 
-/* getrusage would count the memory of the process that started this one. */
-static size_t peak_memory(void) {
-    FILE *status = fopen("/proc/self/status", "r");
-    if (!status)
-        return 0;
-    size_t kilobytes = 0;
-    for (char line[256]; kilobytes == 0 && fgets(line, sizeof line, status);)
-        if (strncmp(line, "VmHWM:", 6) == 0)
-            kilobytes = strtoull(line + 6, NULL, 10);
-    fclose(status);
-    return kilobytes * 1024;
-}
-
 static bool timed_run(minfer_session *session, double *seconds) {
     double start = now();
     minfer_status status = minfer_run(session);
@@ -60,7 +47,7 @@ static bool measure_latency(minfer_session *session, size_t runs, latency *resul
     while (result->run_count < least || (result->run_count < most && now() < end))
         if (!timed_run(session, &result->runs[result->run_count++]))
             return false;
-    result->peak_bytes = peak_memory();
+    result->peak_bytes = os_peak_memory();
     sort_numbers(result->runs, result->run_count);
     return true;
 }

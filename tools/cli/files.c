@@ -1,13 +1,9 @@
 /* Files and folders. */
 #include "files.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <minfer_image.h>
 
@@ -29,7 +25,7 @@ void list_free(text_list *list) {
 }
 
 bool read_file(const char *path, char **bytes, size_t *size) {
-    FILE *file = fopen(path, "rb");
+    FILE *file = os_open(path, OS_READ);
     if (!file)
         return FAIL("cannot read %s: %s", path, strerror(errno));
     char *buffer = NULL;
@@ -53,17 +49,22 @@ bool read_file(const char *path, char **bytes, size_t *size) {
 }
 
 bool is_folder(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    os_file_status status;
+    return os_status(path, &status) && status.kind == OS_FOLDER;
 }
 
 bool is_file(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    os_file_status status;
+    return os_status(path, &status) && status.kind == OS_REGULAR_FILE;
+}
+
+bool is_readable(const char *path) {
+    FILE *file = os_open(path, OS_READ);
+    return file && fclose(file) == 0;
 }
 
 bool starts_as_image(const char *path) {
-    FILE *file = fopen(path, "rb");
+    FILE *file = os_open(path, OS_READ);
     if (!file)
         return false;
     char start[64];
@@ -73,97 +74,115 @@ bool starts_as_image(const char *path) {
 }
 
 bool is_same_file(const char *path, const char *other) {
-    struct stat one, two;
-    return stat(path, &one) == 0 && stat(other, &two) == 0 && one.st_dev == two.st_dev &&
-           one.st_ino == two.st_ino;
+    os_file_status one, two;
+    return os_status(path, &one) && os_status(other, &two) && os_same_id(one.id, two.id);
 }
 
 char *join_path(const char *folder, const char *name) {
-    size_t length = strlen(folder);
-    return format_text("%s%s%s", folder, length == 0 || folder[length - 1] == '/' ? "" : "/", name);
+    return format_text("%s%.*s%s", folder, *file_name(folder) != '\0', os_separators, name);
 }
 
 const char *file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    return os_file_name(path);
 }
 
-static int is_visible(const struct dirent *entry) {
-    return entry->d_name[0] != '.';
+static void add_if_visible(const char *name, void *names) {
+    if (name[0] != '.')
+        list_add(names, format_text("%s", name));
 }
 
-bool list_folder(const char *folder, text_list *paths) {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_visible, versionsort);
-    if (count < 0)
-        return FAIL("cannot read %s: %s", folder, strerror(errno));
-    for (int i = 0; i < count; i++) {
-        list_add(paths, join_path(folder, entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
+static int in_natural_order(const void *one, const void *other) {
+    return strverscmp(*(char *const *)one, *(char *const *)other);
+}
+
+/* As list_folder, but a failure only sets errno. */
+static bool add_children(const char *folder, text_list *paths) {
+    text_list names = {0};
+    if (!os_list_folder(folder, add_if_visible, &names))
+        return false;
+    if (names.count > 0)
+        qsort(names.items, names.count, sizeof *names.items, in_natural_order);
+    for (size_t i = 0; i < names.count; i++)
+        list_add(paths, join_path(folder, names.items[i]));
+    list_free(&names);
     return true;
 }
 
-static int by_name(const FTSENT **one, const FTSENT **other) {
-    return strverscmp((*one)->fts_name, (*other)->fts_name);
+bool list_folder(const char *folder, text_list *paths) {
+    return add_children(folder, paths) || FAIL("cannot read %s: %s", folder, strerror(errno));
 }
 
-tree_walk walk_start(char *root) {
-    return (tree_walk){.tree = fts_open((char *[]){root, NULL}, FTS_LOGICAL, by_name)};
+/* A folder that the walk is in. The outermost level holds just the root. */
+struct walk_level {
+    walk_level *parent;
+    os_file_id id;
+    text_list paths;
+    size_t visited;
+};
+
+static walk_level *enter_level(tree_walk *walk, os_file_id id) {
+    walk_level *level = allocate(1, sizeof *level);
+    *level = (walk_level){.parent = walk->level, .id = id};
+    return walk->level = level;
+}
+
+static bool is_inside(const tree_walk *walk, os_file_id folder) {
+    for (const walk_level *level = walk->level; level->parent; level = level->parent)
+        if (os_same_id(level->id, folder))
+            return true;
+    return false;
+}
+
+/* False for what is left out: a cycle, or a pipe, which would block whoever reads it. */
+static bool visit(tree_walk *walk, const char *path, walk_entry *entry) {
+    *entry = (walk_entry){.path = path, .is_root = !walk->level->parent};
+    os_file_status status;
+    if (!os_status(path, &status)) {
+        entry->error = errno;
+        return true;
+    }
+    if (status.kind != OS_FOLDER)
+        return status.kind == OS_REGULAR_FILE || entry->is_root;
+    if (is_inside(walk, status.id))
+        return false;
+    entry->is_folder = add_children(path, &enter_level(walk, status.id)->paths);
+    entry->error = entry->is_folder ? 0 : errno;
+    return true;
+}
+
+tree_walk walk_start(const char *root) {
+    tree_walk walk = {0};
+    list_add(&enter_level(&walk, (os_file_id){0})->paths, format_text("%s", root));
+    return walk;
 }
 
 bool walk_next(tree_walk *walk, walk_entry *entry) {
-    if (!walk->tree)
-        return false;
-    for (FTSENT *at; (at = walk->current = fts_read(walk->tree));) {
-        bool is_root = at->fts_level == FTS_ROOTLEVEL;
-        if (!is_root && at->fts_name[0] == '.') {
-            walk_skip(walk);
-        } else if (at->fts_info != FTS_DP && at->fts_info != FTS_DC &&
-                   (is_root || at->fts_info != FTS_DEFAULT)) { /* a pipe would block the walk */
-            *entry = (walk_entry){.path = at->fts_path,
-                                  .is_root = is_root,
-                                  .is_folder = at->fts_info == FTS_D,
-                                  .error = at->fts_info == FTS_SLNONE ? ENOENT : at->fts_errno};
-            return true;
+    for (walk_level *level; (level = walk->level);) {
+        if (level->visited < level->paths.count) {
+            if (visit(walk, level->paths.items[level->visited++], entry))
+                return true;
+        } else {
+            walk->level = level->parent;
+            list_free(&level->paths);
+            free(level);
         }
     }
-    fts_close(walk->tree);
     return false;
 }
 
 void walk_skip(tree_walk *walk) {
-    fts_set(walk->tree, walk->current, FTS_SKIP);
+    if (walk->level->visited == 0) /* a folder has just been entered */
+        walk->level->visited = walk->level->paths.count;
 }
 
 bool make_folder(const char *path) {
-    char *parent = format_text("%s", path);
-    for (char *slash = strchr(parent, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(parent, 0777); /* a failure here shows in the last step */
-        *slash = '/';
+    for (const char *end = path; (end = strpbrk(end, os_separators)); end++) {
+        char *parent = format_text("%.*s", (int)(end - path), path);
+        os_make_folder(parent); /* a failure here shows in the last step */
+        free(parent);
     }
-    free(parent);
-    int error = mkdir(path, 0777) == 0 ? 0 : errno;
+    int error = os_make_folder(path) ? 0 : errno;
     return is_folder(path) || FAIL("cannot make the folder %s: %s", path, strerror(error));
-}
-
-/* A new file that is to replace another, if that exists, and so has its permissions before it has
- * any contents. Only root can keep another's ownership. Where the group cannot be kept
- * either, the new one gets only what everybody has. */
-static FILE *create_replacement(const char *path, const char *replaced) {
-    struct stat old;
-    if (stat(replaced, &old) != 0)
-        return fopen(path, "wbx");
-    const int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    if (file < 0)
-        return NULL;
-    const bool same_group =
-        fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, (uid_t)-1, old.st_gid) == 0;
-    const mode_t as_others = (old.st_mode & 0707) | (old.st_mode & 07) << 3;
-    fchmod(file, same_group ? old.st_mode & 0777 : as_others); /* FAT, for one, has none */
-    return fdopen(file, "wb");
 }
 
 static bool write_and_close(FILE *file, const char *path, bool (*write)(FILE *, const void *),
@@ -179,19 +198,19 @@ static bool write_and_close(FILE *file, const char *path, bool (*write)(FILE *, 
 bool write_file(const char *path, bool (*write)(FILE *, const void *), const void *content) {
     if (is_same_file(path, "/dev/stdout"))
         return write(stdout, content);
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return write_and_close(fopen(path, "wb"), path, write, content); /* a pipe or a device */
+    os_file_status status;
+    if (os_status(path, &status) && status.kind != OS_REGULAR_FILE)
+        return write_and_close(os_open(path, OS_WRITE), path, write, content); /* a pipe or a device */
 
-    char *linked = realpath(path, NULL); /* a link stays, and its file is replaced */
+    char *linked = os_real_path(path); /* a link stays, and its file is replaced */
     const char *target = linked ? linked : path;
     int folder_length = (int)(file_name(target) - target);
-    char *partial = format_text("%.*s.minfer-%ld.part", folder_length, target, (long)getpid());
-    unlink(partial); /* left by a process that was killed */
-    bool ok = write_and_close(create_replacement(partial, target), path, write, content) &&
-              (rename(partial, target) == 0 || FAIL("cannot write %s: %s", path, strerror(errno)));
+    char *partial = format_text("%.*s.minfer-%lu.part", folder_length, target, os_process_id());
+    os_remove(partial); /* left by a process that was killed */
+    bool ok = write_and_close(os_create_replacement(partial, target), path, write, content) &&
+              (os_rename(partial, target) || FAIL("cannot write %s: %s", path, strerror(errno)));
     if (!ok)
-        unlink(partial);
+        os_remove(partial);
     free(partial);
     free(linked);
     return ok;

@@ -2,7 +2,6 @@
 #ifndef CLI_FILES_H
 #define CLI_FILES_H
 
-#include <fts.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -19,20 +18,21 @@ void list_free(text_list *list);
 bool read_file(const char *path, char **bytes, size_t *size);
 bool is_folder(const char *path);
 bool is_file(const char *path);
+bool is_readable(const char *path);
 /* By its first bytes; false if it cannot be read. */
 bool starts_as_image(const char *path);
 bool is_same_file(const char *path, const char *other);
 char *join_path(const char *folder, const char *name);
-/* What follows the last slash. */
+/* What follows the folder. */
 const char *file_name(const char *path);
 /* Adds the paths in a folder, hidden ones aside, in natural order: "2" before "10". */
 bool list_folder(const char *folder, text_list *paths);
 
 /* Visits a file, or a folder and all under it but hidden entries, in natural order. Links are
  * followed, and cycles left out. */
+typedef struct walk_level walk_level;
 typedef struct tree_walk {
-    FTS *tree;
-    FTSENT *current;
+    walk_level *level;
 } tree_walk;
 
 typedef struct walk_entry {
@@ -41,7 +41,7 @@ typedef struct walk_entry {
     int error; /* an errno, for what cannot be read */
 } walk_entry;
 
-tree_walk walk_start(char *root);
+tree_walk walk_start(const char *root);
 /* False at the end, which frees the walk. */
 bool walk_next(tree_walk *walk, walk_entry *entry);
 /* Leaves out what lies under the folder just visited. */

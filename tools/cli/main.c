@@ -1,7 +1,5 @@
 /* The entry point: picks the command, and answers --help and --version. */
 #include <errno.h>
-#include <locale.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,8 +36,7 @@ static void print_help(const command *chosen) {
 }
 
 int main(int argc, char **argv) {
-    setlocale(LC_CTYPE, "C.UTF-8"); /* names and labels are UTF-8 in every locale */
-    signal(SIGXFSZ, SIG_IGN);       /* a file size limit is then an error like a full disk */
+    os_start_program(&argc, &argv);
     json_start();
 
     arguments call = parse_arguments(argc, argv, commands);

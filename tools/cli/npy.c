@@ -4,13 +4,12 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
 
 #include "files.h"
 #include "report.h"
+#include "utf8.h"
 
 static const char magic[] = "\x93NUMPY";
 enum {
@@ -104,10 +103,8 @@ static size_t decode_string(const unsigned char *from, storage stored, char *to)
         for (size_t byte = 0; byte < unit; byte++)
             code = code << 8 | from[stored.big_endian ? byte : unit - 1 - byte];
         to[size] = (char)code;
-        size_t added = unit == 1         ? 1
-                       : code > 0x10FFFF ? SIZE_MAX
-                                         : wcrtomb(to + size, (wchar_t)code, &(mbstate_t){0});
-        if (added == SIZE_MAX)
+        size_t added = unit == 1 ? 1 : utf8_encode(code, to + size);
+        if (added == 0)
             return SIZE_MAX;
         size += added;
         kept = code != 0 ? size : kept;
@@ -120,7 +117,7 @@ static bool read_strings(const char *from, size_t present, storage stored, tenso
     if (count > present / width)
         return FAIL("the file is truncated: %zu strings needed but %zu present", count,
                     present / width);
-    char *text = allocate(count * width + MB_LEN_MAX, 1); /* UTF-8 is never the longer */
+    char *text = allocate(count * width + UTF8_MAX_BYTES, 1); /* UTF-8 is never the longer */
     const char **texts = allocate(count, sizeof *texts);
     size_t *sizes = allocate(count, sizeof *sizes);
     bool ok = true;
@@ -179,10 +176,9 @@ minfer_dtype npy_dtype(minfer_dtype dtype) {
 static size_t encode_string(const tensor *saved, size_t index, size_t unit, FILE *file) {
     size_t left, length = 0;
     for (const char *at = minfer_value_string(saved->strings, index, &left); left > 0; length++) {
-        wchar_t character = (unsigned char)*at;
-        size_t used = unit == 1 || *at == '\0' ? 1 : mbrtowc(&character, at, left, &(mbstate_t){0});
-        uint32_t code = (uint32_t)character;
-        if (used > left || code > 0x10FFFF)
+        uint32_t code = (unsigned char)*at;
+        size_t used = unit == 1 ? 1 : utf8_decode(at, left, &code);
+        if (used == 0)
             return SIZE_MAX;
         if (file)
             fwrite(&code, unit, 1, file);

@@ -212,20 +212,26 @@ static void print_step(const profile *measured, const profile_row *row) {
     free(work);
 }
 
-static int most_to_gain_first(const void *one, const void *other, void *measured) {
-    const double first = seconds_to_gain(measured, one), second = seconds_to_gain(measured, other);
+typedef struct advice {
+    const profile_row *row;
+    double gain; /* seconds */
+} advice;
+
+static int most_to_gain_first(const void *one, const void *other) {
+    const double first = ((const advice *)one)->gain, second = ((const advice *)other)->gain;
     return (first < second) - (first > second);
 }
 
 static void print_advice(profile measured) {
     const size_t count = measured.step_count;
-    profile_row *rows = memcpy(allocate(count, sizeof *rows), measured.steps, count * sizeof *rows);
-    qsort_r(rows, count, sizeof *rows, most_to_gain_first, &measured);
+    advice *steps = allocate(count, sizeof *steps);
+    for (size_t i = 0; i < count; i++)
+        steps[i] = (advice){&measured.steps[i], seconds_to_gain(&measured, &measured.steps[i])};
+    qsort(steps, count, sizeof *steps, most_to_gain_first);
     print_heading("steps that lose the most time against the peaks");
-    for (size_t i = 0; i < count && i < STEPS_ADVISED; i++)
-        if (seconds_to_gain(&measured, &rows[i]) > 0)
-            print_step(&measured, &rows[i]);
-    free(rows);
+    for (size_t i = 0; i < count && i < STEPS_ADVISED && steps[i].gain > 0; i++)
+        print_step(&measured, steps[i].row);
+    free(steps);
 }
 
 void profile_print(const profile *measured) {

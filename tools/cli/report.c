@@ -3,14 +3,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static _Thread_local char last_failure[8192];
-
-bool is_terminal(FILE *stream) {
-    const char *terminal = getenv("TERM");
-    return isatty(fileno(stream)) && !(terminal && strcmp(terminal, "dumb") == 0);
-}
 
 /* Prints `text` and frees it. */
 static void emit(FILE *stream, const char *before, char *text, const char *after) {
@@ -42,7 +36,7 @@ int exit_status(bool ok) {
 void wrong_call(const char *format, ...) {
     FORMAT_ARGUMENTS(text, format);
     emit(stderr, "minfer: ", text, " (see minfer --help)\n");
-    _exit(EXIT_WRONG_CALL);
+    _Exit(EXIT_WRONG_CALL);
 }
 
 void note(const char *format, ...) {
@@ -56,7 +50,7 @@ void print(style look, const char *format, ...) {
                                         [STYLE_GOOD] = "\033[32m",
                                         [STYLE_BAD] = "\033[31m"};
     const char *no_color = getenv("NO_COLOR");
-    bool styled = look != STYLE_PLAIN && !(no_color && *no_color) && is_terminal(stdout);
+    bool styled = look != STYLE_PLAIN && !(no_color && *no_color) && os_is_terminal(stdout);
     FORMAT_ARGUMENTS(text, format);
     emit(stdout, styled ? codes[look] : "", text, styled ? "\033[0m" : "");
 }

@@ -9,6 +9,7 @@
 
 #include <minfer.h>
 
+#include "os.h"
 #include "text.h"
 
 enum {
@@ -46,7 +47,5 @@ typedef enum style {
 PRINTF_LIKE(2) void print(style look, const char *format, ...);
 /* The rest of a line on stdout. */
 PRINTF_LIKE(1) void print_line(const char *format, ...);
-/* Whether a stream is a terminal that understands escape sequences. */
-bool is_terminal(FILE *stream);
 
 #endif

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
 
 #include "report.h"
+#include "utf8.h"
 
 static void *or_exit(void *block) {
     if (!block) {
@@ -47,9 +47,9 @@ char *valid_text(const char *text, bool keep_controls) {
     char *result = allocate(left + 1, sizeof replacement - 1);
     char *end = result;
     while (left > 0) {
-        wchar_t code = 0;
-        size_t length = mbrtowc(&code, text, left, &(mbstate_t){0});
-        bool valid = length <= left && code <= 0x10FFFF;
+        uint32_t code = 0;
+        size_t length = utf8_decode(text, left, &code);
+        bool valid = length > 0;
         bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
         length = valid ? length : 1;
         if (valid && (keep_controls || !control))

@@ -2,12 +2,11 @@
 #include "timing.h"
 
 #include <stdlib.h>
-#include <time.h>
+
+#include "os.h"
 
 double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+    return os_seconds();
 }
 
 static int ascending(const void *one, const void *other) {

@@ -16,7 +16,7 @@ add_library(minfer_image_objects OBJECT ${image_sources})
 target_include_directories(minfer_image_objects
   PUBLIC . include ${PROJECT_SOURCE_DIR}/core/include)
 target_include_directories(minfer_image_objects SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(minfer_image_objects PUBLIC PkgConfig::CODECS PkgConfig::CJSON)
+target_link_libraries(minfer_image_objects PUBLIC minfer_tools_os PkgConfig::CODECS PkgConfig::CJSON)
 
 foreach(kind shared static)
   string(TOUPPER ${kind} type)
@@ -24,7 +24,7 @@ foreach(kind shared static)
   add_library(${library} ${type} $<TARGET_OBJECTS:minfer_image_objects>)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME minfer_image)
   target_link_libraries(${library}
-    PUBLIC minfer_${kind} PRIVATE ${CODECS_LINK_LIBRARIES} ${CJSON_LINK_LIBRARIES} m)
+    PUBLIC minfer_${kind} PRIVATE minfer_tools_os ${CODECS_LINK_LIBRARIES} ${CJSON_LINK_LIBRARIES} m)
   target_include_directories(${library} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 endforeach()

@@ -2,11 +2,14 @@
 #include "base.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "buffer.h"
+#include "os.h"
+#include "utf8.h"
 
 static _Thread_local char last_error[1024];
 
@@ -40,44 +43,63 @@ void *mfi_allocate(size_t count, size_t size) {
 }
 
 minfer_status mfi_read_file(const char *path, char **bytes, size_t *size) {
-    FILE *file = fopen(path, "rbe");
+    FILE *file = os_open(path, OS_READ);
     if (!file)
         return IMAGE_FAIL(FILE, "cannot read %s: %s", path, strerror(errno));
-    *bytes = NULL;
-    FILE *copy = open_memstream(bytes, size);
-    bool copied = copy != NULL;
+    byte_buffer copy = {0};
     char block[1 << 14];
-    for (size_t count = sizeof block; copied && count == sizeof block;) {
+    for (size_t count = sizeof block; !copy.failed && count == sizeof block;) {
         count = fread(block, 1, sizeof block, file);
-        copied = !ferror(file) && fwrite(block, 1, count, copy) == count;
+        buffer_append(&copy, block, count);
     }
-    const int error = errno;
+    const int error = copy.failed ? ENOMEM : ferror(file) ? errno : 0;
     fclose(file);
-    if (copy && fclose(copy) == 0 && copied && *bytes)
+    *bytes = error ? NULL : copy.bytes;
+    *size = copy.size;
+    if (!error)
         return MINFER_OK;
-    free(*bytes);
-    *bytes = NULL;
+    free(copy.bytes);
     return IMAGE_FAIL(FILE, "cannot read %s: %s", path, strerror(error));
 }
 
+static uint32_t utf16_unit(const char *at, bool big_endian) {
+    return (uint32_t)(uint8_t)at[!big_endian] << 8 | (uint8_t)at[big_endian];
+}
+
+/* As utf8_decode. Half of a surrogate pair is passed on, for utf8_encode to refuse. */
+static size_t utf16_decode(const char *text, size_t size, bool big_endian, uint32_t *code) {
+    if (size < 2)
+        return 0;
+    *code = utf16_unit(text, big_endian);
+    const uint32_t next = size >= 4 ? utf16_unit(text + 2, big_endian) : 0;
+    if (*code >> 10 != 0xD800 >> 10 || next >> 10 != 0xDC00 >> 10)
+        return 2;
+    *code = 0x10000 + ((*code & 0x3FF) << 10 | (next & 0x3FF));
+    return 4;
+}
+
 minfer_status mfi_decode_text(const char *bytes, size_t size, char **text) {
-    const bool wide = size >= 2 && (!memcmp(bytes, "\xFF\xFE", 2) || !memcmp(bytes, "\xFE\xFF", 2));
-    const size_t mark = size >= 3 && !memcmp(bytes, "\xEF\xBB\xBF", 3) ? 3 : 0;
-    *text = mfi_allocate(size + 1, 2);
-    char *from = (char *)bytes + mark, *to = *text;
+    const bool big_endian = size >= 2 && !memcmp(bytes, "\xFE\xFF", 2);
+    const bool wide = big_endian || (size >= 2 && !memcmp(bytes, "\xFF\xFE", 2));
+    size_t at = wide ? 2 : size >= 3 && !memcmp(bytes, "\xEF\xBB\xBF", 3) ? 3 : 0;
+    char *to = *text = mfi_allocate(size + 1, 2);
     if (!to)
         return OUT_OF_MEMORY();
-    iconv_t converter = iconv_open("UTF-8", wide ? "UTF-16" : "UTF-8");
-    bool valid = (intptr_t)converter != -1;
-    if (valid) {
-        valid = iconv(converter, &from, &(size_t){size - mark}, &to, &(size_t){2 * size}) == 0;
-        iconv_close(converter);
+    while (at < size) {
+        uint32_t code = 0;
+        const size_t used = wide ? utf16_decode(bytes + at, size - at, big_endian, &code)
+                                 : utf8_decode(bytes + at, size - at, &code);
+        const size_t written = used > 0 && code != 0 ? utf8_encode(code, to) : 0;
+        if (written == 0)
+            break;
+        at += used;
+        to += written;
     }
-    if (valid && to == strchr(*text, '\0'))
+    if (at == size)
         return MINFER_OK;
     size_t line = 1;
-    for (const char *at = *text; *at; at++)
-        line += *at == '\n';
+    for (const char *valid = *text; *valid; valid++)
+        line += *valid == '\n';
     free(*text);
     *text = NULL;
     return IMAGE_FAIL(INVALID, "line %zu is not UTF-8 text; save the file as UTF-8", line);

@@ -9,9 +9,10 @@ find_library(MINFER_LIBRARY minfer PATHS ${MINFER_BUILD} NO_DEFAULT_PATH REQUIRE
 
 set(cli ${PROJECT_SOURCE_DIR}/../../cli)
 add_library(worker STATIC worker.c ${cli}/report.c ${cli}/text.c ${cli}/timing.c
-  ${cli}/kernels/matmul.c ${cli}/kernels/shapes.c ${cli}/kernels/workload.c)
+  ${cli}/kernels/matmul.c ${cli}/kernels/shapes.c ${cli}/kernels/workload.c
+  ${cli}/../os/posix.c ${cli}/../os/utf8.c)
 target_compile_definitions(worker PUBLIC _GNU_SOURCE)
-target_include_directories(worker PUBLIC ${cli} ${cli}/../../core/include)
+target_include_directories(worker PUBLIC ${cli} ${cli}/../os ${cli}/../../core/include)
 target_link_libraries(worker PUBLIC ${MINFER_LIBRARY} OpenMP::OpenMP_C m)
 
 add_executable(minfer engine_minfer.c)

@@ -32,7 +32,7 @@ static void *address_of(const operand *in, size_t index) {
 bool operand_blank(operand *made, minfer_dtype dtype, size_t count) {
     size_t bytes = count_of(count, minfer_dtype_bits(dtype) / 8, 1, 1);
     *made = (operand){dtype, count, NULL};
-    if (bytes > PTRDIFF_MAX || posix_memalign(&made->data, ALIGNMENT, bytes) != 0)
+    if (bytes > PTRDIFF_MAX || !(made->data = os_allocate_aligned(ALIGNMENT, bytes)))
         return FAIL("the operands do not fit in memory");
     memset(made->data, 0xff, bytes);
     return true;
@@ -66,10 +66,10 @@ double operand_at(const operand *from, size_t index) {
 void workload_close(workload *work) {
     if (work->close)
         work->close(work->state);
-    free(work->a.data);
-    free(work->b.data);
-    free(work->result.data);
-    free(work->scratch.data);
+    os_free_aligned(work->a.data);
+    os_free_aligned(work->b.data);
+    os_free_aligned(work->result.data);
+    os_free_aligned(work->scratch.data);
     *work = (workload){0};
 }
 

@@ -134,7 +134,7 @@ bool run_batch(const batch *work) {
     worker_pool all = {.work = work,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .turn_passed = PTHREAD_COND_INITIALIZER,
-                       .shows_progress = total > 1 && is_terminal(stderr),
+                       .shows_progress = total > 1 && os_is_terminal(stderr),
                        .shares_terminal = !is_file("/dev/stdout"),
                        .started = now()};
     worker workers[MAX_WORKERS] = {0};

@@ -1,7 +1,6 @@
 /* Lists the photos that the operands name. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "vision/vision.h"
 
@@ -17,7 +16,7 @@ static bool has_image_ending(const char *path) {
 
 /* A file that cannot be opened may be one, and is reported in its turn. */
 static bool may_be_image(const char *path) {
-    return has_image_ending(path) || starts_as_image(path) || access(path, R_OK) != 0;
+    return has_image_ending(path) || starts_as_image(path) || !is_readable(path);
 }
 
 static void add_photo(photo_list *list, const char *path, size_t name_at) {
@@ -43,7 +42,8 @@ bool photos_add(photo_list *list, char *root) {
             note("cannot read %s: %s", entry.path, strerror(entry.error));
             ok = false;
         } else if (!entry.is_folder && may_be_image(entry.path)) {
-            add_photo(list, entry.path, strlen(root) + strspn(entry.path + strlen(root), "/"));
+            add_photo(list, entry.path,
+                      strlen(root) + strspn(entry.path + strlen(root), os_separators));
         } else if (!entry.is_folder && others++ == 0) {
             first_other = format_text("%s", entry.path);
         }

@@ -1,11 +1,10 @@
 /* --save: encodes pictures, and gives them names that overwrite no input. */
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include <stb_image_write.h>
 
+#include "buffer.h"
 #include "vision/vision.h"
 
 enum {
@@ -18,8 +17,8 @@ enum {
 
 /* ---- Encoding ---- */
 
-static void append_bytes(void *stream, void *bytes, int count) {
-    fwrite(bytes, 1, (size_t)count, stream);
+static void append_bytes(void *buffer, void *bytes, int count) {
+    buffer_append(buffer, bytes, (size_t)count);
 }
 
 /* `like` gives the size and the channels. */
@@ -29,17 +28,14 @@ static bool encode(const minfer_image *like, const uint8_t *pixels, const char *
         return FAIL("the picture is too large to save");
     const int width = (int)minfer_image_width(like), height = (int)minfer_image_height(like);
     const int channels = (int)minfer_image_channels(like);
-    file->ending = ending;
-    FILE *stream = open_memstream(&file->bytes, &file->size);
-    if (!stream)
-        return FAIL("out of memory");
+    byte_buffer buffer = {0};
     const bool encoded =
         strcmp(ending, ".jpg") == 0
-            ? stbi_write_jpg_to_func(append_bytes, stream, width, height, channels, pixels,
+            ? stbi_write_jpg_to_func(append_bytes, &buffer, width, height, channels, pixels,
                                      JPEG_QUALITY)
-            : stbi_write_png_to_func(append_bytes, stream, width, height, channels, pixels, 0);
-    const bool written = !ferror(stream);
-    return (fclose(stream) == 0 && encoded && written) || FAIL("out of memory");
+            : stbi_write_png_to_func(append_bytes, &buffer, width, height, channels, pixels, 0);
+    *file = (encoded_file){ending, buffer.bytes, buffer.size};
+    return (encoded && buffer.bytes) || FAIL("out of memory");
 }
 
 bool pictures_encode(const minfer_recipe *recipe, const minfer_answer *answer, const char *bytes,
@@ -69,49 +65,16 @@ void pictures_free(pictures *encoded) {
 
 /* ---- Saving ---- */
 
-/* Holds for a file under any of its names and links. */
-typedef struct identity {
-    uint64_t device, inode;
-} identity;
-
-static int compare_identities(const void *one, const void *other) {
-    return memcmp(one, other, sizeof(identity));
-}
-
-static bool identify(const char *path, identity *file) {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return false;
-    *file = (identity){status.st_dev, status.st_ino};
-    return true;
-}
-
-static bool is_protected(const output_folder *saved, const char *path) {
-    identity file;
-    return identify(path, &file) && tfind(&file, &saved->protected_files, compare_identities);
-}
-
-static bool protect(output_folder *saved, const char *path) {
-    identity file;
-    if (!identify(path, &file) || is_protected(saved, path))
-        return true;
-    identity *kept = memcpy(allocate(1, sizeof file), &file, sizeof file);
-    if (tsearch(kept, &saved->protected_files, compare_identities))
-        return true;
-    free(kept);
-    return FAIL("out of memory");
-}
-
 bool output_folder_open(output_folder *saved, const char *folder, const photo_list *photos) {
     *saved = (output_folder){folder};
-    bool ok = protect(saved, "/dev/stdin");
-    for (size_t i = 0; ok && i < photos->count; i++)
-        ok = protect(saved, photos->items[i].path);
-    return ok && make_folder(folder);
+    file_set_add(&saved->protected_files, "/dev/stdin");
+    for (size_t i = 0; i < photos->count; i++)
+        file_set_add(&saved->protected_files, photos->items[i].path);
+    return make_folder(folder);
 }
 
 void output_folder_close(output_folder *saved) {
-    tdestroy(saved->protected_files, free);
+    file_set_free(&saved->protected_files);
 }
 
 /* The photo's path below the folder that was passed, without its ending. */
@@ -144,8 +107,8 @@ static void choose_paths(const output_folder *saved, const char *stem, bool amon
             const char *ending = encoded->files[i].ending;
             list_add(paths, number == 1 ? format_text("%s%s", stem, ending)
                                         : format_text("%s-%zu%s", stem, number, ending));
-            taken |=
-                is_protected(saved, paths->items[i]) || (among_photos && is_file(paths->items[i]));
+            taken |= file_set_has(&saved->protected_files, paths->items[i]) ||
+                     (among_photos && is_file(paths->items[i]));
         }
         if (taken)
             list_free(paths);
@@ -165,10 +128,11 @@ bool pictures_save(output_folder *saved, const pictures *encoded, result *shown)
     choose_paths(saved, stem, lies_in(shown->source, folder), encoded, &paths);
     bool ok = make_folder(folder);
     for (size_t i = 0; ok && i < paths.count; i++) {
-        ok = write_file(paths.items[i], write_encoded, &encoded->files[i]) &&
-             protect(saved, paths.items[i]);
-        if (ok)
+        ok = write_file(paths.items[i], write_encoded, &encoded->files[i]);
+        if (ok) {
+            file_set_add(&saved->protected_files, paths.items[i]);
             list_add(&shown->saved, format_text("%s", paths.items[i]));
+        }
     }
     list_free(&paths);
     free(folder);

@@ -5,6 +5,7 @@
 #include <minfer_image.h>
 
 #include "arguments.h"
+#include "file_set.h"
 #include "files.h"
 #include "inputs.h"
 #include "report.h"
@@ -79,7 +80,7 @@ typedef struct pictures {
  * overwrites neither. */
 typedef struct output_folder {
     const char *folder;
-    void *protected_files;
+    file_set protected_files;
 } output_folder;
 
 bool output_folder_open(output_folder *saved, const char *folder, const photo_list *photos);

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "os.h"
 #include "recipe/recipe.h"
 
 static const cJSON *field(const cJSON *object, const char *key) {
@@ -219,13 +219,12 @@ static minfer_status read_with(reader *offer, const char *path, minfer_recipe *r
 /* Links are not resolved: in the hub's cache, the model's name is a link to a blob elsewhere. */
 static minfer_status offer_file(minfer_recipe *recipe, const char *model_path, const char *name,
                                 reader *offer) {
-    const char *slash = strrchr(model_path, '/');
-    const int folder_length = slash ? (int)(slash + 1 - model_path) : 0;
+    const int folder_length = (int)(os_file_name(model_path) - model_path);
     for (int up = 0; up < 2; up++) {
         char *path;
         if (asprintf(&path, "%.*s%s%s", folder_length, model_path, up ? "../" : "", name) < 0)
             return OUT_OF_MEMORY();
-        const bool found = access(path, F_OK) == 0;
+        const bool found = os_status(path, &(os_file_status){0});
         const minfer_status status = found ? read_with(offer, path, recipe) : MINFER_OK;
         free(path);
         if (found)

@@ -1,10 +1,11 @@
 /* What each setting may be, and its text form. */
 #include "recipe/settings.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "os.h"
 
 enum {
     MAX_VALUES = 3,
@@ -99,17 +100,17 @@ void mfi_offer_range(mfi_source *from, double scale, double mean, double std) {
 }
 
 /* Reads "1/255", "0.5, 0.5, 0.5", "[1, 2, 3]" or "480x640". Gives 0 for anything else. */
-static size_t parse_numbers(const char *text, locale_t plain, double *values) {
+static size_t parse_numbers(const char *text, double *values) {
     static const char blanks[] = " \t\r\n";
     size_t count = 0;
     text += strspn(text, " \t[(");
     while (count < MAX_VALUES) {
         char *end;
-        values[count] = strtod_l(text, &end, plain);
+        values[count] = os_parse_number(text, &end);
         if (end == text)
             return 0;
         if (*end == '/')
-            values[count] /= strtod_l(end + 1, &end, plain);
+            values[count] /= os_parse_number(end + 1, &end);
         count++;
         if (!end[strspn(end, " \t\r\n])")])
             return count;
@@ -131,12 +132,8 @@ void mfi_offer_text(mfi_source *from, mfi_key key, const char *text) {
     for (size_t i = 0; words[i]; i++)
         if (strcasecmp(words[i], text) == 0)
             values[count++] = (double)i;
-    /* Numbers have a decimal point, whatever the app's locale. */
-    locale_t plain = words[0] ? NULL : newlocale(LC_ALL_MASK, "C", NULL);
-    if (plain) {
-        count = parse_numbers(text, plain, values);
-        freelocale(plain);
-    }
+    if (!words[0])
+        count = parse_numbers(text, values);
     mfi_offer_values(from, key, values, count);
     if (from->status != MINFER_OK)
         mfi_record("%s, not '%s'", minfer_image_last_error(), text);
@@ -152,17 +149,17 @@ void mfi_offer_json(mfi_source *from, mfi_key key, const cJSON *numbers) {
     mfi_offer_values(from, key, values, count <= MAX_VALUES ? (size_t)count : 0);
 }
 
-void mfi_print_setting(FILE *stream, mfi_key key, const mfi_setting *setting) {
+void mfi_print_setting(byte_buffer *line, mfi_key key, const mfi_setting *setting) {
     const double *values = setting->values;
     if (rules[key].words[0])
-        fprintf(stream, "%s%s", key == MFI_KEY_ACTIVATION ? "activation " : "",
-                mfi_key_word(key, (int)values[0]));
+        buffer_print(line, "%s%s", key == MFI_KEY_ACTIVATION ? "activation " : "",
+                     mfi_key_word(key, (int)values[0]));
     else if (key == MFI_KEY_SIZE)
-        fprintf(stream, "%gx%g", values[0], values[1]);
+        buffer_print(line, "%gx%g", values[0], values[1]);
     else if (key == MFI_KEY_SCALE && fabs(values[0] * 255 - 1) < 1e-6)
-        fputs("scale 1/255", stream);
+        buffer_print(line, "scale 1/255");
     else if (values[0] == values[1] && values[0] == values[2])
-        fprintf(stream, "%s %g", rules[key].name, values[0]);
+        buffer_print(line, "%s %g", rules[key].name, values[0]);
     else
-        fprintf(stream, "%s %g,%g,%g", rules[key].name, values[0], values[1], values[2]);
+        buffer_print(line, "%s %g,%g,%g", rules[key].name, values[0], values[1], values[2]);
 }

@@ -8,6 +8,7 @@
 #include <cJSON.h>
 
 #include "base.h"
+#include "buffer.h"
 
 typedef enum mfi_key {
     MFI_KEY_TASK,
@@ -96,6 +97,6 @@ void mfi_offer_range(mfi_source *from, double scale, double mean, double std);
 const char *mfi_key_name(mfi_key key);
 const char *mfi_key_word(mfi_key key, int choice);
 /* Writes "mean 0.485,0.456,0.406". */
-void mfi_print_setting(FILE *stream, mfi_key key, const mfi_setting *setting);
+void mfi_print_setting(byte_buffer *line, mfi_key key, const mfi_setting *setting);
 
 #endif

@@ -32,26 +32,26 @@ static const char *source_of(const minfer_recipe *recipe, mfi_key key) {
     return is_shown(recipe, key) ? recipe->settings[key].source : NULL;
 }
 
-static void print_group(FILE *line, const minfer_recipe *recipe, const char *source) {
-    fprintf(line, "%s%s", ftell(line) > 0 ? "; " : "", source);
+static void print_group(byte_buffer *line, const minfer_recipe *recipe, const char *source) {
+    buffer_print(line, "%s%s", line->size > 0 ? "; " : "", source);
     const char *separator = ": ";
     for (mfi_key key = 0; key <= MFI_KEY_COUNT; key++) {
         if (source_of(recipe, key) != source)
             continue;
-        fputs(separator, line);
+        buffer_print(line, "%s", separator);
         separator = ", ";
         if (key < MFI_KEY_COUNT)
             mfi_print_setting(line, key, &recipe->settings[key]);
         else if (source == mfi_assumed)
-            fputs(mfi_chosen(recipe, MFI_KEY_TASK, MFI_TASK_DETECT) ? "COCO labels"
-                                                                    : "ImageNet labels",
-                  line);
+            buffer_print(line, "%s labels",
+                         mfi_chosen(recipe, MFI_KEY_TASK, MFI_TASK_DETECT) ? "COCO" : "ImageNet");
         else
-            fprintf(line, "%zu label%s", recipe->labels.count, recipe->labels.count > 1 ? "s" : "");
+            buffer_print(line, "%zu label%s", recipe->labels.count,
+                         recipe->labels.count > 1 ? "s" : "");
     }
 }
 
-static void print_summary(FILE *line, const minfer_recipe *recipe) {
+static void print_summary(byte_buffer *line, const minfer_recipe *recipe) {
     bool assumes = false;
     for (mfi_key key = 0; key <= MFI_KEY_COUNT; key++) {
         const char *source = source_of(recipe, key);
@@ -65,19 +65,15 @@ static void print_summary(FILE *line, const minfer_recipe *recipe) {
     if (assumes)
         print_group(line, recipe, mfi_assumed);
     if (recipe->warning[0])
-        fprintf(line, "; warning: %s", recipe->warning);
+        buffer_print(line, "; warning: %s", recipe->warning);
     if (mfi_number(recipe, MFI_KEY_MEAN) > 2 * 255 * fabs(mfi_number(recipe, MFI_KEY_SCALE)))
-        fputs("; warning: the mean is far above any scaled pixel, so the scale should be 1", line);
+        buffer_print(line,
+                     "; warning: the mean is far above any scaled pixel, so the scale should be 1");
 }
 
 minfer_status mfi_write_summary(minfer_recipe *recipe) {
-    char *text = NULL;
-    size_t length;
-    FILE *line = open_memstream(&text, &length);
-    if (!line)
-        return OUT_OF_MEMORY();
-    print_summary(line, recipe);
-    fclose(line);
-    recipe->summary = text;
-    return text ? MINFER_OK : OUT_OF_MEMORY();
+    byte_buffer line = {0};
+    print_summary(&line, recipe);
+    recipe->summary = line.bytes;
+    return line.bytes ? MINFER_OK : OUT_OF_MEMORY();
 }

@@ -1,38 +1,19 @@
-/* core/os.h on Linux. */
-#include "core/os.h"
+/* core/os.h on Linux and Android, with posix.c. */
+#include "core/os/posix.h"
 
-#include <errno.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-double mf_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 /* ---- Memory ---- */
-
-void *mf_os_map(size_t bytes) {
-    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return start == MAP_FAILED ? NULL : start;
-}
-
-void mf_os_unmap(const void *start, size_t bytes) {
-    munmap((void *)start, bytes);
-}
 
 void mf_os_prefer_huge_pages(void *start, size_t bytes) {
     madvise(start, bytes, MADV_HUGEPAGE);
@@ -44,44 +25,18 @@ void mf_os_discard(const void *start, size_t bytes) {
         madvise((char *)start + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
 }
 
-size_t mf_os_page_bytes(void) {
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
+/* ---- Shared libraries ---- */
 
-/* ---- Files ---- */
+const char mf_posix_library_suffix[] = ".so";
 
-static minfer_status file_failure(void) {
-    return MF_FAIL(errno == ENOMEM ? MINFER_ERROR_MEMORY : MINFER_ERROR_FILE, "%s",
-                   strerror(errno));
-}
-
-static minfer_status map_open_file(int file, const void **bytes, size_t *size) {
-    struct stat facts;
-    if (fstat(file, &facts) != 0)
-        return file_failure();
-    if (!S_ISREG(facts.st_mode))
-        return MF_FAIL(MINFER_ERROR_FILE, "it is %s",
-                       S_ISDIR(facts.st_mode) ? "a folder, not a file" : "not a regular file");
-    *size = (size_t)facts.st_size;
-    *bytes = *size > 0 ? mmap(NULL, *size, PROT_READ, MAP_PRIVATE, file, 0) : "";
-    if (*bytes == MAP_FAILED)
-        return MF_FAIL(MINFER_ERROR_FILE, "the file cannot be mapped: %s", strerror(errno));
-    return MINFER_OK;
-}
-
-minfer_status mf_os_map_file(const char *path, const void **bytes, size_t *size) {
-    /* Opening a pipe would wait for a writer. */
-    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return file_failure();
-    const minfer_status status = map_open_file(file, bytes, size);
-    close(file);
-    return status;
-}
-
-minfer_status mf_os_real_path(const char *path, char **real) {
-    *real = realpath(path, NULL);
-    return *real ? MINFER_OK : file_failure();
+/* For the program itself, dladdr gives the name that it was called by, which need not be a path. */
+const char *mf_posix_own_module(void) {
+    Dl_info own, program;
+    if (!dladdr(mf_posix_library_suffix, &own))
+        return NULL;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the address of the program's headers */
+    const bool known = dladdr((const void *)getauxval(AT_PHDR), &program);
+    return known && program.dli_fbase == own.dli_fbase ? "/proc/self/exe" : own.dli_fname;
 }
 
 /* ---- Threads ---- */
@@ -94,33 +49,13 @@ enum {
 
 /* A new thread inherits its creator's CPUs, but workers serve every thread of the process: one
  * caller that is pinned must not confine them. So it gets the main thread's CPUs too. */
-static void widen_affinity(pthread_t thread) {
+void mf_posix_place_thread(pthread_t thread) {
     cpu_set_t own, mains;
     if (sched_getaffinity(0, sizeof own, &own) != 0 ||
         sched_getaffinity(getpid(), sizeof mains, &mains) != 0 || CPU_EQUAL(&own, &mains))
         return;
     CPU_OR(&own, &own, &mains);
     pthread_setaffinity_np(thread, sizeof own, &own);
-}
-
-bool mf_os_start_thread(void *(*start)(void *argument), void *argument) {
-    if (!MF_STARTS_THREADS) /* so that a static program does not link pthread_create */
-        return false;
-    /* Crash handlers and profilers must still hear from the thread that a signal is about. */
-    sigset_t blocked, callers;
-    sigfillset(&blocked);
-    const int own[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF};
-    for (size_t i = 0; i < MF_COUNT_OF(own); i++)
-        sigdelset(&blocked, own[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &callers);
-    pthread_t thread;
-    const bool started = pthread_create(&thread, NULL, start, argument) == 0;
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
-    if (started) {
-        widen_affinity(thread);
-        pthread_detach(thread);
-    }
-    return started;
 }
 
 void mf_os_wait(atomic_uint *word, unsigned value) {
@@ -131,17 +66,9 @@ void mf_os_wake(atomic_uint *word, size_t threads) {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, (int)mf_min(threads, INT_MAX));
 }
 
-void mf_os_yield(void) {
-    sched_yield();
-}
-
-void mf_os_at_fork(void (*in_child)(void)) {
-    pthread_atfork(NULL, NULL, in_child);
-}
-
 void mf_once(mf_once_flag *flag, void (*function)(void)) {
-    _Static_assert(_Generic(*flag, pthread_once_t : PTHREAD_ONCE_INIT == 0), "the flag is POSIX's");
-    pthread_once(flag, function);
+    _Static_assert(sizeof(pthread_once_t) <= sizeof *flag && PTHREAD_ONCE_INIT == 0, "it fits");
+    pthread_once((pthread_once_t *)flag, function);
 }
 
 /* ---- The machine ---- */
