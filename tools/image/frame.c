@@ -1,13 +1,7 @@
-/* Turns a photo into the tensor that a recipe describes. */
+/* The ways to a frame: from a file, from its bytes, and from pixels. */
 #include "frame.h"
 
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
-
-enum {
-    LEVELS = 256
-};
 
 static size_t max_pixels(const minfer_recipe *recipe) {
     return recipe && mfi_is_set(recipe, MFI_KEY_MAX_PIXELS)
@@ -15,109 +9,16 @@ static size_t max_pixels(const minfer_recipe *recipe) {
                : MFI_DEFAULT_MAX_PIXELS;
 }
 
-/* ---- From pixels to elements ---- */
-
-/* Makes a lookup table from a channel's 256 levels to normalised elements of the input's type.
- * Alpha is only scaled. */
-static minfer_status make_lookup_table(const minfer_recipe *recipe, size_t channel, void *table) {
-    const minfer_dtype dtype = minfer_value_dtype(recipe->input.info);
-    const double mean = channel < MFI_RGB ? recipe->settings[MFI_KEY_MEAN].values[channel] : 0;
-    const double std = channel < MFI_RGB ? recipe->settings[MFI_KEY_STD].values[channel] : 1;
-    double values[LEVELS];
-    for (int level = 0; level < LEVELS; level++) {
-        values[level] = (level * mfi_number(recipe, MFI_KEY_SCALE) - mean) / std;
-        if (dtype == MINFER_UINT8)
-            values[level] = fmin(fmax(round(values[level]), 0), UINT8_MAX);
-        if (dtype == MINFER_INT8)
-            values[level] = fmin(fmax(round(values[level]), INT8_MIN), INT8_MAX);
-    }
-    return mfi_relay(minfer_convert(MINFER_FLOAT64, values, dtype, table, LEVELS));
-}
-
-/* Maps one channel of RGB pixels through the table. It is inlined for each element width, so that
- * the memcpy becomes one move. */
-static inline void look_up(const uint8_t *levels, size_t count, const char *table, size_t width,
-                           char *to, size_t step) {
-    for (size_t i = 0; i < count; i++)
-        memcpy(to + i * step, table + levels[i * MFI_RGB] * width, width);
-}
-
-/* Puts ITU-R 601 luma, as Pillow rounds it, in place of red. */
-static void turn_grey(uint8_t *rgb, size_t count) {
-    for (uint8_t *at = rgb; at < rgb + count * MFI_RGB; at += MFI_RGB)
-        at[0] = (uint8_t)((at[0] * 19595 + at[1] * 38470 + at[2] * 7471 + 32768) >> 16);
-}
-
-static minfer_status fill_tensor(minfer_frame *frame, uint8_t *canvas) {
-    const minfer_recipe *recipe = frame->recipe;
-    const mfi_photo_input *input = &recipe->input;
-    const size_t count = frame->placement.canvas.width * frame->placement.canvas.height;
-    const size_t width = minfer_dtype_bits(minfer_value_dtype(input->info)) / 8;
-    const size_t step = input->channels_last ? input->channels * width : width;
-    const bool reversed =
-        input->channels > 1 && mfi_chosen(recipe, MFI_KEY_CHANNELS, MFI_CHANNELS_BGR);
-    if (input->channels == 1)
-        turn_grey(canvas, count);
-    for (size_t channel = 0; channel < input->channels; channel++) {
-        double table[LEVELS]; /* wide enough for any type */
-        TRY(make_lookup_table(recipe, channel, table));
-        if (channel == MFI_RGB) /* the colours are done, and the photo is opaque */
-            memset(canvas, UINT8_MAX, count * MFI_RGB);
-        const uint8_t *levels = canvas + (reversed ? 2 * MFI_RGB - 1 - channel : channel) % MFI_RGB;
-        char *to = (char *)frame->data + channel * width * (input->channels_last ? 1 : count);
-        if (width == sizeof(float))
-            look_up(levels, count, (const char *)table, sizeof(float), to, step);
-        else
-            look_up(levels, count, (const char *)table, width, to, step);
-    }
-    /* If the model fixes a batch size above 1, the photo is repeated to fill it. */
-    const size_t photo_bytes = count * input->channels * width;
-    for (size_t i = 1; i < input->batch; i++)
-        memcpy((char *)frame->data + i * photo_bytes, frame->data, photo_bytes);
-    return MINFER_OK;
-}
-
-/* The part of the resized photo that falls on the canvas. */
-static void keep_visible(mfi_span *span, size_t resized, ptrdiff_t offset, size_t canvas) {
-    span->resized = resized;
-    span->first = offset < 0 ? (size_t)-offset : 0;
-    span->count = resized < canvas ? resized : canvas;
-}
-
-/* `pixels` has the rows and the size of the photo, which may be a reduced copy. */
-static minfer_status paint(minfer_frame *frame, mfi_resampling pixels) {
-    const mfi_placement *placement = &frame->placement;
-    const size_t stride = placement->canvas.width * MFI_RGB;
-    uint8_t *canvas = malloc(placement->canvas.height * stride);
-    if (!canvas)
-        return OUT_OF_MEMORY();
-    memset(canvas, mfi_choice(frame->recipe, MFI_KEY_PAD), placement->canvas.height * stride);
-    pixels.to = canvas + (placement->top > 0 ? (size_t)placement->top * stride : 0) +
-                (placement->left > 0 ? (size_t)placement->left * MFI_RGB : 0);
-    pixels.to_stride = stride;
-    keep_visible(&pixels.across, placement->resized.width, placement->left,
-                 placement->canvas.width);
-    keep_visible(&pixels.down, placement->resized.height, placement->top, placement->canvas.height);
-    pixels.filter = (mfi_filter)mfi_choice(frame->recipe, MFI_KEY_INTERPOLATION);
-    minfer_status status = mfi_resample_photo(&pixels);
-    if (status == MINFER_OK)
-        status = fill_tensor(frame, canvas);
-    free(canvas);
-    return status;
-}
-
 static minfer_status make_frame(const minfer_recipe *recipe, mfi_extent photo,
                                 mfi_resampling pixels, minfer_frame **frame) {
-    TRY(mfi_frame_new(recipe, mfi_place_photo(recipe, photo), frame));
-    const minfer_status status = paint(*frame, pixels);
+    TRY(mfi_frame_allocate(recipe, mfi_place_photo(recipe, photo), frame));
+    const minfer_status status = mfi_paint(*frame, pixels);
     if (status != MINFER_OK) {
         minfer_frame_free(*frame);
         *frame = NULL;
     }
     return status;
 }
-
-/* ---- The ways in ---- */
 
 static minfer_status check_call(const minfer_recipe *recipe, const void *from,
                                 minfer_frame **frame) {
@@ -128,15 +29,44 @@ static minfer_status check_call(const minfer_recipe *recipe, const void *from,
     return recipe->summary ? MINFER_OK : IMAGE_FAIL(ARGUMENT, "the recipe is not complete");
 }
 
+static minfer_status frame_from_rows(const minfer_recipe *recipe, mfi_pixels from, mfi_extent size,
+                                     minfer_frame **frame) {
+    TRY(check_call(recipe, from.rows, frame));
+    const size_t bytes = mfi_stored_bytes(from.format);
+    if (bytes == 0)
+        return IMAGE_FAIL(ARGUMENT, "there is no pixel format %d", (int)from.format);
+    TRY(mfi_accept_extent(&(mfi_decoding){.max_pixels = max_pixels(recipe)}, size.width,
+                          size.height));
+    if (from.stride / bytes < size.width)
+        return IMAGE_FAIL(ARGUMENT, "a row of %zu pixels does not fit in %zu bytes", size.width,
+                          from.stride);
+    if (from.chroma && from.chroma_stride / 2 < (size.width + 1) / 2)
+        return IMAGE_FAIL(ARGUMENT, "the chroma of %zu pixels does not fit in %zu bytes",
+                          size.width, from.chroma_stride);
+    return make_frame(recipe, size,
+                      (mfi_resampling){from, .across = {size.width}, .down = {size.height}}, frame);
+}
+
+minfer_status minfer_frame_from_buffer(const minfer_recipe *recipe, minfer_pixel_format format,
+                                       const uint8_t *pixels, size_t width, size_t height,
+                                       size_t stride, minfer_frame **frame) {
+    return frame_from_rows(recipe, (mfi_pixels){format, pixels, stride},
+                           (mfi_extent){width, height}, frame);
+}
+
 minfer_status minfer_frame_from_pixels(const minfer_recipe *recipe, const uint8_t *rgb,
                                        size_t width, size_t height, size_t stride,
                                        minfer_frame **frame) {
-    TRY(check_call(recipe, rgb, frame));
-    TRY(mfi_accept_extent(&(mfi_decoding){.max_pixels = max_pixels(recipe)}, width, height));
-    if (stride / MFI_RGB < width)
-        return IMAGE_FAIL(ARGUMENT, "a row of %zu pixels does not fit in %zu bytes", width, stride);
-    const mfi_resampling pixels = {rgb, .from_stride = stride, .across = {width}, .down = {height}};
-    return make_frame(recipe, (mfi_extent){width, height}, pixels, frame);
+    return minfer_frame_from_buffer(recipe, MINFER_PIXELS_RGB, rgb, width, height, stride, frame);
+}
+
+minfer_status minfer_frame_from_nv12(const minfer_recipe *recipe, const uint8_t *luma,
+                                     size_t luma_stride, const uint8_t *chroma,
+                                     size_t chroma_stride, size_t width, size_t height,
+                                     minfer_frame **frame) {
+    TRY(check_call(recipe, chroma, frame));
+    const mfi_pixels planes = {MINFER_PIXELS_GREY, luma, luma_stride, chroma, chroma_stride};
+    return frame_from_rows(recipe, planes, (mfi_extent){width, height}, frame);
 }
 
 static mfi_extent resized_extent(const void *recipe, mfi_extent photo) {
@@ -159,7 +89,7 @@ minfer_status minfer_frame_from_memory(const minfer_recipe *recipe, const void *
     TRY(mfi_decode_photo(&job));
     const minfer_image *image = job.image;
     const mfi_extent photo = mfi_upright_extent(job.stored, job.orientation);
-    const mfi_resampling pixels = {image->pixels, .from_stride = image->width * MFI_RGB,
+    const mfi_resampling pixels = {{MINFER_PIXELS_RGB, image->pixels, image->width * MFI_RGB},
                                    .across = decoded_span(image->width, photo.width, job.reduction,
                                                           mfi_flips_across(job.orientation)),
                                    .down = decoded_span(image->height, photo.height, job.reduction,

@@ -2,6 +2,7 @@
 #ifndef IMAGE_FRAME_H
 #define IMAGE_FRAME_H
 
+#include "photo/resample.h"
 #include "recipe/recipe.h"
 
 /* The photo is resampled to `resized`, and laid on the canvas that the model sees with its corner
@@ -25,9 +26,14 @@ struct minfer_frame {
     void **extra_inputs;
 };
 
-/* A frame of zeros, for a recipe that has found its input. */
+/* For a recipe that has found its input. The photo's tensor is left for the caller to fill. */
+minfer_status mfi_frame_allocate(const minfer_recipe *recipe, mfi_placement placement,
+                                 minfer_frame **frame);
+/* The same, with zeros in that tensor. */
 minfer_status mfi_frame_new(const minfer_recipe *recipe, mfi_placement placement,
                             minfer_frame **frame);
+/* Fills the photo's tensor. Of `job`, only the pixels and each span's source need be set. */
+minfer_status mfi_paint(minfer_frame *frame, mfi_resampling job);
 /* Binds the photo and the extra inputs. */
 minfer_status mfi_frame_bind(const minfer_frame *frame, minfer_session *session);
 

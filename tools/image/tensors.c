@@ -69,7 +69,7 @@ static minfer_status allocate_tensors(minfer_frame *frame) {
         frame->dims[frame->rank++] = (int64_t)input->channels;
     frame->bytes = batch * input->channels * canvas.height * canvas.width *
                    (minfer_dtype_bits(minfer_value_dtype(input->info)) / 8);
-    frame->data = mfi_allocate(frame->bytes, 1);
+    frame->data = malloc(frame->bytes);
     frame->extra_inputs = mfi_allocate(minfer_input_count(model), sizeof(void *));
     if (!frame->data || !frame->extra_inputs)
         return OUT_OF_MEMORY();
@@ -83,8 +83,8 @@ static minfer_status allocate_tensors(minfer_frame *frame) {
     return MINFER_OK;
 }
 
-minfer_status mfi_frame_new(const minfer_recipe *recipe, mfi_placement placement,
-                            minfer_frame **frame) {
+minfer_status mfi_frame_allocate(const minfer_recipe *recipe, mfi_placement placement,
+                                 minfer_frame **frame) {
     *frame = malloc(sizeof **frame);
     if (!*frame)
         return OUT_OF_MEMORY();
@@ -95,6 +95,13 @@ minfer_status mfi_frame_new(const minfer_recipe *recipe, mfi_placement placement
         *frame = NULL;
     }
     return status;
+}
+
+minfer_status mfi_frame_new(const minfer_recipe *recipe, mfi_placement placement,
+                            minfer_frame **frame) {
+    TRY(mfi_frame_allocate(recipe, placement, frame));
+    memset((*frame)->data, 0, (*frame)->bytes);
+    return MINFER_OK;
 }
 
 void minfer_frame_free(minfer_frame *frame) {

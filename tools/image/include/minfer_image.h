@@ -85,6 +85,28 @@ MINFER_API minfer_status minfer_frame_from_memory(const minfer_recipe *recipe, c
 MINFER_API minfer_status minfer_frame_from_pixels(const minfer_recipe *recipe, const uint8_t *rgb,
                                                   size_t width, size_t height, size_t stride,
                                                   minfer_frame **frame);
+
+/* Bytes in this order. Alpha is ignored, so the fourth byte may as well be padding. */
+typedef enum minfer_pixel_format {
+    MINFER_PIXELS_RGB = 0,
+    MINFER_PIXELS_BGR = 1,
+    MINFER_PIXELS_RGBA = 2,
+    MINFER_PIXELS_BGRA = 3,
+    MINFER_PIXELS_GREY = 4
+} minfer_pixel_format;
+
+/* The same from any of those formats. */
+MINFER_API minfer_status minfer_frame_from_buffer(const minfer_recipe *recipe,
+                                                  minfer_pixel_format format, const uint8_t *pixels,
+                                                  size_t width, size_t height, size_t stride,
+                                                  minfer_frame **frame);
+/* From NV12, as cameras and video decoders give it: a plane of luma, and one with the bytes U, V
+ * for each 2x2 pixels. In a single buffer, `chroma` is luma + height x luma_stride. The colours are
+ * those of BT.601, with luma from 16 to 235. */
+MINFER_API minfer_status minfer_frame_from_nv12(const minfer_recipe *recipe, const uint8_t *luma,
+                                                size_t luma_stride, const uint8_t *chroma,
+                                                size_t chroma_stride, size_t width, size_t height,
+                                                minfer_frame **frame);
 MINFER_API void minfer_frame_free(minfer_frame *frame);
 
 /* The tensor, in the type and the axis order of the model's input. */

@@ -1,4 +1,4 @@
-/* Pixels: decoding, turning upright and resampling. Nothing here knows of models. */
+/* Pixels: decoding and turning upright. Nothing here knows of models. */
 #ifndef IMAGE_PHOTO_H
 #define IMAGE_PHOTO_H
 
@@ -6,6 +6,7 @@
 
 enum {
     MFI_RGB = 3,
+    MFI_RGBA = 4,
     /* Above the 200 megapixels of the largest phone cameras. */
     MFI_DEFAULT_MAX_PIXELS = 1 << 28
 };
@@ -71,17 +72,5 @@ typedef struct mfi_span {
     size_t source, resized, first, count;
     double spare_before, spare_after; /* the shares of its end pixels that are outside the photo */
 } mfi_span;
-
-typedef struct mfi_resampling {
-    const uint8_t *from;
-    uint8_t *to;
-    size_t from_stride, to_stride; /* bytes */
-    mfi_span across, down;
-    mfi_filter filter;
-} mfi_resampling;
-
-/* Resamples RGB as Pillow's Image.resize does, or as OpenCV's resize does for its filter. */
-minfer_status mfi_resample_photo(const mfi_resampling *job);
-minfer_status mfi_resample_linear(const mfi_resampling *job);
 
 #endif
