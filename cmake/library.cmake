@@ -24,20 +24,9 @@ target_compile_definitions(minfer_objects PRIVATE MF_VERSION="${PROJECT_VERSION}
 target_include_directories(minfer_objects PUBLIC ${PROJECT_SOURCE_DIR} core/include)
 target_include_directories(minfer_objects SYSTEM PUBLIC ${generated} ${PROTOBUF_C_INCLUDE_DIR})
 target_link_libraries(minfer_objects PUBLIC ${PROTOBUF_C_LIBRARY} ${system_libraries})
-# These run once, as a model is opened, so their size counts for more than their speed.
-if(CMAKE_BUILD_TYPE STREQUAL Release)
-  file(GLOB_RECURSE opening CONFIGURE_DEPENDS graph/onnx/*.c graph/passes/*.c)
-  set_property(SOURCE ${opening} ${generated}/onnx.pb-c.c ops/text/regex_compile.c
-    ops/ml/tree_attributes.c APPEND PROPERTY COMPILE_OPTIONS -Os)
-endif()
 set_property(SOURCE core/threads/openmp.c PROPERTY COMPILE_OPTIONS ${openmp_flags})
 set_property(SOURCE core/threads/pools.c ${os_sources} APPEND PROPERTY
   COMPILE_DEFINITIONS MF_STARTS_THREADS=$<BOOL:${MINFER_THREADS}>)
-
-# Bookkeeping that no run spends time in.
-file(GLOB bookkeeping CONFIGURE_DEPENDS graph/state/*.c graph/revise.c
-  graph/passes/lower/attention.c graph/passes/lower/prologues.c ops/attention/fused.c)
-set_property(SOURCE ${bookkeeping} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 foreach(kind shared static)
   string(TOUPPER ${kind} type)

@@ -58,15 +58,35 @@ if(NOT wanted MATCHES "attention|nbits|tensorscatter" AND
     NOT (softmax IN_LIST wanted AND matmul IN_LIST wanted))
   target_compile_definitions(minfer_objects PRIVATE MF_HAS_DECODING=0)
 endif()
-# The passes look for these operators, and never make them. A stand-in is enough for that.
+# The pass that finds norms and softmaxes starts from a reduction or an InstanceNormalization.
+set(norms "reduce|einsum|[^h]norm")
+if(NOT wanted MATCHES ${norms})
+  set_property(SOURCE graph/passes/passes.c APPEND PROPERTY COMPILE_DEFINITIONS MF_WITHOUT_NORMS)
+endif()
+
+# The remaining passes look for these operators, and never make them. A stand-in is enough for that,
+# unless the name of an operator that is, or expands into, one of them matches `sources`.
 file(GLOB_RECURSE passes graph/passes/*.c)
-if(NOT wanted MATCHES "resize|upsample")
-  set_property(SOURCE ${passes} APPEND PROPERTY COMPILE_DEFINITIONS mf_op_resize=mf_op_absent)
-endif()
-if(NOT wanted MATCHES convtranspose)
-  set_property(SOURCE ${passes} APPEND PROPERTY
-    COMPILE_DEFINITIONS mf_op_fused_conv_transpose=mf_op_absent)
-endif()
+function(stand_in_unless sources)
+  if(NOT wanted MATCHES ${sources})
+    list(TRANSFORM ARGN REPLACE ".+" "mf_op_\\0=mf_op_absent")
+    set_property(SOURCE ${passes} APPEND PROPERTY COMPILE_DEFINITIONS ${ARGN})
+  endif()
+endfunction()
+stand_in_unless(${norms} reduce_l2 reduce_mean reduce_sum reduce_sum_square
+  group_normalization instance_normalization layer_normalization rms_normalization)
+stand_in_unless(batchnorm batch_normalization)
+stand_in_unless(convtranspose fused_conv_transpose)
+stand_in_unless(depthtospace depth_to_space)
+stand_in_unless(spacetodepth space_to_depth)
+stand_in_unless(erf erf)
+stand_in_unless("pad|causalconv" pad)
+stand_in_unless("pow|svm|adam" pow)
+stand_in_unless("resize|upsample" resize)
+stand_in_unless(split split)
+stand_in_unless("mish|softplus|tanh" mish softplus tanh) # Mish is made only from the other two
+stand_in_unless(tile tile)
+
 # Passes make Casts too, but only a model's own can be from strings. strtod takes 40 KB.
 if(NOT wanted MATCHES cast)
   set_property(SOURCE ops/elementwise/cast.c PROPERTY COMPILE_DEFINITIONS MF_WITHOUT_CAST)

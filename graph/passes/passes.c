@@ -29,7 +29,9 @@ static const pass passes[] = {
     {MF_PASS_LOOKUP_TABLES, mf_make_lookup_tables},
 #endif
     {MF_PASS_ACTIVATIONS, mf_recognise_activations, .approximates = true},
+#ifndef MF_WITHOUT_NORMS /* set by a trimmed build */
     {MF_PASS_NORMS, mf_recognise_norms, .approximates = true},
+#endif
 #ifndef MF_WITHOUT_SOFTMAX /* set by a trimmed build */
     {MF_PASS_ATTENTION, mf_fuse_attention, .approximates = true},
 #endif
