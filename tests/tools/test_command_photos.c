@@ -134,10 +134,10 @@ TEST(masks_and_pictures_are_saved) {
 
 TEST(any_other_output_gets_a_summary) {
     test_model *model = image_model(MINFER_FLOAT32, "1x3x4x4");
-    fixed_output(model, "embedding", MINFER_FLOAT32, "1x10", COUNTING_FROM(1));
+    fixed_output(model, "y", MINFER_FLOAT32, "2x5", COUNTING_FROM(1));
     save_model(model, "m.onnx");
     save("a.png", coloured(1, 2, 3));
-    assert_has(succeed("minfer m.onnx a.png").out, "embedding  float32 [1, 10]  1, 2,", "mean 5.5");
+    assert_has(succeed("minfer m.onnx a.png").out, "y  float32 [2, 5]  1, 2,", "mean 5.5");
     assert_refused("minfer m.onnx a.png --save out", 1, "--task");
 }
 

@@ -54,7 +54,7 @@ TEST(ultralytics_metadata_is_python) {
     metadata(model, "imgsz", "[64, 96]");
     metadata(model, "names", "{0: 'person', 1: \"men's hat\"}");
     assert_has(summary(model, ""),
-               "metadata: detect, 64x96, letterbox, center, pad 114, bilinear, "
+               "metadata: detect, 64x96, letterbox, center, pad 114, opencv-linear, "
                "rgb, scale 1/255, mean 0, std 1, 2 labels",
                "yolov8");
 }

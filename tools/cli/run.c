@@ -1,56 +1,22 @@
 /* `minfer run`: runs a model on tensors from files, and saves its outputs. */
-#include <ctype.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "commands.h"
 #include "files.h"
 #include "inputs.h"
 #include "npy.h"
+#include "outputs.h"
 #include "report.h"
 #include "summary.h"
-
-/* Leaves room for a number and the extension within the 255 bytes that file systems allow. */
-enum {
-    MAX_STEM_BYTES = 200
-};
 
 typedef struct saver {
     const char *folder;
     const input_set *inputs;
-    text_list paths; /* those handed out so far */
+    output_files listed;
+    text_list paths; /* of those that are listed */
 } saver;
 
-/* A name from the model as one visible file name: "/head/Conv:0" becomes "_head_Conv_0". */
-static char *file_stem(const char *name) {
-    char *stem = format_text("%.*s", MAX_STEM_BYTES, *name ? name : "output");
-    for (char *at = stem; *at; at++) {
-        bool allowed =
-            (*at & 0x80) || (!iscntrl((unsigned char)*at) && !strchr("/\\:*?\"<>|", *at));
-        if (!allowed || (at == stem && *at == '.'))
-            *at = '_';
-    }
-    return stem;
-}
-
-static bool is_taken(const saver *files, const char *path) {
-    for (size_t i = 0; i < files->paths.count; i++)
-        if (strcmp(files->paths.items[i], path) == 0)
-            return true;
-    return false;
-}
-
-/* Names that differ may give one stem, so later ones get a number. */
-static bool save_tensor(saver *files, const char *stem, const minfer_value *value) {
-    char *base = join_path(files->folder, stem);
-    char *path = format_text("%s.npy", base);
-    for (size_t number = 2; is_taken(files, path); number++) {
-        free(path);
-        path = format_text("%s-%zu.npy", base, number);
-    }
-    free(base);
+static bool save_tensor(saver *files, const char *name, const minfer_value *value) {
+    char *path = join_path(files->folder, name);
     list_add(&files->paths, path);
-
     for (size_t i = 0; i < files->inputs->count; i++)
         if (files->inputs->items[i].path && is_same_file(files->inputs->items[i].path, path))
             return FAIL("%s is an input, and is not overwritten; pass another --output", path);
@@ -62,20 +28,11 @@ static bool save_tensor(saver *files, const char *stem, const minfer_value *valu
 }
 
 static bool save_value(saver *files, const minfer_value *value) {
-    char *stem = file_stem(minfer_value_name(value));
-    bool ok = minfer_value_kind(value) != MINFER_TENSOR || save_tensor(files, stem, value);
-    if (ok && minfer_value_keys(value)) {
-        char *for_keys = format_text("%s.keys", stem);
-        ok = save_tensor(files, for_keys, minfer_value_keys(value));
-        free(for_keys);
-    }
-    for (size_t i = 0; ok && i < minfer_value_item_count(value); i++) {
-        char *numbered = format_text("%s.%zu", stem, i);
-        ok = save_tensor(files, numbered, minfer_value_item(value, i));
-        free(numbered);
-    }
-    free(stem);
-    return ok;
+    output_files_add(&files->listed, value);
+    for (size_t i = files->paths.count; i < files->listed.names.count; i++)
+        if (!save_tensor(files, files->listed.names.items[i], files->listed.tensors[i]))
+            return false;
+    return true;
 }
 
 static bool report_outputs(const arguments *call, const open_model *opened, saver *files) {
@@ -115,6 +72,7 @@ static int run(const arguments *call) {
               inputs_read(opened.model, call, &inputs) && inputs_bind(&inputs, opened.session) &&
               succeeded(minfer_run(opened.session)) &&
               (!files.folder || make_folder(files.folder)) && report_outputs(call, &opened, &files);
+    output_files_free(&files.listed);
     list_free(&files.paths);
     model_close(&opened);
     inputs_free(&inputs);

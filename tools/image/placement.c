@@ -77,6 +77,13 @@ mfi_placement mfi_place_photo(const minfer_recipe *recipe, mfi_extent photo) {
         placement.resized = (mfi_chosen(recipe, MFI_KEY_DETECTOR, MFI_DETECTOR_YOLOX)
                                  ? scaled
                                  : scaled_to_even)(photo, fmin(across, down));
+        const size_t stride = recipe->letterbox_stride;
+        if (stride) {
+            placement.canvas.width -=
+                (placement.canvas.width - placement.resized.width) / stride * stride;
+            placement.canvas.height -=
+                (placement.canvas.height - placement.resized.height) / stride * stride;
+        }
         if (mfi_chosen(recipe, MFI_KEY_ANCHOR, MFI_ANCHOR_TOP_LEFT))
             return placement;
     }

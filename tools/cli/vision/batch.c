@@ -65,9 +65,11 @@ static bool answer_photo(const worker *self, const photo *source, minfer_answer 
     if (!photo_read(source, &bytes, &size))
         return false;
     minfer_frame *frame;
-    const bool ok = image_succeeded(minfer_frame_from_memory(work->recipe, bytes, size, &frame)) &&
-                    image_succeeded(minfer_frame_run(frame, self->session, answer)) &&
-                    (!work->saved || pictures_encode(work->recipe, *answer, bytes, size, encoded));
+    const bool ok =
+        image_succeeded(minfer_frame_from_memory(work->recipe, bytes, size, &frame)) &&
+        image_succeeded(minfer_frame_run(frame, self->session, answer)) &&
+        (!work->saved->pictures ||
+         pictures_encode(work->recipe, *answer, bytes, size, work->saved->cuts_out_masks, encoded));
     minfer_frame_free(frame);
     free(bytes);
     return ok || FAIL_IN(source->path);
@@ -76,14 +78,15 @@ static bool answer_photo(const worker *self, const photo *source, minfer_answer 
 /* A picture that cannot be saved stops the batch, as the next would fare no better. */
 static void report(worker_pool *all, bool answered, const pictures *encoded, result *shown) {
     const batch *work = all->work;
-    const bool saved = !answered || !work->saved || pictures_save(work->saved, encoded, shown);
+    const bool saved = !answered || result_save(work->saved, encoded, shown);
     if (all->shares_terminal || !answered || !saved || !all->has_explained)
         erase_progress(all);
     if (answered && !all->has_explained)
         note("%s", minfer_recipe_summary(work->recipe));
+    shown->is_first = !all->has_explained;
     all->has_explained |= answered;
     if (answered)
-        (work->json ? print_result_json : print_result)(shown);
+        work->print(shown);
     if (!answered || !saved) {
         note("%s", failure());
         all->failed++;
@@ -101,7 +104,7 @@ static void *work_through(void *argument) {
         pictures encoded = {0};
         const photo *source = &work->photos->items[index];
         const bool answered = answer_photo(self, source, &answer, &encoded);
-        result shown = {source, minfer_recipe_task(work->recipe), answer, self->session};
+        result shown = {source, work->recipe, answer, self->session};
 
         pthread_mutex_lock(&all->lock);
         while (all->reported != index)

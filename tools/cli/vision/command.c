@@ -7,7 +7,10 @@
 #include "vision/vision.h"
 
 static const flag saving_flags[] = {
-    {"save", "DIR", "write annotated pictures there"},
+    {"csv", NULL, "print a table, with a row for each result"},
+    {"save", "DIR", "write annotated pictures, masks, depth and embeddings there"},
+    {"cutout", NULL, "with --save: also cut out what any mask covers"},
+    {"output", "DIR", "write each photo's raw outputs there, as .npy"},
     {0},
 };
 
@@ -33,11 +36,11 @@ const flag preprocessing_flags[] = {
 const flag answer_flags[] = {
     {"labels", "FILE", "class names: one a line, or JSON"},
     {"task", "NAME", "classify, detect, segment, image or raw (default: guessed)"},
-    {"detector", "NAME", "yolov5, yolov8, yolox, end-to-end, detr or boxes"},
+    {"detector", "NAME", "yolov5, yolov8, yolox, end-to-end, detr, rt-detr, rf-detr, yunet, boxes"},
     {"activation", "NAME", "for logits: auto (default), softmax, sigmoid or none"},
     {"top", "K", "the most results for an image (default: 5 classes, 300 boxes)"},
     {"threshold", "T", "the least score to show (default: 0.25 for YOLO, else 0.5)"},
-    {"iou", "T", "the overlap at which a box is a duplicate (default: 0.45)"},
+    {"iou", "T", "the overlap at which a box is a duplicate (default: 0.45; Ultralytics 0.7)"},
     {0},
 };
 
@@ -99,8 +102,9 @@ bool complete_recipe(const arguments *call, const open_model *opened, const inpu
     if (status != MINFER_OK)
         return FAIL("%s: %s%s", path, minfer_image_last_error(),
                     status == MINFER_ERROR_UNSUPPORTED ? "; `minfer run` takes tensors" : "");
-    if (has_flag(call, "save") && strcmp(minfer_recipe_task(recipe), "raw") == 0)
-        return FAIL("--save has nothing to draw, as the model's task is not known; pass --task");
+    if (has_flag(call, "save") && has_task(recipe, "raw") && !minfer_recipe_embedding_size(recipe))
+        return FAIL("--save has nothing to draw, as the model's task is not known; pass --task, or "
+                    "--output for its tensors");
     return true;
 }
 
@@ -108,19 +112,21 @@ static int answer_for_photos(const arguments *call, minfer_recipe *recipe) {
     open_model opened = {0};
     input_set inputs = {0};
     photo_list photos = {0};
-    output_folder saved = {0};
-    const char *folder = flag_text(call, "save");
+    output_folders saved = {flag_text(call, "save"), flag_text(call, "output"),
+                            has_flag(call, "cutout")};
+    result_printer *printer = has_flag(call, "json")  ? print_result_json
+                              : has_flag(call, "csv") ? print_result_csv
+                                                      : print_result;
     bool ready = model_open(call->operands[0], call, &opened) &&
                  inputs_read(opened.model, call, &inputs) &&
                  complete_recipe(call, &opened, &inputs, recipe);
     bool ok = true;
     for (size_t i = 1; ready && i < call->operand_count; i++)
         ok &= photos_add(&photos, call->operands[i]);
-    ready = ready && (!folder || output_folder_open(&saved, folder, &photos));
+    ready = ready && output_folders_open(&saved, &photos, &inputs);
     if (ready)
-        ok &= run_batch(&(batch){&opened, &inputs, recipe, &photos, folder ? &saved : NULL,
-                                 has_flag(call, "json")});
-    output_folder_close(&saved);
+        ok &= run_batch(&(batch){&opened, &inputs, recipe, &photos, &saved, printer});
+    output_folders_close(&saved);
     photos_free(&photos);
     inputs_free(&inputs);
     model_close(&opened);
@@ -141,6 +147,10 @@ static int describe_with_hint(const arguments *call) {
 static int answer(const arguments *call) {
     if (call->operand_count == 0)
         wrong_call("pass a model and an image, as in `minfer model.onnx photo.jpg`");
+    if (has_flag(call, "csv") && has_flag(call, "json"))
+        wrong_call("--csv and --json exclude each other");
+    if (has_flag(call, "cutout") && !has_flag(call, "save"))
+        wrong_call("--cutout needs --save DIR");
     minfer_recipe *recipe = minfer_recipe_new();
     if (!recipe)
         return exit_status(FAIL("out of memory"));

@@ -1,4 +1,4 @@
-/* Draws an answer on its photo: masks, boxes and captions. */
+/* Draws an answer on its photo: masks, boxes, skeletons and captions. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +52,8 @@ static long clamp(long value, long least, long most) {
     return value > most ? (most > least ? most : least) : value < least ? least : value;
 }
 
+/* ---- Shapes ---- */
+
 static void fill(const canvas *on, rectangle area, colour paint) {
     for (long y = clamp(area.top, 0, on->height); y < clamp(area.bottom, 0, on->height); y++)
         for (long x = clamp(area.left, 0, on->width); x < clamp(area.right, 0, on->width); x++)
@@ -59,12 +61,93 @@ static void fill(const canvas *on, rectangle area, colour paint) {
 }
 
 static void outline(const canvas *on, rectangle box, colour paint) {
-    const long line = on->stroke + 1;
-    fill(on, (rectangle){box.left, box.top, box.right, box.top + line}, paint);
-    fill(on, (rectangle){box.left, box.bottom - line, box.right, box.bottom}, paint);
-    fill(on, (rectangle){box.left, box.top, box.left + line, box.bottom}, paint);
-    fill(on, (rectangle){box.right - line, box.top, box.right, box.bottom}, paint);
+    const long thickness = on->stroke + 1;
+    fill(on, (rectangle){box.left, box.top, box.right, box.top + thickness}, paint);
+    fill(on, (rectangle){box.left, box.bottom - thickness, box.right, box.bottom}, paint);
+    fill(on, (rectangle){box.left, box.top, box.left + thickness, box.bottom}, paint);
+    fill(on, (rectangle){box.right - thickness, box.top, box.right, box.bottom}, paint);
 }
+
+/* Points are x and y. Only the steps that lie on the photo are taken, however far the ends are. */
+static void line(const canvas *on, const float *from, const float *to, colour paint) {
+    const size_t axis = fabsf(to[1] - from[1]) > fabsf(to[0] - from[0]);
+    const float side = (float)(axis ? on->height : on->width);
+    const float first = fmaxf(fminf(from[axis], to[axis]), 0);
+    const float last = fminf(fmaxf(from[axis], to[axis]), side);
+    const long thickness = on->stroke + 1;
+    for (long step = 0; first + (float)step <= last; step++) {
+        const float share = (first + (float)step - from[axis]) / (to[axis] - from[axis]);
+        const float x = from[0] + share * (to[0] - from[0]),
+                    y = from[1] + share * (to[1] - from[1]);
+        if (!(x >= 0 && x <= (float)on->width && y >= 0 && y <= (float)on->height))
+            continue;
+        const long left = lroundf(x) - thickness / 2, top = lroundf(y) - thickness / 2;
+        fill(on, (rectangle){left, top, left + thickness, top + thickness}, paint);
+    }
+}
+
+static void disc(const canvas *on, const float *centre, long radius, colour paint) {
+    const long x = lroundf(centre[0]), y = lroundf(centre[1]);
+    for (long down = -radius; down <= radius; down++) {
+        const long across = (long)sqrt((double)(radius * (radius + 1) - down * down));
+        fill(on, (rectangle){x - across, y + down, x + across + 1, y + down + 1}, paint);
+    }
+}
+
+/* ---- Keypoints ---- */
+
+/* Bones join each keypoint of a limb to the next. The number of keypoints tells the skeleton. */
+typedef struct skeleton {
+    size_t keypoints;
+    int limbs[6][6]; /* -1 ends each */
+} skeleton;
+
+static const skeleton skeletons[] = {
+    /* COCO's body: the face, the left arm, the right arm, the left leg, the right leg, the trunk */
+    {17,
+     {{3, 1, 0, 2, 4, -1},
+      {5, 7, 9, -1},
+      {6, 8, 10, -1},
+      {11, 13, 15, -1},
+      {12, 14, 16, -1},
+      {5, 6, 12, 11, 5, -1}}},
+    /* A hand: five fingers from the wrist, and the knuckles */
+    {21,
+     {{0, 1, 2, 3, 4, -1},
+      {0, 5, 6, 7, 8, -1},
+      {9, 10, 11, 12, -1},
+      {13, 14, 15, 16, -1},
+      {0, 17, 18, 19, 20, -1},
+      {5, 9, 13, 17, -1}}},
+};
+
+static bool is_seen(const float *keypoint) {
+    return keypoint[2] >= 0.5F;
+}
+
+static void draw_bones(const canvas *on, const float *keypoints, const skeleton *bones) {
+    for (size_t limb = 0; limb < COUNT_OF(bones->limbs); limb++) {
+        for (const int *joint = bones->limbs[limb]; joint[1] >= 0; joint++) {
+            const float *from = keypoints + 3 * joint[0], *to = keypoints + 3 * joint[1];
+            if (is_seen(from) && is_seen(to))
+                line(on, from, to, colour_of(limb + 1));
+        }
+    }
+}
+
+static void draw_keypoints(const canvas *on, const float *keypoints, size_t count, colour paint) {
+    for (size_t i = 0; i < COUNT_OF(skeletons); i++)
+        if (skeletons[i].keypoints == count)
+            draw_bones(on, keypoints, &skeletons[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (!is_seen(keypoints + 3 * i))
+            continue;
+        disc(on, keypoints + 3 * i, on->stroke + 2, (colour){0});
+        disc(on, keypoints + 3 * i, on->stroke + 1, paint);
+    }
+}
+
+/* ---- Captions ---- */
 
 /* The font has only ASCII. */
 static void to_ascii(const char *text, char *letters) {
@@ -115,6 +198,8 @@ static void caption(canvas *on, long left, long top, char *text, colour paint) {
              (colour){0});
 }
 
+/* ---- Answers ---- */
+
 /* A mask's zero is the background, and stays as it is. */
 static void tint(const canvas *on, const minfer_answer *answer, bool by_item) {
     colour paints[UINT8_MAX + 1];
@@ -131,9 +216,29 @@ static rectangle rounded(const float *box) {
     return (rectangle){lroundf(box[0]), lroundf(box[1]), lroundf(box[2]), lroundf(box[3])};
 }
 
+static void draw_detection(const canvas *on, const minfer_recipe *recipe,
+                           const minfer_answer *answer, size_t item) {
+    const colour paint = colour_of(minfer_answer_index(answer, item));
+    const float *corners = minfer_answer_corners(answer, item);
+    for (size_t i = 0; corners && i < 4; i++)
+        line(on, corners + 2 * i, corners + 2 * ((i + 1) % 4), paint);
+    if (!corners)
+        outline(on, rounded(minfer_answer_box(answer, item)), paint);
+    draw_keypoints(on, minfer_answer_keypoints(answer, item), minfer_recipe_keypoint_count(recipe),
+                   paint);
+}
+
+/* A rotated box's caption sits on its highest corner. */
+static long caption_left(const canvas *on, const float *box, const float *corners) {
+    const float *highest = corners ? corners : box;
+    for (size_t i = 1; corners && i < 4; i++)
+        if (corners[2 * i + 1] < highest[1])
+            highest = corners + 2 * i;
+    return lroundf(fminf(fmaxf(highest[0], 0), (float)on->width));
+}
+
 /* Boxes carry their captions. Classes and segments are listed in the corner. */
-static void caption_item(canvas *on, const minfer_answer *answer, size_t item, const char *task) {
-    const bool segmenting = strcmp(task, "segment") == 0;
+static void caption_item(canvas *on, const minfer_answer *answer, size_t item, bool segmenting) {
     const size_t index = minfer_answer_index(answer, item);
     const float score = minfer_answer_score(answer, item), *box = minfer_answer_box(answer, item);
     char *name = item_name(answer, item), letters[LONGEST_CAPTION + 1] = "";
@@ -141,8 +246,8 @@ static void caption_item(canvas *on, const minfer_answer *answer, size_t item, c
     char *text = format_text(segmenting ? "%s %.1f%%" : "%s %.2f", letters,
                              segmenting ? 100.0 * score : score);
     if (box && !segmenting) {
-        const rectangle area = rounded(box);
-        caption(on, area.left, area.top - LINE_HEIGHT * on->stroke, text, colour_of(index));
+        caption(on, caption_left(on, box, minfer_answer_corners(answer, item)),
+                lroundf(box[1]) - LINE_HEIGHT * on->stroke, text, colour_of(index));
     } else if (item < MAX_CAPTIONS) {
         caption(on, 0, (long)item * LINE_HEIGHT * on->stroke, text,
                 segmenting && index > 0 ? colour_of(index) : (colour){{255, 255, 255}});
@@ -151,20 +256,20 @@ static void caption_item(canvas *on, const minfer_answer *answer, size_t item, c
     free(name);
 }
 
-uint8_t *annotate(const minfer_image *original, const minfer_answer *answer, const char *task) {
+uint8_t *annotate(const minfer_image *original, const minfer_recipe *recipe,
+                  const minfer_answer *answer) {
     const size_t width = minfer_image_width(original), height = minfer_image_height(original);
     const size_t count = minfer_answer_count(answer);
-    const bool detecting = strcmp(task, "detect") == 0;
+    const bool detecting = has_task(recipe, "detect");
     canvas on = {allocate(width * height, RGB), (long)width, (long)height,
                  1 + (long)((width > height ? width : height) / PIXELS_PER_STROKE),
                  allocate(count, sizeof(rectangle))};
     memcpy(on.pixels, minfer_image_pixels(original), width * height * RGB);
     tint(&on, answer, detecting);
     for (size_t item = count; detecting && item-- > 0;) /* the best ends on top */
-        outline(&on, rounded(minfer_answer_box(answer, item)),
-                colour_of(minfer_answer_index(answer, item)));
+        draw_detection(&on, recipe, answer, item);
     for (size_t item = 0; item < count; item++)
-        caption_item(&on, answer, item, task);
+        caption_item(&on, answer, item, has_task(recipe, "segment"));
     free(on.captions);
     return on.pixels;
 }

@@ -2,6 +2,8 @@
 #ifndef CLI_VISION_H
 #define CLI_VISION_H
 
+#include <string.h>
+
 #include <minfer_image.h>
 
 #include "arguments.h"
@@ -43,53 +45,68 @@ void photos_free(photo_list *list);
 /* The contents of a photo's file; "-" is the standard input. */
 bool photo_read(const photo *source, char **bytes, size_t *size);
 
-/* ---- answers.c: an answer as text or JSON ---- */
+/* ---- answers.c and csv.c: an answer as text, JSON or CSV ---- */
 
 typedef struct result {
     const photo *source;
-    const char *task;
+    const minfer_recipe *recipe;
     const minfer_answer *answer;
     const minfer_session *session; /* with the outputs */
     text_list saved;
+    bool is_first; /* so a table starts with its header */
 } result;
 
-void print_result(const result *shown);
-void print_result_json(const result *shown);
+static inline bool has_task(const minfer_recipe *recipe, const char *task) {
+    return strcmp(minfer_recipe_task(recipe), task) == 0;
+}
+
+typedef void result_printer(const result *shown);
+result_printer print_result, print_result_json, print_result_csv;
+/* The size of what the task "image" gives. */
+void picture_size(const minfer_answer *answer, size_t *width, size_t *height);
 /* The item's label, or "class 7", for the caller to free. */
 char *item_name(const minfer_answer *answer, size_t item);
 
 /* ---- drawing.c ---- */
 
 /* The photo with the answer drawn on it, as RGB for the caller to free. */
-uint8_t *annotate(const minfer_image *original, const minfer_answer *answer, const char *task);
+uint8_t *annotate(const minfer_image *original, const minfer_recipe *recipe,
+                  const minfer_answer *answer);
 
-/* ---- saving.c: --save ---- */
+/* ---- encoding.c: what --save writes ---- */
 
+/* A picture's bytes, or a tensor for a .npy file. */
 typedef struct encoded_file {
-    const char *ending; /* ".png" */
+    const char *ending; /* ".mask.png" */
     char *bytes;
     size_t size;
+    tensor numbers;
 } encoded_file;
 
-/* The picture, and a mask if there is one. */
+/* The picture and, where there are any, a mask, a matte, a cut-out, depths and an embedding. */
 typedef struct pictures {
-    encoded_file files[2];
+    encoded_file files[5];
+    size_t count;
 } pictures;
 
-/* The folder that --save names. It remembers the inputs and the files that it has saved, and
- * overwrites neither. */
-typedef struct output_folder {
-    const char *folder;
-    file_set protected_files;
-} output_folder;
-
-bool output_folder_open(output_folder *saved, const char *folder, const photo_list *photos);
-void output_folder_close(output_folder *saved);
-/* Any thread may encode, but only one at a time may save. `bytes` is the photo's file. */
+/* Any thread may encode. `bytes` is the photo's file. */
 bool pictures_encode(const minfer_recipe *recipe, const minfer_answer *answer, const char *bytes,
-                     size_t size, pictures *encoded);
-bool pictures_save(output_folder *saved, const pictures *encoded, result *shown);
+                     size_t size, bool cuts_out_masks, pictures *encoded);
 void pictures_free(pictures *encoded);
+
+/* ---- saving.c: --save and --output ---- */
+
+/* It remembers the inputs and the files that it has saved, and overwrites neither. */
+typedef struct output_folders {
+    const char *pictures, *tensors; /* either may be null */
+    bool cuts_out_masks;
+    file_set protected_files;
+} output_folders;
+
+bool output_folders_open(output_folders *saved, const photo_list *photos, const input_set *inputs);
+void output_folders_close(output_folders *saved);
+/* Saves the pictures and the session's outputs. Only one thread at a time may. */
+bool result_save(output_folders *saved, const pictures *encoded, result *shown);
 
 /* ---- batch.c ---- */
 
@@ -98,8 +115,8 @@ typedef struct batch {
     const input_set *other_inputs;
     const minfer_recipe *recipe;
     const photo_list *photos;
-    output_folder *saved; /* null without --save */
-    bool json;
+    output_folders *saved;
+    result_printer *print;
 } batch;
 
 /* Answers for each photo, in order. Prints each failure, and is then false. */

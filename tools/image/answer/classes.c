@@ -21,24 +21,33 @@ static bool take_as_probabilities(const mfi_numbers *output) {
     return true;
 }
 
+/* Whether each class has had a sigmoid of its own. Logits seldom all lie between 0 and 1, unless
+ * they are few. */
+static bool are_separate_probabilities(const mfi_numbers *output) {
+    enum {
+        MANY_CLASSES = 8
+    };
+    const mfi_view *view = &output->view;
+    return (view->count >= MANY_CLASSES || mfi_is_named(view, "prob sigmoid")) &&
+           !mfi_is_named(view, "logit") && mfi_all_within(output->values, view->count, 0, 1) &&
+           !mfi_all_within(output->values, view->count, 0, 0);
+}
+
 static void activate(const mfi_numbers *output, int activation) {
     const size_t count = output->view.count;
     if (activation == MFI_ACTIVATION_AUTO && count == 1)
         activation =
             mfi_all_within(output->values, 1, 0, 1) ? MFI_ACTIVATION_NONE : MFI_ACTIVATION_SIGMOID;
     if (activation == MFI_ACTIVATION_SOFTMAX ||
-        (activation == MFI_ACTIVATION_AUTO && !take_as_probabilities(output)))
+        (activation == MFI_ACTIVATION_AUTO && !take_as_probabilities(output) &&
+         !are_separate_probabilities(output)))
         mfi_softmax_in_place(output->values, count);
     for (size_t i = 0; activation == MFI_ACTIVATION_SIGMOID && i < count; i++)
         output->values[i] = mfi_logistic(output->values[i]);
 }
 
-minfer_status mfi_read_classes(const mfi_reading *from, minfer_answer *answer) {
+minfer_status mfi_read_classes(mfi_reading *from, minfer_answer *answer) {
     const mfi_numbers *output = &from->main;
-    for (size_t i = 0; i < output->view.count; i++)
-        if (isnan(output->values[i]))
-            return IMAGE_FAIL(INVALID, "the output '%s' holds NaN; check the scale, mean and std",
-                              output->view.name);
     activate(output, mfi_choice(from->recipe, MFI_KEY_ACTIVATION));
     TRY(mfi_reserve_items(answer, output->view.count));
     for (size_t i = 0; i < output->view.count; i++)

@@ -52,6 +52,11 @@ MINFER_API minfer_status minfer_recipe_complete(minfer_recipe *recipe, minfer_mo
 MINFER_API const char *minfer_recipe_task(const minfer_recipe *recipe);
 /* One line for people to read: the settings, where each came from, and which are assumed. */
 MINFER_API const char *minfer_recipe_summary(const minfer_recipe *recipe);
+/* How many keypoints each detection has, and how many values an embedding has; 0 for none. */
+MINFER_API size_t minfer_recipe_keypoint_count(const minfer_recipe *recipe);
+MINFER_API size_t minfer_recipe_embedding_size(const minfer_recipe *recipe);
+/* Nonzero if detections have corners. */
+MINFER_API int minfer_recipe_has_corners(const minfer_recipe *recipe);
 
 /* ---- Images ---- */
 
@@ -123,7 +128,8 @@ MINFER_API void minfer_frame_locate(const minfer_frame *frame, float *x, float *
 typedef struct minfer_answer minfer_answer;
 
 /* Binds the frame, with the inputs "pixel_mask" and "orig_target_sizes" if the model has them, and
- * runs the session. Any other input is the caller's to bind. `answer` may be null. */
+ * runs the session. Any other input is the caller's to bind. `answer` may be null. Outputs that
+ * cannot be what the recipe takes them for, such as a score of 14, are an error. */
 MINFER_API minfer_status minfer_frame_run(const minfer_frame *frame, minfer_session *session,
                                           minfer_answer **answer);
 MINFER_API void minfer_answer_free(minfer_answer *answer);
@@ -137,9 +143,34 @@ MINFER_API const char *minfer_answer_label(const minfer_answer *answer, size_t i
 MINFER_API float minfer_answer_score(const minfer_answer *answer, size_t item);
 /* Left, top, right and bottom, in the upright photo's pixels. Null for a class. */
 MINFER_API const float *minfer_answer_box(const minfer_answer *answer, size_t item);
-/* For "image", the model's picture. For "segment", the class at each pixel of the photo. For a
- * detector with masks, 1 + the item at each pixel, or 0. Otherwise null. */
+/* x, y and score for each of a detection's keypoints, in the upright photo's pixels. The score is 1
+ * if the model gives none. Null if it has no keypoints. */
+MINFER_API const float *minfer_answer_keypoints(const minfer_answer *answer, size_t item);
+/* x and y for each corner of a rotated box, in order round it. They may lie outside the photo, and
+ * minfer_answer_box gives their bounds within it. Null for any other item. */
+MINFER_API const float *minfer_answer_corners(const minfer_answer *answer, size_t item);
+/* The model's vector for the whole photo, not normalised; null if it gives none. */
+MINFER_API const float *minfer_answer_embedding(const minfer_answer *answer);
+
+/* The upright photo's size. An answer keeps its mask, matte or depth as the model gave it, and the
+ * functions below enlarge that to this size only when they are called. Threads may share one. */
+MINFER_API size_t minfer_answer_width(const minfer_answer *answer);
+MINFER_API size_t minfer_answer_height(const minfer_answer *answer);
+/* For "image", the model's picture, or its depth as grey levels. For "segment", the class at each
+ * pixel of the photo. For a detector with masks, 1 + the item at each pixel, or 0. Otherwise null,
+ * as also when memory runs out. The answer owns the image. */
 MINFER_API const minfer_image *minfer_answer_image(const minfer_answer *answer);
+/* What minfer_answer_map gives, or null for nothing:
+ *
+ *     "depth"   the model's own values; NaN where a crop hid the photo from it
+ *     "matte"   the foreground's probability, from 0 to 1
+ *     "mask"    1 where the image is not 0, and otherwise 0 */
+MINFER_API const char *minfer_answer_map_kind(const minfer_answer *answer);
+/* Writes a value for each of the photo's pixels, row by row. `count` must be width x height. */
+MINFER_API minfer_status minfer_answer_map(const minfer_answer *answer, float *values,
+                                           size_t count);
+/* The depths that the image shows as black and as white: the least and the most. Otherwise null. */
+MINFER_API const float *minfer_answer_depth_range(const minfer_answer *answer);
 
 #ifdef __cplusplus
 }

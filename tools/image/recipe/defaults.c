@@ -15,7 +15,8 @@ typedef struct convention {
     int resize, anchor, channels;
     pixel_range range;
     bool uses_opencv;
-    double size, short_side, long_side, multiple, threshold, top;
+    double size, short_side, long_side, multiple, threshold, top, iou;
+    bool pads_with_black;
 } convention;
 
 static const convention by_task[] = {
@@ -37,6 +38,13 @@ static const convention by_detector[] = {
     [MFI_DETECTOR_DETR] = {MFI_RESIZE_FIT, .short_side = 800, .long_side = 1333, .threshold = 0.5,
                            .top = 300},
     [MFI_DETECTOR_BOXES] = {MFI_RESIZE_STRETCH, .size = 640, .threshold = 0.5, .top = 300},
+    [MFI_DETECTOR_RT_DETR] = {MFI_RESIZE_STRETCH, .range = ZERO_TO_ONE, .uses_opencv = true,
+                              .size = 640, .threshold = 0.25, .top = 300},
+    [MFI_DETECTOR_RF_DETR] = {MFI_RESIZE_STRETCH, .uses_opencv = true, .size = 560,
+                              .threshold = 0.5, .top = 300},
+    [MFI_DETECTOR_YUNET] = {MFI_RESIZE_LETTERBOX, MFI_ANCHOR_TOP_LEFT, MFI_CHANNELS_BGR, BYTES,
+                            .uses_opencv = true, .size = 640, .threshold = 0.6, .top = 300,
+                            .iou = 0.3, .pads_with_black = true},
 };
 
 static void offer_geometry(minfer_recipe *recipe, mfi_source *from, const convention *usual) {
@@ -78,7 +86,7 @@ static void offer_geometry(minfer_recipe *recipe, mfi_source *from, const conven
     if (usual->multiple)
         mfi_offer(from, MFI_KEY_MULTIPLE, usual->multiple);
     mfi_offer(from, MFI_KEY_ANCHOR, usual->anchor);
-    mfi_offer(from, MFI_KEY_PAD, 114);
+    mfi_offer(from, MFI_KEY_PAD, usual->pads_with_black ? 0 : 114);
     mfi_offer(from, MFI_KEY_INTERPOLATION,
               usual->uses_opencv ? MFI_FILTER_OPENCV_LINEAR : MFI_FILTER_BILINEAR);
 }
@@ -116,6 +124,6 @@ void mfi_offer_defaults(minfer_recipe *recipe) {
     if (scales_otherwise(recipe) && (resize == mfi_assumed || resize == mfi_given))
         recipe->rounding = MFI_TO_NEAREST;
     mfi_offer(&defaults, MFI_KEY_THRESHOLD, usual->threshold);
-    mfi_offer(&defaults, MFI_KEY_IOU, 0.45);
+    mfi_offer(&defaults, MFI_KEY_IOU, usual->iou ? usual->iou : 0.45);
     mfi_offer(&defaults, MFI_KEY_TOP, fmax(usual->top, 1));
 }

@@ -1,6 +1,7 @@
 /* Makes a recipe, and completes it from each source in turn. */
 #include "recipe/recipe.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,6 +53,17 @@ minfer_status minfer_recipe_set_labels(minfer_recipe *recipe, const void *bytes,
     return MINFER_OK;
 }
 
+void mfi_warn(minfer_recipe *recipe, const char *format, ...) {
+    char warning[sizeof recipe->warning];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warning, sizeof warning, format, arguments);
+    va_end(arguments);
+    const size_t used = strlen(recipe->warning);
+    snprintf(recipe->warning + used, sizeof recipe->warning - used, "%s%s",
+             used ? "; warning: " : "", warning);
+}
+
 /* Labels that are off by one name every class wrongly, so none that do not fit are used. */
 static minfer_status check_labels(minfer_recipe *recipe) {
     mfi_labels *labels = &recipe->labels;
@@ -74,9 +86,8 @@ static minfer_status check_labels(minfer_recipe *recipe) {
                           labels->count + 1 == classes || labels->count == classes + 1
                               ? "; one of the two may start with a background class"
                               : "");
-    snprintf(recipe->warning, sizeof recipe->warning,
-             "the %zu labels %s are not used, since the model has %zu classes", labels->count,
-             labels->source, classes);
+    mfi_warn(recipe, "the %zu labels %s are not used, since the model has %zu classes",
+             labels->count, labels->source, classes);
     mfi_labels_free(labels);
     return MINFER_OK;
 }

@@ -19,12 +19,29 @@ typedef struct mfi_photo_input {
 
 /* Which outputs hold the answer, and how. */
 typedef struct mfi_output_layout {
-    size_t main;                    /* scores, rows of boxes, or a map */
-    size_t scores, ids, prototypes; /* a detector's other outputs */
-    size_t classes;                 /* 0 if the shapes do not tell */
-    bool transposed;                /* boxes lie along the last axis, or channels do in a map */
+    size_t main;               /* scores, rows of boxes, or a map */
+    size_t scores, ids, masks; /* a detector's other outputs */
+    size_t classes;            /* 0 if the shapes do not tell */
+    bool transposed;           /* boxes lie along the last axis, or channels do in a map */
     bool scores_transposed;
+    bool mask_per_box; /* otherwise `masks` are prototypes, which each box mixes */
+    bool is_confirmed; /* a name, the labels or a grid's size agrees with the guess */
 } mfi_output_layout;
+
+/* What shapes cannot tell of a model's last layers. Most of it comes from metadata. */
+typedef struct mfi_head {
+    bool is_ultralytics;                /* YOLOv8 or later, whose tables have a known form */
+    size_t keypoints, keypoint_columns; /* they end each row, as x, y and perhaps a score */
+    bool is_rotated;                    /* an angle ends each row */
+    bool gives_depth;
+    bool aligns_corners; /* a map's outermost cells lie on the outermost pixels */
+} mfi_head;
+
+/* The output that holds a vector for the whole photo. */
+typedef struct mfi_embedding_layout {
+    size_t output, size; /* the size is 0 if there is none */
+    bool averages;       /* of several tokens: their mean, and not the first */
+} mfi_embedding_layout;
 
 /* How sizes round. A shift of one pixel moves scores by hundredths. */
 typedef enum mfi_rounding {
@@ -37,12 +54,14 @@ struct minfer_recipe {
     mfi_setting settings[MFI_KEY_COUNT];
     mfi_labels labels;
     mfi_rounding rounding;
-    size_t keypoint_columns; /* at the end of a pose model's rows */
+    size_t letterbox_stride; /* if set, a letterbox's bars shrink to less than this */
+    mfi_head head;
 
     minfer_model *model;
     mfi_photo_input input;
     mfi_output_layout output;
-    char warning[256];
+    mfi_embedding_layout embedding;
+    char warning[1024];
     char *summary; /* null until the recipe is complete */
 };
 
@@ -62,6 +81,9 @@ static inline int mfi_choice(const minfer_recipe *recipe, mfi_key key) {
 static inline bool mfi_chosen(const minfer_recipe *recipe, mfi_key key, int choice) {
     return mfi_is_set(recipe, key) && mfi_choice(recipe, key) == choice;
 }
+
+/* Adds a warning to the summary. */
+__attribute__((format(printf, 2, 3))) void mfi_warn(minfer_recipe *recipe, const char *format, ...);
 
 /* The steps of minfer_recipe_complete, in order. */
 minfer_status mfi_find_photo_input(minfer_recipe *recipe);

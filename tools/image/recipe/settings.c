@@ -18,7 +18,7 @@ typedef struct rule {
     double least, most;
     bool whole;
     size_t several; /* how many values it takes, if not just one */
-    const char *words[7];
+    const char *words[10];
 } rule;
 
 #define PIXEL_COUNT "a whole number from 1 to 65536", 1, LONGEST_SIDE, true
@@ -26,8 +26,10 @@ typedef struct rule {
 static const rule rules[MFI_KEY_COUNT] = {
     [MFI_KEY_TASK] = {"task", "classify, detect, segment, image or raw",
                       .words = {"classify", "detect", "segment", "image", "raw"}},
-    [MFI_KEY_DETECTOR] = {"detector", "yolov5, yolov8, yolox, end-to-end, detr or boxes",
-                          .words = {"yolov5", "yolov8", "yolox", "end-to-end", "detr", "boxes"}},
+    [MFI_KEY_DETECTOR] =
+        {"detector", "yolov5, yolov8, yolox, end-to-end, detr, rt-detr, rf-detr, yunet or boxes",
+         .words = {"yolov5", "yolov8", "yolox", "end-to-end", "detr", "boxes", "rt-detr", "rf-detr",
+                   "yunet"}},
     [MFI_KEY_SIZE] = {"size", "N or HEIGHTxWIDTH, from 1 to 65536", 1, LONGEST_SIDE, true, 2},
     [MFI_KEY_RESIZE] = {"resize", "crop, stretch, letterbox or fit",
                         .words = {"crop", "stretch", "letterbox", "fit"}},

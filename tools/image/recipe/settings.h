@@ -49,7 +49,10 @@ typedef enum mfi_detector {
     MFI_DETECTOR_YOLOX,
     MFI_DETECTOR_END_TO_END,
     MFI_DETECTOR_DETR,
-    MFI_DETECTOR_BOXES
+    MFI_DETECTOR_BOXES,
+    MFI_DETECTOR_RT_DETR,
+    MFI_DETECTOR_RF_DETR,
+    MFI_DETECTOR_YUNET
 } mfi_detector;
 
 enum {
