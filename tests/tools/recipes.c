@@ -74,3 +74,11 @@ const minfer_answer *answer_for(test_model *model, const char *settings, picture
     at_test_end(free_answer, answer);
     return answer;
 }
+
+minfer_status try_answer(test_model *model, const char *settings) {
+    const minfer_frame *frame = frame_of(recipe_for(model, settings), ramp_picture(128, 64));
+    minfer_answer *answer;
+    const minfer_status status = minfer_frame_run(frame, opened_session(model), &answer);
+    minfer_answer_free(answer);
+    return status;
+}

@@ -21,6 +21,8 @@ minfer_status try_recipe(test_model *model, const char *settings, minfer_recipe 
 minfer_recipe *recipe_for(test_model *model, const char *settings);
 minfer_frame *frame_of(const minfer_recipe *recipe, picture photo);
 const minfer_answer *answer_for(test_model *model, const char *settings, picture photo);
+/* The status of a run on any photo, with a recipe that must succeed. */
+minfer_status try_answer(test_model *model, const char *settings);
 
 /* Fails unless the status is a failure whose message has each of the fragments. */
 #define assert_image_error(status, ...)                                                            \

@@ -26,6 +26,12 @@ TEST(a_softmax_is_not_repeated) {
     assert_best(classify(MINFER_UINT8, "1x3", VALUES(0, 204, 50), ""), 1, 0.8);
 }
 
+TEST(a_sigmoid_for_each_class_gets_no_softmax) {
+    const test_data scores = VALUES(0.9, 0.8, 0, 0.1, 0.7, 0, 0, 0.2);
+    assert_best(classify(MINFER_FLOAT32, "1x8", scores, ""), 0, 0.9);
+    assert_best(classify(MINFER_FLOAT32, "1x2", VALUES(0.9, 0.9), ""), 0, 0.5);
+}
+
 TEST(the_activation_can_be_chosen) {
     assert_best(classify(MINFER_FLOAT32, "1x2", VALUES(0, log(3)), "activation=sigmoid"), 1, 0.75);
     assert_best(classify(MINFER_FLOAT32, "1x2", VALUES(7, 3), "activation=none"), 0, 7);

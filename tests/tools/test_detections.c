@@ -1,58 +1,5 @@
-/* Each layout of detector gives boxes in the photo's own pixels. The canvas is 64x64, so grids of
- * stride 8, 16 and 32 have 84 cells, and the photo is 128 wide and 64 high. */
-#include "tests/tools/recipes.h"
-
-enum {
-    CELLS = 84
-};
-
-typedef struct table {
-    double *values;
-    size_t rows, columns;
-    bool transposed;
-} table;
-
-static table new_table(size_t rows, size_t columns, bool transposed) {
-    return (table){test_alloc(rows * columns, sizeof(double)), rows, columns, transposed};
-}
-
-static void set_row(table in, size_t row, test_data cells) {
-    for (size_t i = 0; i < cells.count; i++)
-        in.values[in.transposed ? i * in.rows + row : row * in.columns + i] = cells.values[i];
-}
-
-static test_model *new_detector(void) {
-    return image_model(MINFER_FLOAT32, "1x3x64x64");
-}
-
-static test_model *detector_of(table rows) {
-    test_model *model = new_detector();
-    fixed_output(model, "output0", MINFER_FLOAT32,
-                 text("1x%zux%zu", rows.transposed ? rows.columns : rows.rows,
-                      rows.transposed ? rows.rows : rows.columns),
-                 NUMBERS(rows.values, rows.rows * rows.columns));
-    return model;
-}
-
-static const minfer_answer *detect(test_model *model, const char *settings) {
-    return answer_for(model, settings, ramp_picture(128, 64));
-}
-
-/* "class score left,top,right,bottom" for each. */
-static const char *listed(const minfer_answer *answer) {
-    const char *list = "";
-    for (size_t i = 0; i < minfer_answer_count(answer); i++) {
-        const float *box = minfer_answer_box(answer, i);
-        list = text("%s%s%zu %.2f %.0f,%.0f,%.0f,%.0f", list, i ? "; " : "",
-                    minfer_answer_index(answer, i), minfer_answer_score(answer, i), box[0], box[1],
-                    box[2], box[3]);
-    }
-    return list;
-}
-
-static void assert_finds(test_model *model, const char *settings, const char *expected) {
-    ck_assert_str_eq(listed(detect(model, settings)), expected);
-}
+/* Each layout of detector gives boxes in the photo's own pixels. */
+#include "tests/tools/detectors.h"
 
 TEST(yolov8_is_letterboxed_and_duplicates_go_within_a_class) {
     const table rows = new_table(CELLS, 6, true);
@@ -109,16 +56,6 @@ TEST(yolov7_rows_start_with_the_batch) {
     assert_finds(model, "task=detect", "3 0.90 20,18,60,38");
 }
 
-TEST(keypoints_are_not_classes) {
-    const table rows = new_table(CELLS, 5 + 2 * 3, true);
-    set_row(rows, 9, VALUES(20, 30, 20, 10, 0.9, 15, 28, 1, 25, 32, 1));
-    test_model *model = detector_of(rows);
-    metadata(model, "task", "pose");
-    metadata(model, "names", "{0: 'person'}");
-    metadata(model, "kpt_shape", "[2, 3]");
-    assert_finds(model, "", "0 0.90 20,18,60,38");
-}
-
 TEST(instance_masks_mix_the_prototypes_within_each_box) {
     const table rows = new_table(CELLS, 4 + 2 + 32, true), prototypes = new_table(32, 256, false);
     set_row(rows, 9, VALUES(32, 32, 32, 16, 0.1, 0.9, 0, 1));
@@ -152,6 +89,73 @@ TEST(detr_takes_a_softmax_with_no_object) {
 TEST(its_descendants_label_every_logit_and_take_a_sigmoid) {
     save_text("labels.txt", "cat\ndog\nowl");
     assert_finds(new_detr(), "", "2 0.99 0,0,128,64; 1 0.89 48,16,80,48");
+}
+
+TEST(without_labels_logits_that_are_mostly_negative_take_a_sigmoid) {
+    test_model *model = new_detector();
+    fixed_output(model, "logits", MINFER_FLOAT32, "1x3x4",
+                 VALUES(-5, log(4), -6, -7, -2, -9, -9, -9, -9, -9, -9, -3));
+    fixed_output(model, "pred_boxes", MINFER_FLOAT32, "1x3x4", ALL(0.5));
+    assert_finds(model, "", "1 0.80 32,16,96,48");
+    assert_finds(new_detr(), "", "1 0.80 48,16,80,48");
+}
+
+static test_model *new_rf_detr(void) {
+    test_model *model = new_detector();
+    fixed_output(model, "dets", MINFER_FLOAT32, "1x2x4",
+                 VALUES(0.5, 0.5, 1, 1, 0.5, 0.5, 0.25, 0.5));
+    fixed_output(model, "labels", MINFER_FLOAT32, "1x2x3", VALUES(-9, -1, -9, log(3), log(9), -9));
+    return model;
+}
+
+TEST(rf_detr_s_labels_are_logits_and_a_box_may_have_two_classes) {
+    save_text("labels.txt", "cat\ndog");
+    assert_finds(new_rf_detr(), "", "1 0.90 48,16,80,48; 0 0.75 48,16,80,48");
+}
+
+TEST(rf_detr_has_metadata_and_a_mask_for_each_box) {
+    test_model *model = new_rf_detr();
+    metadata(model, "rfdetr_inference",
+             "{\"outputs\": {\"pred_boxes\": \"dets\"}, \"means\": [0.1, 0.2, 0.3], "
+             "\"stds\": [1, 1, 1], \"class_id_to_name\": {\"0\": \"cat\", \"1\": \"dog\"}}");
+    const table masks = new_table(2, 64, false);
+    for (size_t cell = 0; cell < 128; cell++)
+        masks.values[cell] = cell < 64 || cell % 8 < 2 ? 5 : -5;
+    fixed_output(model, "masks", MINFER_FLOAT32, "1x2x8x8", NUMBERS(masks.values, 128));
+    assert_has(minfer_recipe_summary(recipe_for(model, "")),
+               "metadata: detect, rf-detr, stretch, opencv-linear", "mean 0.1,0.2,0.3");
+    const minfer_answer *answer = detect(model, "");
+    ck_assert_str_eq(minfer_answer_label(answer, 0), "dog");
+    ck_assert_mem_eq(minfer_image_pixels(minfer_answer_image(answer)) + 31, "\1\0", 2);
+}
+
+/* One face, in the second row and third column of the grid of stride 16. */
+static test_model *new_yunet(double objectness) {
+    const char *const names[] = {"cls", "obj", "bbox", "kps"};
+    const test_data face[] = {VALUES(0.9), VALUES(objectness), VALUES(0.5, 0.25, 0, log(0.5)),
+                              VALUES(0, 0, 1, 0, 0.5, 0.25, 0, 0.5, 1, 0.5)};
+    test_model *model = new_detector();
+    for (size_t head = 0; head < 4; head++) {
+        for (size_t stride = 8; stride <= 32; stride *= 2) {
+            const table cells = new_table(64 / stride * (64 / stride), face[head].count, false);
+            if (stride == 16)
+                set_row(cells, 4 + 2, face[head]);
+            table_output(model, text("%s_%zu", names[head], stride), cells);
+        }
+    }
+    return model;
+}
+
+TEST(yunet_s_heads_are_decoded) {
+    test_model *model = new_yunet(0.625);
+    const minfer_answer *answer = detect(model, "");
+    ck_assert_str_eq(listed(answer), "0 0.75 64,32,96,48");
+    ck_assert_str_eq(minfer_answer_label(answer, 0), "face");
+    assert_close("keypoints", minfer_answer_keypoints(answer, 0),
+                 (float[]){64, 32, 1, 96, 32, 1, 80, 40, 1, 64, 48, 1, 96, 48, 1}, 15, 0, 0);
+    assert_has(minfer_recipe_summary(recipe_for(model, "")), "yunet",
+               "top-left, pad 0, opencv-linear, bgr, scale 1,");
+    assert_image_error(try_answer(new_yunet(7), ""), "'obj_16'", "it has 7");
 }
 
 TEST(ssd_has_a_background_and_fractions) {

@@ -116,19 +116,31 @@ static bool is_on_photo(const minfer_frame *frame, mfi_item item) {
     return area(item.box) > 0;
 }
 
-/* Moves the boxes to keep to the front, in order. The others end up behind them, since a rotated
- * box that is dropped still suppresses worse ones, as in the Fast NMS that its models come with. */
+/* Moves the boxes to keep to the front, in order, until enough of them are on the photo. The others
+ * end up behind them, since a rotated box that is dropped still suppresses worse ones, as in the
+ * Fast NMS that its models come with. */
 static void keep_best(const mfi_reading *from, minfer_answer *answer, bool overlapping) {
     const minfer_recipe *recipe = from->recipe;
     mfi_item *items = answer->items;
-    size_t kept = 0;
-    for (size_t i = 0; i < answer->count && (double)kept < mfi_number(recipe, MFI_KEY_TOP); i++) {
+    size_t kept = 0, shown = 0;
+    for (size_t i = 0; i < answer->count && (double)shown < mfi_number(recipe, MFI_KEY_TOP); i++) {
         const mfi_item item = items[i];
-        if (!is_on_photo(from->frame, item) ||
-            (overlapping && repeats(recipe, &item, items, recipe->head.is_rotated ? i : kept)))
+        if (overlapping && repeats(recipe, &item, items, recipe->head.is_rotated ? i : kept))
             continue;
         items[i] = items[kept];
         items[kept++] = item;
+        shown += is_on_photo(from->frame, item);
+    }
+    answer->count = kept;
+}
+
+/* Those that lie wholly in a letterbox's bars go. */
+static void move_all_to_photo(const minfer_frame *frame, minfer_answer *answer) {
+    size_t kept = 0;
+    for (size_t i = 0; i < answer->count; i++) {
+        move_to_photo(frame, &answer->items[i]);
+        if (area(answer->items[i].box) > 0)
+            answer->items[kept++] = answer->items[i];
     }
     answer->count = kept;
 }
@@ -143,8 +155,7 @@ minfer_status mfi_read_detections(mfi_reading *from, minfer_answer *answer) {
     TRY(check_guessed_boxes(from, answer));
     mfi_sort_items(answer);
     keep_best(from, answer, overlapping);
-    for (size_t i = 0; i < answer->count; i++)
-        move_to_photo(from->frame, &answer->items[i]);
+    move_all_to_photo(from->frame, answer);
     if (from->masks.values)
         TRY(mfi_read_instance_masks(from, answer));
     return recipe->head.keypoints ? read_keypoints(from, answer) : MINFER_OK;

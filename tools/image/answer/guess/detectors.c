@@ -33,10 +33,13 @@ bool mfi_has_yunet(const mfi_outputs *model, mfi_finding *found) {
 
 const mfi_view *mfi_find_other_grid(const mfi_outputs *model, const mfi_output_layout *layout) {
     const mfi_view *main = &model->views[layout->main];
-    const size_t column_axis = layout->transposed ? 2 : 3;
-    for (const mfi_view *other = model->views; other < model->views + model->count; other++) {
-        if (other->rank != main->rank || other->dims[column_axis] != main->dims[column_axis] ||
-            !other->count || !main->count || mfi_is_named(other, "raw anchor enc"))
+    for (size_t i = 0; i < model->count; i++) {
+        const mfi_view *other = &model->views[i];
+        const bool has_same_columns = other->dims[3] == main->dims[3] ||
+                                      (layout->transposed && other->dims[2] == main->dims[2]);
+        if (i == layout->scores || i == layout->ids || other->rank != main->rank ||
+            !has_same_columns || !other->count || !main->count ||
+            mfi_is_named(other, "raw anchor enc"))
             continue;
         /* A grid has four times the cells of the next, or a little less where sizes round up. */
         const double ratio = (double)main->count / (double)other->count;
