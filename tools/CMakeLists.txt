@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
-pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
+pkg_check_modules(ENCODING REQUIRED IMPORTED_TARGET stb libjpeg)
 
 add_subdirectory(os)
 add_subdirectory(image)
@@ -15,7 +15,7 @@ add_library(minfer_cli STATIC ${cli_sources})
 target_include_directories(minfer_cli PUBLIC cli)
 # The static libraries save the dynamic linker's work at each start.
 target_link_libraries(minfer_cli PUBLIC
-  minfer_image_static minfer_tools_os PkgConfig::CJSON PkgConfig::STB Threads::Threads m)
+  minfer_image_static minfer_tools_os PkgConfig::CJSON PkgConfig::ENCODING Threads::Threads m)
 
 add_executable(minfer cli/main.c)
 target_link_libraries(minfer PRIVATE minfer_cli)

@@ -1,7 +1,8 @@
 /* What a model and the files beside it say about photos, from the recipe to the answer.
  *
- * An input is lines of "key=value". The keys "config.json" and "preprocessor_config.json" give
- * those files, "input" and "output NAME" give the model's shapes, and the rest are its metadata. */
+ * An input is lines of "key=value". The keys "config.json", "processor_config.json" and
+ * "preprocessor_config.json" give those files, "input" and "output NAME" give the model's shapes,
+ * and the rest are its metadata. */
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/tree.h"
 
@@ -52,7 +53,9 @@ static void read_line(char *line, MfOnnx__Model *model, minfer_recipe *recipe) {
     if (strcmp(entry->key, "config.json") == 0) {
         mfi_offer_config(recipe, entry->value);
     } else if (strcmp(entry->key, "preprocessor_config.json") == 0) {
-        mfi_offer_preprocessor(recipe, entry->value);
+        mfi_offer_preprocessor_config(recipe, entry->value);
+    } else if (strcmp(entry->key, "processor_config.json") == 0) {
+        mfi_offer_processor_config(recipe, entry->value);
     } else if (strncmp(entry->key, "output", strlen("output")) == 0) {
         add_random_output(model->graph, shaped(entry->key, entry->value));
     } else if (strcmp(entry->key, "input") == 0) {

@@ -63,6 +63,7 @@ void assert_same_picture(picture actual, picture expected, int slack) {
 
 #define PUT(file, ...) put_raw(file, (uint8_t[]){__VA_ARGS__}, sizeof((uint8_t[]){__VA_ARGS__}))
 #define LITTLE_16(value) (uint8_t)(value), (uint8_t)((value) >> 8)
+#define LITTLE_32(value) LITTLE_16(value), LITTLE_16((value) >> 16)
 #define BIG_32(value)                                                                              \
     (uint8_t)((value) >> 24), (uint8_t)((value) >> 16), (uint8_t)((value) >> 8), (uint8_t)(value)
 
@@ -107,6 +108,12 @@ message as_jpeg(picture source, jpeg_form form) {
         put_raw(&exif, "Exif\0", 6);
         put_exif(&exif, form.orientation);
         jpeg_write_marker(&jpeg, JPEG_APP0 + 1, exif.bytes, (unsigned)exif.size);
+    }
+    if (form.xmp) {
+        message packet = {0};
+        put_raw(&packet, "http://ns.adobe.com/xap/1.0/", 29);
+        put_raw(&packet, form.xmp, strlen(form.xmp));
+        jpeg_write_marker(&jpeg, JPEG_APP0 + 1, packet.bytes, (unsigned)packet.size);
     }
     uint8_t *inks = test_alloc(source.width, 4);
     for (size_t y = 0; y < source.height; y++) {
@@ -196,6 +203,14 @@ message as_png(picture source, png_form form) {
         put_exif(&exif, form.orientation);
         put_chunk(&file, "eXIf", exif);
     }
+    if (form.xmp) {
+        message chunk = {0}, packet = {(uint8_t *)form.xmp, strlen(form.xmp)};
+        put_raw(&chunk, "XML:com.adobe.xmp", 18);
+        PUT(&chunk, form.deflates_xmp, 0, 0, 0);
+        packet = form.deflates_xmp ? uncompressed(packet) : packet;
+        put_raw(&chunk, packet.bytes, packet.size);
+        put_chunk(&file, "iTXt", chunk);
+    }
     put_chunk(&file, "IDAT", uncompressed(rows));
     put_chunk(&file, "IEND", (message){0});
     return file;
@@ -254,4 +269,36 @@ message as_webp(picture source, bool lossless) {
     put_raw(&file, bytes, size);
     WebPFree(bytes);
     return file;
+}
+
+message as_webp_with_xmp(picture source, const char *xmp) {
+    const message plain = as_webp(source, true);
+    const size_t length = strlen(xmp), padded = length + length % 2;
+    message file = {0};
+    PUT(&file, 'R', 'I', 'F', 'F', LITTLE_32(plain.size + 18 + padded), 'W', 'E', 'B', 'P');
+    PUT(&file, 'V', 'P', '8', 'X', LITTLE_32(10), LITTLE_32(4), (uint8_t)(source.width - 1), 0, 0,
+        (uint8_t)(source.height - 1), 0, 0);
+    put_raw(&file, plain.bytes + 12, plain.size - 12);
+    PUT(&file, 'X', 'M', 'P', ' ', LITTLE_32(length));
+    put_raw(&file, xmp, padded);
+    return file;
+}
+
+message as_ppm(picture source) {
+    const char *header = text("P6\n%zu %zu\n255\n", source.width, source.height);
+    message file = {0};
+    put_raw(&file, header, strlen(header));
+    put_raw(&file, source.pixels, source.width * source.height * 3);
+    return file;
+}
+
+message in_format(picture source, int index) {
+    const message files[FORMAT_COUNT] = {as_jpeg(source, (jpeg_form){0}),
+                                         as_jpeg(source, (jpeg_form){.progressive = true}),
+                                         as_png(source, (png_form){0}),
+                                         as_bmp(source),
+                                         as_gif(source),
+                                         as_webp(source, true),
+                                         as_ppm(source)};
+    return files[index];
 }

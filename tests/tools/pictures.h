@@ -28,6 +28,7 @@ void assert_same_picture(picture actual, picture expected, int slack);
 typedef struct jpeg_form {
     bool progressive, inked, grey;
     int orientation;
+    const char *xmp;
 } jpeg_form;
 
 message as_jpeg(picture source, jpeg_form form);
@@ -36,6 +37,8 @@ message as_jpeg(picture source, jpeg_form form);
 typedef struct png_form {
     bool palette, alpha, deep, grey;
     int orientation;
+    const char *xmp;
+    bool deflates_xmp;
 } png_form;
 
 message as_png(picture source, png_form form);
@@ -43,5 +46,13 @@ message as_bmp(picture source);
 /* Its palette is as a PNG's. */
 message as_gif(picture source);
 message as_webp(picture source, bool lossless);
+message as_webp_with_xmp(picture source, const char *xmp);
+message as_ppm(picture source);
+
+enum {
+    FORMAT_COUNT = 7
+};
+/* Baseline and progressive JPEG, PNG, BMP, GIF, WebP and PPM. */
+message in_format(picture source, int index);
 
 #endif

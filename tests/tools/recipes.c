@@ -23,6 +23,20 @@ test_model *colour_classifier(const char *shape) {
     return model;
 }
 
+test_model *echo_model(minfer_dtype dtype, const char *shape) {
+    test_model *model = image_model(dtype, shape);
+    node(model, "y = Identity(image)");
+    output(model, "y");
+    return model;
+}
+
+void save_json(const char *path, const char *contents) {
+    char *json = text("%s", contents);
+    for (char *quote = json; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    save_text(path, json);
+}
+
 static void free_recipe(void *recipe) {
     minfer_recipe_free(recipe);
 }

@@ -15,6 +15,11 @@ void fixed_output(test_model *model, const char *name, minfer_dtype dtype, const
 /* Its logits are the means of the three channels, so it names a photo's colour. */
 test_model *colour_classifier(const char *shape);
 
+/* Single quotes stand for double ones. */
+void save_json(const char *path, const char *contents);
+/* Its output is its input. */
+test_model *echo_model(minfer_dtype dtype, const char *shape);
+
 /* `settings` is "key=value key=value". The model's path is "hub/onnx/model.onnx" in the test's
  * folder, and "labels.txt" there is given if it exists. */
 minfer_status try_recipe(test_model *model, const char *settings, minfer_recipe **recipe);

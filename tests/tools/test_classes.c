@@ -71,6 +71,11 @@ static const message label_files[] = {
     FILE_OF("n01440764\u00A0a\nn01443537,\u202F b c\nn01484850\u3000\u00E9\n"),
     FILE_OF("0\u00A0a\u00A0\n\u20031:\u00A0b c\n2\u2009\u00E9\n\u00A0\n"),
     FILE_OF("0 a\n1: b c\n2,\xC3\xA9\n"),
+    FILE_OF("2 \u00E9\n0 a\n1 b c\n"),
+    FILE_OF("1: b c\n\n2: \u00E9\n\n0: a\n"),
+    FILE_OF("3. \u00E9\n1) a\n2\tb c\n"),
+    FILE_OF("01;n01443537 b c\n02;n01484850 \u00E9\n00;n01440764 a\n"),
+    FILE_OF("b c,1\na: 0\n\u00E9\t2\n"),
     FILE_OF("[\"a\", \"b c\", \"\\u00e9\"]"),
     FILE_OF("{\"2\": [\"n3\", \"\xC3\xA9\"], \"0\": [\"n1\", \"a\"], \"1\": [\"n2\", \"b c\"]}"),
     FILE_OF("{0: 'a',\n 1: \"b c\",\n 2: '\\xe9',}"),
@@ -91,6 +96,24 @@ TEST(labels_that_only_look_like_syntax_are_kept) {
     ck_assert_str_eq(minfer_answer_label(answer, 0), "[background]");
     ck_assert_ptr_null(minfer_answer_label(answer, 1));
     ck_assert_str_eq(minfer_answer_label(answer, 2), "2 pence");
+}
+
+TEST(numbers_with_gaps_count_if_they_suit_the_classes) {
+    save_text("labels.txt", "2 c\n0 a\n");
+    const minfer_answer *answer = classify(MINFER_FLOAT32, "1x3", VALUES(3, 2, 1), "");
+    ck_assert_str_eq(minfer_answer_label(answer, 0), "a");
+    ck_assert_ptr_null(minfer_answer_label(answer, 1));
+    ck_assert_str_eq(minfer_answer_label(answer, 2), "c");
+}
+
+TEST_EACH(numbers_that_may_be_part_of_the_names_stay_and_disorder_is_told, 4) {
+    static const char *const files[] = {"1 euro\n2 euro\n5 euro", "1 euro\n10 euro\n2 euro",
+                                        "1 euro\n3 euro\n2 euro", "1 euro\n0 euro\n1 cent"};
+    save_text("labels.txt", files[_i]);
+    const minfer_answer *answer = classify(MINFER_FLOAT32, "1x3", VALUES(3, 2, 1), "");
+    ck_assert_str_eq(minfer_answer_label(answer, 0), "1 euro");
+    const char *summary = minfer_recipe_summary(recipe_for(colour_classifier("1x3x2x2"), ""));
+    ck_assert_int_eq(strstr(summary, "taken line by line") != NULL, _i > 0);
 }
 
 static const struct {

@@ -1,16 +1,10 @@
 /* From a photo to the model's input: geometry, filters, axis orders and element types. */
 #include "tests/tools/recipes.h"
 
-static test_model *echo(minfer_dtype dtype, const char *shape) {
-    test_model *model = image_model(dtype, shape);
-    node(model, "y = Identity(image)");
-    output(model, "y");
-    return model;
-}
-
 /* Levels stay as they are. */
 static const minfer_frame *level_frame(const char *shape, const char *settings, picture photo) {
-    return frame_of(recipe_for(echo(MINFER_UINT8, shape), text("task=raw %s", settings)), photo);
+    return frame_of(recipe_for(echo_model(MINFER_UINT8, shape), text("task=raw %s", settings)),
+                    photo);
 }
 
 static picture canvas_of(const minfer_frame *frame) {
@@ -83,6 +77,18 @@ TEST_EACH(a_letterbox_has_bars, 2) {
     assert_same_picture(canvas_of(level_frame("1x8x8x3", settings, photo)), expected, 0);
 }
 
+TEST(bars_may_mirror_the_photo_or_hold_the_mean) {
+    const picture photo = {1, 2, (uint8_t[]){10, 10, 10, 20, 20, 20}};
+    const picture wide = {2, 1, photo.pixels};
+    ck_assert_mem_eq(minfer_frame_data(level_frame("1x1x1x9", "resize=letterbox pad=mirror", wide)),
+                     ((uint8_t[]){20, 20, 10, 10, 20, 20, 10, 10, 20}), 9);
+    const minfer_recipe *recipe =
+        recipe_for(echo_model(MINFER_FLOAT32, "1x1x2x2"),
+                   "task=raw resize=letterbox pad=mean scale=1 mean=12.5");
+    assert_close("bars", minfer_frame_data(frame_of(recipe, photo)), (float[]){-2.5F, 0, 7.5F, 0},
+                 4, 0, 0);
+}
+
 TEST(a_dynamic_size_follows_the_photo) {
     static const struct {
         const char *shape, *settings;
@@ -134,7 +140,7 @@ TEST_EACH(pixels_take_the_type_and_order_of_the_input, MF_COUNT_OF(layouts)) {
     const minfer_dtype dtype = layouts[_i].dtype;
     const char *settings = text("task=raw resize=stretch %s", layouts[_i].settings);
     const minfer_frame *frame =
-        frame_of(recipe_for(echo(dtype, layouts[_i].shape), settings), photo);
+        frame_of(recipe_for(echo_model(dtype, layouts[_i].shape), settings), photo);
     float values[12];
     ck_assert_uint_eq(minfer_frame_bytes(frame), layouts[_i].count * minfer_dtype_bits(dtype) / 8);
     assert_ok(
@@ -146,7 +152,7 @@ TEST_EACH(pixels_take_the_type_and_order_of_the_input, MF_COUNT_OF(layouts)) {
 TEST_EACH(a_large_jpeg_gives_the_frame_of_its_pixels, 8) {
     const picture photo = ramp_picture(641, 481);
     save("large.jpg", as_jpeg(as_stored(photo, _i + 1), (jpeg_form){.orientation = _i + 1}));
-    const minfer_recipe *recipe = recipe_for(echo(MINFER_UINT8, "1x16x16x3"), "task=raw");
+    const minfer_recipe *recipe = recipe_for(echo_model(MINFER_UINT8, "1x16x16x3"), "task=raw");
     minfer_frame *frame;
     assert_image_ok(minfer_frame_from_file(recipe, temporary_path("large.jpg"), &frame));
     assert_same_picture(canvas_of(frame), canvas_of(frame_of(recipe, photo)), 1);

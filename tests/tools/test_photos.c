@@ -9,16 +9,8 @@ static minfer_status try_decode(const minfer_recipe *recipe, message file) {
     return status;
 }
 
-static message in_format(picture source, int index) {
-    const message files[] = {as_jpeg(source, (jpeg_form){0}),
-                             as_jpeg(source, (jpeg_form){.progressive = true}),
-                             as_png(source, (png_form){0}),
-                             as_bmp(source),
-                             as_gif(source),
-                             as_webp(source, true)};
-    return files[index];
-}
-static const char *const format_names[] = {"JPEG", "JPEG", "PNG", "BMP", "GIF", "WebP"};
+static const char *const format_names[FORMAT_COUNT] = {"JPEG", "JPEG", "PNG", "BMP",
+                                                       "GIF",  "WebP", "PPM"};
 
 TEST(lossless_forms_give_the_same_pixels) {
     const picture photo = ramp_picture(19, 13);
@@ -26,6 +18,7 @@ TEST(lossless_forms_give_the_same_pixels) {
         {0}, {.palette = true}, {.alpha = true}, {.deep = true}, {.alpha = true, .deep = true}};
     for (size_t i = 0; i < MF_COUNT_OF(forms); i++)
         assert_same_picture(decoded(as_png(photo, forms[i])), photo, 0);
+    assert_same_picture(decoded(as_ppm(photo)), photo, 0);
     assert_same_picture(decoded(as_bmp(photo)), photo, 0);
     assert_same_picture(decoded(as_gif(photo)), photo, 0);
     assert_same_picture(decoded(as_webp(photo, true)), photo, 0);
@@ -50,6 +43,40 @@ TEST_EACH(each_exif_orientation_is_turned_upright, 8) {
     const picture photo = ramp_picture(40, 24), stored = as_stored(photo, _i + 1);
     assert_same_picture(decoded(as_jpeg(stored, (jpeg_form){.orientation = _i + 1})), photo, 6);
     assert_same_picture(decoded(as_png(stored, (png_form){.orientation = _i + 1})), photo, 0);
+}
+
+TEST_EACH(xmp_gives_the_orientation_where_exif_does_not, 3) {
+    static const char *const packets[] = {"<rdf:Description tiff:Orientation=\"6\"/>",
+                                          "<rdf:Description tiff:Orientation = '6'/>",
+                                          "<tiff:Orientation>6</tiff:Orientation>"};
+    const char *xmp = packets[_i];
+    const picture photo = ramp_picture(40, 24), stored = as_stored(photo, 6);
+    assert_same_picture(decoded(as_jpeg(stored, (jpeg_form){.xmp = xmp})), photo, 6);
+    assert_same_picture(decoded(as_png(stored, (png_form){.xmp = xmp, .deflates_xmp = _i})), photo,
+                        0);
+    assert_same_picture(decoded(as_webp_with_xmp(stored, xmp)), photo, 0);
+
+    assert_same_picture(decoded(as_jpeg(photo, (jpeg_form){.orientation = 1, .xmp = xmp})), photo,
+                        6);
+    assert_same_picture(decoded(as_png(photo, (png_form){.orientation = 1, .xmp = xmp})), photo, 0);
+    assert_same_picture(decoded(as_png(photo, (png_form){.xmp = "tiff:Orientation='66'"})), photo,
+                        0);
+}
+
+#define FILE_OF(literal)                                                                           \
+    (message) {                                                                                    \
+        (uint8_t *)(literal), sizeof(literal) - 1                                                  \
+    }
+
+TEST(netpbm_has_comments_grey_and_any_depth) {
+    const picture colour = {1, 1, (uint8_t[]){255, 10, 128}};
+    assert_same_picture(decoded(FILE_OF("P6 # by 7\r\n1\t1\n#\n255\n\xFF\n\x80")), colour, 0);
+    assert_same_picture(decoded(FILE_OF("P6\n1 1\n65535\n\xFF\xFF\n\n\x80\x80")), colour, 0);
+    assert_same_picture(decoded(FILE_OF("P5 2 1 15 \3\77")),
+                        (picture){2, 1, (uint8_t[]){51, 51, 51, 255, 255, 255}}, 0);
+    assert_image_error(try_decode(NULL, FILE_OF("P6 1 1 65536 ......")), "PPM", "damaged");
+    assert_image_error(try_decode(NULL, FILE_OF("P6 1 1 255")), "PPM", "damaged");
+    assert_image_error(try_decode(NULL, FILE_OF("P5 1 99999999999 255 .")), "PGM", "damaged");
 }
 
 TEST(an_orientation_out_of_range_is_ignored) {
@@ -92,7 +119,7 @@ TEST(other_formats_are_refused_by_name) {
                  {"\0\0\0\034ftypavif\0\0\0\0avifmif1", "AVIF"},
                  {"\0\0\0\034ftypmif1\0\0\0\0mif1avif", "AVIF"},
                  {"II*\0\010", "TIFF"},
-                 {"<!DOCTYPE html>", "not a JPEG, PNG, BMP, GIF or WebP"}};
+                 {"<!DOCTYPE html>", "not a JPEG, PNG, BMP, GIF, WebP or PPM"}};
     for (size_t i = 0; i < MF_COUNT_OF(files); i++)
         assert_image_error(try_decode(NULL, (message){(uint8_t *)files[i].bytes, 32}),
                            files[i].named);

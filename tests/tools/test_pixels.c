@@ -7,10 +7,7 @@
 static const char *const filters[] = {"nearest", "bilinear", "bicubic", "lanczos", "opencv-linear"};
 
 static const minfer_recipe *echo_recipe(const char *shape, const char *settings) {
-    test_model *model = image_model(MINFER_UINT8, shape);
-    node(model, "y = Identity(image)");
-    output(model, "y");
-    return recipe_for(model, text("task=raw %s", settings));
+    return recipe_for(echo_model(MINFER_UINT8, shape), text("task=raw %s", settings));
 }
 
 /* A block of its own, so that the sanitizer notices a read past its end. */

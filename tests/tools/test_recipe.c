@@ -5,14 +5,6 @@ static const char *summary(test_model *model, const char *settings) {
     return minfer_recipe_summary(recipe_for(model, settings));
 }
 
-/* Single quotes stand for double ones. */
-static void save_json(const char *path, const char *contents) {
-    char *json = text("%s", contents);
-    for (char *quote = json; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    save_text(path, json);
-}
-
 TEST(imagenet_is_assumed_and_said_to_be) {
     test_model *model = image_model(MINFER_FLOAT32, "1x3x224x224");
     fixed_output(model, "logits", MINFER_FLOAT32, "1x1000", ALL(0));
@@ -78,7 +70,7 @@ static const struct {
     {"hub/onnx/preprocessor_config.json",
      "{'feature_extractor_type': 'ConvNextFeatureExtractor', 'crop_pct': 0.9, 'size': 24, "
      "'resample': 3}",
-     "24x24, crop, crop_fraction 0.9, bicubic"},
+     "24x24, crop, crop_fraction 0.923077, bicubic"},
     {"hub/preprocessor_config.json",
      "{'image_processor_type': 'ConvNextImageProcessor', 'size': {'shortest_edge': 384}}",
      "384x384, stretch"},
@@ -100,7 +92,7 @@ static const struct {
      "fit, short_side 80, multiple 16"},
     {"hub/preprocessor_config.json",
      "{'size': {'height': 70, 'width': 70}, 'keep_aspect_ratio': true, 'ensure_multiple_of': 14}",
-     "fit, short_side 70, multiple 14"},
+     "fit close to 70x70, multiple 14"},
     {"hub/preprocessor_config.json", "{'size_divisor': 32}", "fit, multiple 32"},
     {"hub/preprocessor_config.json",
      "{'image_processor_type': 'Levit', 'size': 224, 'crop_size': 224}",
@@ -158,6 +150,16 @@ TEST(bad_settings_say_what_is_wanted) {
     assert_image_error(try_recipe(model, "task=detect", &recipe), "task 'detect'");
     metadata(model, "minfer.resize", "zoom");
     assert_image_error(try_recipe(model, "", &recipe), "metadata", "'zoom'");
+}
+
+TEST(errors_and_the_summary_hold_no_control_characters) {
+    test_model *model = colour_classifier("1x3x8x8");
+    save_json("hub/preprocessor_config.json",
+              "{'image_processor_type': 'A\\u001b[2J\\n\\u009b\u00E9'}");
+    assert_has(summary(model, ""), "A?[2J??\u00E9 is not known");
+    minfer_recipe *recipe;
+    metadata(model, "minfer.resize", "\033]0;x\a\r\n\xC2\x9B\xFF\u00E9");
+    assert_image_error(try_recipe(model, "", &recipe), "'?]0;x?????\u00E9'");
 }
 
 TEST(a_model_without_an_image_input_is_refused) {

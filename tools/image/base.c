@@ -17,12 +17,27 @@ const char *minfer_image_last_error(void) {
     return last_error;
 }
 
+void mfi_make_printable(char *text) {
+    char *to = text;
+    for (const char *at = text, *end = strchr(text, '\0'); at < end;) {
+        uint32_t code = 0;
+        const size_t length = utf8_decode(at, (size_t)(end - at), &code);
+        if (length == 0 || code < ' ' || (code >= 0x7F && code < 0xA0))
+            *to++ = '?';
+        else
+            to = (char *)memmove(to, at, length) + length;
+        at += length ? length : 1;
+    }
+    *to = '\0';
+}
+
 void mfi_record(const char *format, ...) {
     char message[sizeof last_error];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    mfi_make_printable(message);
     memcpy(last_error, message, strlen(message) + 1);
 }
 

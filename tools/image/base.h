@@ -9,7 +9,11 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* The arguments may quote the previous failure. */
+/* Puts "?" for each control character, and for each byte that is not UTF-8, so that text from a
+ * file cannot forge a line in a log or drive a terminal. */
+void mfi_make_printable(char *text);
+
+/* The arguments may quote the previous failure. The message is made printable. */
 __attribute__((format(printf, 1, 2))) void mfi_record(const char *format, ...);
 /* Records the cause and gives MINFER_ERROR_<kind>. */
 #define IMAGE_FAIL(kind, ...) (mfi_record(__VA_ARGS__), MINFER_ERROR_##kind)

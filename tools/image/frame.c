@@ -2,6 +2,7 @@
 #include "frame.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static size_t max_pixels(const minfer_recipe *recipe) {
     return recipe && mfi_is_set(recipe, MFI_KEY_MAX_PIXELS)
@@ -9,10 +10,41 @@ static size_t max_pixels(const minfer_recipe *recipe) {
                : MFI_DEFAULT_MAX_PIXELS;
 }
 
-static minfer_status make_frame(const minfer_recipe *recipe, mfi_extent photo,
-                                mfi_resampling pixels, minfer_frame **frame) {
+static void store_row(void *context, size_t y, uint8_t *row) {
+    const minfer_image *image = context;
+    const size_t bytes = image->width * image->channels;
+    memcpy(image->pixels + y * bytes, row, bytes);
+}
+
+static minfer_status resize_and_paint(minfer_frame *frame, mfi_resampling job, mfi_extent size) {
+    minfer_image *image;
+    TRY(mfi_image_new(size, mfi_colours(&job.from), &image));
+    job.across.resized = job.across.count = size.width;
+    job.down.resized = job.down.count = size.height;
+    job.take_row = store_row;
+    job.context = image;
+    const minfer_pixel_format format = image->channels == 1           ? MINFER_PIXELS_GREY
+                                       : mfi_is_blue_first(&job.from) ? MINFER_PIXELS_BGR
+                                                                      : MINFER_PIXELS_RGB;
+    const mfi_resampling second = {{format, image->pixels, size.width * image->channels},
+                                   {size.width},
+                                   {size.height},
+                                   job.filter};
+    minfer_status status = mfi_resample_photo(&job);
+    if (status == MINFER_OK)
+        status = mfi_paint(frame, second);
+    minfer_image_free(image);
+    return status;
+}
+
+/* `job` has the rows and the size of the photo, which may be a reduced copy. */
+static minfer_status make_frame(const minfer_recipe *recipe, mfi_extent photo, mfi_resampling job,
+                                minfer_frame **frame) {
     TRY(mfi_frame_allocate(recipe, mfi_place_photo(recipe, photo), frame));
-    const minfer_status status = mfi_paint(*frame, pixels);
+    job.filter = (mfi_filter)mfi_choice(recipe, MFI_KEY_INTERPOLATION);
+    const mfi_extent first = (*frame)->placement.first_resized;
+    const minfer_status status =
+        first.width ? resize_and_paint(*frame, job, first) : mfi_paint(*frame, job);
     if (status != MINFER_OK) {
         minfer_frame_free(*frame);
         *frame = NULL;

@@ -5,13 +5,6 @@
 #include "photo/resample.h"
 #include "recipe/recipe.h"
 
-/* The photo is resampled to `resized`, and laid on the canvas that the model sees with its corner
- * at `left` and `top`. A crop makes those negative, and a letterbox positive. */
-typedef struct mfi_placement {
-    mfi_extent photo, resized, canvas;
-    ptrdiff_t left, top;
-} mfi_placement;
-
 mfi_placement mfi_place_photo(const minfer_recipe *recipe, mfi_extent photo);
 
 struct minfer_frame {
@@ -32,7 +25,8 @@ minfer_status mfi_frame_allocate(const minfer_recipe *recipe, mfi_placement plac
 /* The same, with zeros in that tensor. */
 minfer_status mfi_frame_new(const minfer_recipe *recipe, mfi_placement placement,
                             minfer_frame **frame);
-/* Fills the photo's tensor. Of `job`, only the pixels and each span's source need be set. */
+/* Fills the photo's tensor. Of `job`, only the pixels, the filter and each span's source need be
+ * set. */
 minfer_status mfi_paint(minfer_frame *frame, mfi_resampling job);
 /* Binds the photo and the extra inputs. */
 minfer_status mfi_frame_bind(const minfer_frame *frame, minfer_session *session);

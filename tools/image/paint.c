@@ -4,20 +4,21 @@
 
 #include "frame.h"
 
+/* A table has an element for each level, and after them one for bars of the mean. */
 enum {
-    LEVELS = 256
+    ENTRIES = MFI_PAD_MEAN + 1
 };
 
 /* How levels become the elements of one channel. */
 typedef struct channel_writer {
-    double table[LEVELS]; /* elements of the input's type, which may be this wide */
-    char *first;          /* the channel's element at the canvas's corner */
-    size_t colour;        /* which of a resampled pixel's levels it takes */
+    double table[ENTRIES]; /* elements of the input's type, which may be this wide */
+    char *first;           /* the channel's element at the canvas's corner */
+    size_t colour;         /* which of a resampled pixel's levels it takes */
 } channel_writer;
 
 typedef struct painter {
     channel_writer channels[MFI_RGBA];
-    size_t channel_count, colours;
+    size_t channel_count, planes, colours;
     size_t element_bytes, pixel_step, row_step; /* the steps are in bytes too */
     size_t left, top, width, height;            /* what the photo covers of the canvas */
     bool blue_first;
@@ -30,16 +31,16 @@ static minfer_status make_lookup_table(const minfer_recipe *recipe, size_t chann
     const bool alpha = channel == MFI_RGB;
     const double mean = alpha ? 0 : recipe->settings[MFI_KEY_MEAN].values[channel];
     const double std = alpha ? 1 : recipe->settings[MFI_KEY_STD].values[channel];
-    double values[LEVELS];
-    for (int level = 0; level < LEVELS; level++) {
-        values[level] =
-            ((alpha ? UINT8_MAX : level) * mfi_number(recipe, MFI_KEY_SCALE) - mean) / std;
+    double values[ENTRIES];
+    for (int level = 0; level < ENTRIES; level++) {
+        const double scaled = (alpha ? UINT8_MAX : level) * mfi_number(recipe, MFI_KEY_SCALE);
+        values[level] = level == MFI_PAD_MEAN && !alpha ? 0 : (scaled - mean) / std;
         if (dtype == MINFER_UINT8)
             values[level] = fmin(fmax(round(values[level]), 0), UINT8_MAX);
         if (dtype == MINFER_INT8)
             values[level] = fmin(fmax(round(values[level]), INT8_MIN), INT8_MAX);
     }
-    return mfi_relay(minfer_convert(MINFER_FLOAT64, values, dtype, table, LEVELS));
+    return mfi_relay(minfer_convert(MINFER_FLOAT64, values, dtype, table, ENTRIES));
 }
 
 /* It is inlined with constant sizes, so that the memcpy becomes one move. */
@@ -81,13 +82,14 @@ static void paint_row(void *context, size_t y, uint8_t *row) {
 
 /* Paints the whole first row as a bar, and copies from it to the other bars. The photo comes after.
  */
-static void paint_bars(const painter *self, mfi_extent canvas, uint8_t level) {
+static void paint_bars(const painter *self, mfi_extent canvas, size_t entry) {
     const size_t step = self->pixel_step, right = (self->left + self->width) * step;
     for (size_t i = 0; i < self->channel_count; i++)
-        look_up(&level, 0, canvas.width, self->channels[i].table, self->element_bytes,
-                self->channels[i].first, step);
-    const size_t planes = step == self->element_bytes ? self->channel_count : 1;
-    for (size_t plane = 0; plane < planes; plane++) {
+        for (size_t x = 0; x < canvas.width; x++)
+            memcpy(self->channels[i].first + x * step,
+                   (const char *)self->channels[i].table + entry * self->element_bytes,
+                   self->element_bytes);
+    for (size_t plane = 0; plane < self->planes; plane++) {
         char *bar = self->channels[plane].first;
         for (size_t y = 1; y < canvas.height; y++) {
             const bool covered = y >= self->top && y < self->top + self->height;
@@ -95,6 +97,28 @@ static void paint_bars(const painter *self, mfi_extent canvas, uint8_t level) {
             memcpy(row, bar, covered ? self->left * step : right);
             memcpy(row + right, bar + right, self->row_step - right);
         }
+    }
+}
+
+/* The place that a mirror at each end of `count` places from `first` shows at `at`. */
+static size_t mirrored(size_t at, size_t first, size_t count) {
+    const size_t phase = (at < first ? first - 1 - at : at - first) % (2 * count);
+    return first + (phase < count ? phase : 2 * count - 1 - phase);
+}
+
+static void mirror_into_bars(const painter *self, mfi_extent canvas) {
+    const size_t step = self->pixel_step, row_step = self->row_step;
+    for (size_t plane = 0; plane < self->planes; plane++) {
+        char *rows = self->channels[plane].first;
+        for (size_t y = self->top; y < self->top + self->height; y++)
+            for (size_t x = 0; x < canvas.width; x++)
+                if (x < self->left || x >= self->left + self->width)
+                    memcpy(rows + y * row_step + x * step,
+                           rows + y * row_step + mirrored(x, self->left, self->width) * step, step);
+        for (size_t y = 0; y < canvas.height; y++)
+            if (y < self->top || y >= self->top + self->height)
+                memcpy(rows + y * row_step, rows + mirrored(y, self->top, self->height) * row_step,
+                       row_step);
     }
 }
 
@@ -113,6 +137,7 @@ minfer_status mfi_paint(minfer_frame *frame, mfi_resampling job) {
     const size_t bytes = minfer_dtype_bits(minfer_value_dtype(input->info)) / 8;
     const size_t plane_bytes = place->canvas.width * place->canvas.height * bytes;
     painter self = {.channel_count = input->channels,
+                    .planes = input->channels_last ? 1 : input->channels,
                     .colours = mfi_colours(&job.from),
                     .element_bytes = bytes,
                     .pixel_step = input->channels_last ? input->channels * bytes : bytes,
@@ -131,14 +156,16 @@ minfer_status mfi_paint(minfer_frame *frame, mfi_resampling job) {
         if (self.colours > 1 && input->channels > 1 && i < MFI_RGB)
             channel->colour = reversed ? MFI_RGB - 1 - i : i;
     }
-    if (self.width < place->canvas.width || self.height < place->canvas.height)
-        paint_bars(&self, place->canvas, (uint8_t)mfi_choice(recipe, MFI_KEY_PAD));
-
-    job.filter = (mfi_filter)mfi_choice(recipe, MFI_KEY_INTERPOLATION);
+    const bool has_bars = self.width < place->canvas.width || self.height < place->canvas.height;
+    const bool mirrors = mfi_chosen(recipe, MFI_KEY_PAD, MFI_PAD_MIRROR);
+    if (has_bars && !mirrors)
+        paint_bars(&self, place->canvas, (size_t)mfi_choice(recipe, MFI_KEY_PAD));
     job.take_row = paint_row;
     job.context = &self;
-    TRY(job.filter == MFI_FILTER_OPENCV_LINEAR ? mfi_resample_as_opencv(&job)
-                                               : mfi_resample_as_pillow(&job));
+    TRY(mfi_resample_photo(&job));
+    if (has_bars && mirrors)
+        mirror_into_bars(&self, place->canvas);
+
     /* If the model fixes a batch size above 1, the photo is repeated to fill it. */
     const size_t photo_bytes = plane_bytes * input->channels;
     for (size_t i = 1; i < input->batch; i++)

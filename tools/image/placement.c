@@ -59,6 +59,8 @@ static ptrdiff_t centred(const minfer_recipe *recipe, size_t canvas, size_t resi
 }
 
 mfi_placement mfi_place_photo(const minfer_recipe *recipe, mfi_extent photo) {
+    if (recipe->geometry.sizing)
+        return mfi_place_by_geometry(&recipe->geometry, photo);
     if (mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_FIT))
         return (mfi_placement){photo, fit(recipe, photo), fit(recipe, photo)};
 

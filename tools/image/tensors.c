@@ -7,7 +7,7 @@
 typedef struct extra_input {
     int64_t dims[3];
     size_t rank, count, bytes;
-    double even, odd; /* the values of its elements, by index */
+    bool is_mask; /* 1 where the photo is; otherwise it holds the width and the height */
 } extra_input;
 
 /* False for an input that the frame does not fill. */
@@ -17,9 +17,9 @@ static bool describe_extra_input(const minfer_frame *frame, const minfer_value *
     const int64_t width = (int64_t)frame->placement.canvas.width;
     const int64_t height = (int64_t)frame->placement.canvas.height;
     if (strcmp(minfer_value_name(info), "pixel_mask") == 0) /* DETR: where the photo is */
-        *result = (extra_input){{batch, height, width}, 3, .even = 1, .odd = 1};
+        *result = (extra_input){{batch, height, width}, 3, .is_mask = true};
     else if (strcmp(minfer_value_name(info), "orig_target_sizes") == 0) /* RT-DETR: for its boxes */
-        *result = (extra_input){{batch, 2}, 2, .even = (double)width, .odd = (double)height};
+        *result = (extra_input){{batch, 2}, 2};
     else
         return false;
     result->count = 1;
@@ -34,12 +34,27 @@ static bool describe_extra_input(const minfer_frame *frame, const minfer_value *
     return result->bytes > 0;
 }
 
-static minfer_status make_extra_input(const extra_input *shape, minfer_dtype dtype,
-                                      void **elements) {
+/* Only a processor's own padding is masked, which the model has met in training. A mask of another
+ * size than the canvas is stretched over it. */
+static bool is_on_photo(const minfer_frame *frame, const extra_input *mask, size_t index) {
+    const mfi_placement *place = &frame->placement;
+    const size_t height = (size_t)mask->dims[1], width = (size_t)mask->dims[2];
+    const ptrdiff_t x = (ptrdiff_t)(index % width * place->canvas.width / width) - place->left;
+    const ptrdiff_t y =
+        (ptrdiff_t)(index / width % height * place->canvas.height / height) - place->top;
+    return !frame->recipe->geometry.sizing ||
+           (x >= 0 && y >= 0 && (size_t)x < place->resized.width &&
+            (size_t)y < place->resized.height);
+}
+
+static minfer_status make_extra_input(const minfer_frame *frame, const extra_input *shape,
+                                      minfer_dtype dtype, void **elements) {
     double *values = mfi_allocate(shape->count, sizeof(double));
     *elements = malloc(shape->bytes);
     for (size_t i = 0; values && i < shape->count; i++)
-        values[i] = i % 2 ? shape->odd : shape->even;
+        values[i] = shape->is_mask ? is_on_photo(frame, shape, i)
+                                   : (double)(i % 2 ? frame->placement.canvas.height
+                                                    : frame->placement.canvas.width);
     const minfer_status status =
         values && *elements
             ? mfi_relay(minfer_convert(MINFER_FLOAT64, values, dtype, *elements, shape->count))
@@ -78,7 +93,7 @@ static minfer_status allocate_tensors(minfer_frame *frame) {
     for (size_t i = 0; i < minfer_input_count(model); i++) {
         const minfer_value *info = minfer_input_info(model, i);
         if (info != input->info && describe_extra_input(frame, info, &shape))
-            TRY(make_extra_input(&shape, minfer_value_dtype(info), &frame->extra_inputs[i]));
+            TRY(make_extra_input(frame, &shape, minfer_value_dtype(info), &frame->extra_inputs[i]));
     }
     return MINFER_OK;
 }

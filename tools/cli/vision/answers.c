@@ -72,7 +72,9 @@ static void print_picture(const result *shown) {
 }
 
 void print_result(const result *shown) {
-    print(STYLE_BOLD, "%s", shown->source->path);
+    char *name = photo_name(shown->source);
+    print(STYLE_BOLD, "%s", name);
+    free(name);
     putchar('\n');
     if (has_task(shown->recipe, "raw")) {
         for (size_t i = 0; minfer_output(shown->session, i); i++) {
@@ -151,6 +153,8 @@ static void add_items_json(cJSON *object, const char *key, const char *score_key
 void print_result_json(const result *shown) {
     cJSON *object = cJSON_CreateObject();
     json_add_text(object, "image", shown->source->path);
+    if (shown->source->is_stream)
+        json_add_count(object, "frame", shown->source->frame);
     if (has_task(shown->recipe, "classify")) {
         add_items_json(object, "classes", "score", shown);
     } else if (has_task(shown->recipe, "detect")) {

@@ -1,5 +1,6 @@
-/* Answers for a list of photos. Each worker takes a photo all the way on a session of its own, so
- * one decodes while another infers, and none holds more than one photo. They report in turn. */
+/* Answers for a list of photos, or the frames of a stream. Each worker takes a photo all the way on
+ * a session of its own, so one decodes while another infers, and none holds more than one photo.
+ * They report in turn. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -10,6 +11,8 @@
 enum {
     /* Each worker costs an arena and a decoded photo. Further threads work inside the sessions. */
     MAX_WORKERS = 8,
+    /* For a stream: one infers, while the others read, decode, draw and encode. */
+    MAX_STREAM_WORKERS = 4,
     PROGRESS_CELLS = 24
 };
 
@@ -17,8 +20,14 @@ static const double seconds_between_redraws = 0.1;
 
 typedef struct worker_pool {
     const batch *work;
-    atomic_size_t taken;
     atomic_bool stopped;
+
+    pthread_mutex_t feed_lock;
+    photo_feed feed;
+    /* A camera's frame should be answered soon, and not just many a second. So with streams, each
+     * session has all of the threads, and they take turns. */
+    bool has_streams;
+    pthread_mutex_t inference_lock;
 
     pthread_mutex_t lock; /* guards the output, and what follows */
     pthread_cond_t turn_passed;
@@ -45,47 +54,73 @@ static void erase_progress(worker_pool *all) {
 
 static void draw_progress(worker_pool *all) {
     const size_t total = all->work->photos->count;
-    if (!all->shows_progress || (all->bar_is_drawn && now() < all->drawn + seconds_between_redraws))
+    if (!all->shows_progress || (all->has_streams ? all->reported : total) < 2 ||
+        (all->bar_is_drawn && now() < all->drawn + seconds_between_redraws))
         return;
     char bar[PROGRESS_CELLS + 1] = "";
     for (size_t i = 0; i < PROGRESS_CELLS; i++)
         bar[i] = i * total < all->reported * PROGRESS_CELLS ? '#' : '.';
     all->drawn = now();
     const double rate = (double)all->reported / (all->drawn - all->started);
-    fprintf(stderr, "\r[%s] %zu/%zu, %.1f a second, %.0f s left\033[K", bar, all->reported, total,
-            rate, (double)(total - all->reported) / rate);
+    if (all->has_streams)
+        fprintf(stderr, "\r%zu frames, %.1f a second\033[K", all->reported, rate);
+    else
+        fprintf(stderr, "\r[%s] %zu/%zu, %.1f a second, %.0f s left\033[K", bar, all->reported,
+                total, rate, (double)(total - all->reported) / rate);
     all->bar_is_drawn = true;
 }
 
-static bool answer_photo(const worker *self, const photo *source, minfer_answer **answer,
-                         pictures *encoded) {
+/* What a worker makes of one photo, before its turn comes to report. */
+typedef struct findings {
+    minfer_answer *answer;
+    pictures encoded;
+    encoded_file frame;
+} findings;
+
+static bool infer(const worker *self, const minfer_frame *frame, minfer_answer **answer) {
+    if (self->all->has_streams)
+        pthread_mutex_lock(&self->all->inference_lock);
+    const bool ok = image_succeeded(minfer_frame_run(frame, self->session, answer));
+    if (self->all->has_streams)
+        pthread_mutex_unlock(&self->all->inference_lock);
+    return ok;
+}
+
+static bool answer_photo(const worker *self, fed_photo *fed, findings *found) {
     const batch *work = self->all->work;
-    char *bytes;
-    size_t size;
-    if (!photo_read(source, &bytes, &size))
+    if (!fed->is_readable || (!fed->bytes && !photo_read(&fed->source, &fed->bytes, &fed->size)))
         return false;
     minfer_frame *frame;
     const bool ok =
-        image_succeeded(minfer_frame_from_memory(work->recipe, bytes, size, &frame)) &&
-        image_succeeded(minfer_frame_run(frame, self->session, answer)) &&
+        image_succeeded(minfer_frame_from_memory(work->recipe, fed->bytes, fed->size, &frame)) &&
+        infer(self, frame, &found->answer) &&
         (!work->saved->pictures ||
-         pictures_encode(work->recipe, *answer, bytes, size, work->saved->cuts_out_masks, encoded));
+         pictures_encode(work->recipe, found->answer, fed->bytes, fed->size,
+                         work->saved->cuts_out_masks, &found->encoded)) &&
+        (!work->frames->file ||
+         frame_encode(work->recipe, found->answer, fed->bytes, fed->size, &found->frame));
     minfer_frame_free(frame);
-    free(bytes);
-    return ok || FAIL_IN(source->path);
+    if (ok)
+        return true;
+    char *name = photo_name(&fed->source);
+    record_failure("%s: %s", name, failure());
+    free(name);
+    return false;
 }
 
 /* A picture that cannot be saved stops the batch, as the next would fare no better. */
-static void report(worker_pool *all, bool answered, const pictures *encoded, result *shown) {
+static void report(worker_pool *all, bool answered, const findings *found, result *shown) {
     const batch *work = all->work;
-    const bool saved = !answered || result_save(work->saved, encoded, shown);
-    if (all->shares_terminal || !answered || !saved || !all->has_explained)
+    const bool saved =
+        !answered || (result_save(work->saved, &found->encoded, shown) &&
+                      (!work->frames->file || frame_write(work->frames, &found->frame)));
+    if ((all->shares_terminal && work->print) || !answered || !saved || !all->has_explained)
         erase_progress(all);
     if (answered && !all->has_explained)
         note("%s", minfer_recipe_summary(work->recipe));
     shown->is_first = !all->has_explained;
     all->has_explained |= answered;
-    if (answered)
+    if (answered && work->print)
         work->print(shown);
     if (!answered || !saved) {
         note("%s", failure());
@@ -95,30 +130,37 @@ static void report(worker_pool *all, bool answered, const pictures *encoded, res
         all->stopped = true;
 }
 
+static bool take_photo(worker_pool *all, fed_photo *fed) {
+    pthread_mutex_lock(&all->feed_lock);
+    const bool taken = !all->stopped && feed_next(&all->feed, fed);
+    pthread_mutex_unlock(&all->feed_lock);
+    return taken;
+}
+
 static void *work_through(void *argument) {
     const worker *self = argument;
     worker_pool *all = self->all;
-    const batch *work = all->work;
-    for (size_t index; !all->stopped && (index = all->taken++) < work->photos->count;) {
-        minfer_answer *answer = NULL;
-        pictures encoded = {0};
-        const photo *source = &work->photos->items[index];
-        const bool answered = answer_photo(self, source, &answer, &encoded);
-        result shown = {source, work->recipe, answer, self->session};
+    for (fed_photo fed; take_photo(all, &fed);) {
+        findings found = {0};
+        const bool answered = answer_photo(self, &fed, &found);
+        free(fed.bytes);
+        result shown = {&fed.source, all->work->recipe, found.answer, self->session,
+                        .has_frames = all->has_streams};
 
         pthread_mutex_lock(&all->lock);
-        while (all->reported != index)
+        while (all->reported != fed.turn)
             pthread_cond_wait(&all->turn_passed, &all->lock);
         if (!all->stopped)
-            report(all, answered, &encoded, &shown);
+            report(all, answered, &found, &shown);
         all->reported++;
         draw_progress(all);
         pthread_cond_broadcast(&all->turn_passed);
         pthread_mutex_unlock(&all->lock);
 
         list_free(&shown.saved);
-        pictures_free(&encoded);
-        minfer_answer_free(answer);
+        free(found.frame.bytes);
+        pictures_free(&found.encoded);
+        minfer_answer_free(found.answer);
     }
     return NULL;
 }
@@ -132,19 +174,29 @@ static bool start_session(const batch *work, size_t threads, minfer_session **se
 
 bool run_batch(const batch *work) {
     const size_t total = work->photos->count, threads = minfer_thread_count(work->opened->session);
-    size_t count = threads < MAX_WORKERS ? threads : MAX_WORKERS;
-    count = total < count ? total : count;
+    bool has_streams = false;
+    for (size_t i = 0; i < total; i++)
+        has_streams |= work->photos->items[i].is_stream;
+    const size_t most = has_streams           ? MAX_STREAM_WORKERS
+                        : total < MAX_WORKERS ? total
+                                              : MAX_WORKERS;
+    const size_t count = threads < most ? threads : most;
     worker_pool all = {.work = work,
+                       .feed_lock = PTHREAD_MUTEX_INITIALIZER,
+                       .feed = {work->photos},
+                       .has_streams = has_streams,
+                       .inference_lock = PTHREAD_MUTEX_INITIALIZER,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .turn_passed = PTHREAD_COND_INITIALIZER,
-                       .shows_progress = total > 1 && os_is_terminal(stderr),
+                       .shows_progress = os_is_terminal(stderr),
                        .shares_terminal = !is_file("/dev/stdout"),
                        .started = now()};
     worker workers[MAX_WORKERS] = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         workers[i].all = &all;
-        ok = start_session(work, (threads + i) / count, &workers[i].session);
+        ok =
+            start_session(work, has_streams ? threads : (threads + i) / count, &workers[i].session);
     }
     if (!ok)
         note("%s", failure());
@@ -159,7 +211,8 @@ bool run_batch(const batch *work) {
         minfer_session_free(workers[i].session);
     }
     erase_progress(&all);
-    if (all.failed > 0 && total > 1 && !all.stopped)
-        note("%zu of %zu images failed", all.failed, total);
+    feed_free(&all.feed);
+    if (all.failed > 0 && all.reported > 1 && !all.stopped)
+        note("%zu of %zu images failed", all.failed, all.reported);
     return ok && all.failed == 0;
 }

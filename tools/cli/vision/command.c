@@ -11,6 +11,7 @@ static const flag saving_flags[] = {
     {"save", "DIR", "write annotated pictures, masks, depth and embeddings there"},
     {"cutout", NULL, "with --save: also cut out what any mask covers"},
     {"output", "DIR", "write each photo's raw outputs there, as .npy"},
+    {"frames", "FILE", "write annotated frames there in one stream; - is stdout"},
     {0},
 };
 
@@ -25,7 +26,7 @@ const flag preprocessing_flags[] = {
     {"interpolation", "NAME", "bilinear, bicubic, lanczos, nearest or opencv-linear"},
     {"crop-fraction", "F", "crop: the share of the short side that is kept"},
     {"anchor", "WHERE", "letterbox: center or top-left"},
-    {"pad", "LEVEL", "letterbox: the grey of the bars, 0 to 255"},
+    {"pad", "LEVEL", "letterbox: the grey of the bars, 0 to 255; or mean, or mirror"},
     {"short-side", "N", "fit: the length of the short side"},
     {"long-side", "N", "fit: the most that the long side may be"},
     {"multiple", "N", "fit: round both sides to a multiple of this"},
@@ -105,6 +106,8 @@ bool complete_recipe(const arguments *call, const open_model *opened, const inpu
     if (has_flag(call, "save") && has_task(recipe, "raw") && !minfer_recipe_embedding_size(recipe))
         return FAIL("--save has nothing to draw, as the model's task is not known; pass --task, or "
                     "--output for its tensors");
+    if (has_flag(call, "frames") && has_task(recipe, "raw"))
+        return FAIL("--frames has nothing to draw, as the model's task is not known; pass --task");
     return true;
 }
 
@@ -114,6 +117,7 @@ static int answer_for_photos(const arguments *call, minfer_recipe *recipe) {
     photo_list photos = {0};
     output_folders saved = {flag_text(call, "save"), flag_text(call, "output"),
                             has_flag(call, "cutout")};
+    frame_writer frames = {flag_text(call, "frames")};
     result_printer *printer = has_flag(call, "json")  ? print_result_json
                               : has_flag(call, "csv") ? print_result_csv
                                                       : print_result;
@@ -123,9 +127,16 @@ static int answer_for_photos(const arguments *call, minfer_recipe *recipe) {
     bool ok = true;
     for (size_t i = 1; ready && i < call->operand_count; i++)
         ok &= photos_add(&photos, call->operands[i]);
-    ready = ready && output_folders_open(&saved, &photos, &inputs);
+    ready = ready && output_folders_open(&saved, &photos, &inputs) &&
+            frame_writer_open(&frames, &photos, &opened);
+    if (frames.file == stdout && printer != print_result)
+        wrong_call(
+            "--frames and --%s cannot share the standard output; give --frames a file or a pipe",
+            has_flag(call, "csv") ? "csv" : "json");
     if (ready)
-        ok &= run_batch(&(batch){&opened, &inputs, recipe, &photos, &saved, printer});
+        ok &= run_batch(&(batch){&opened, &inputs, recipe, &photos, &saved, &frames,
+                                 frames.file == stdout ? NULL : printer});
+    frame_writer_close(&frames);
     output_folders_close(&saved);
     photos_free(&photos);
     inputs_free(&inputs);
@@ -170,13 +181,15 @@ static const flag other_input_flags[] = {
 const command image_command = {
     .usage = "minfer MODEL IMAGE_OR_FOLDER...",
     .description =
-        "Runs an ONNX model on JPEG, PNG, BMP, GIF and WebP images, and prints its classes,\n"
+        "Runs an ONNX model on JPEG, PNG, BMP, GIF, WebP and PPM images, and prints its classes,\n"
         "detections or segments. Preprocessing and labels come from the flags, the model's\n"
         "metadata, or Hugging Face's files beside it; a line on stderr says what is assumed.\n"
+        "An IMAGE of - is the standard input, which may be a stream of frames.\n"
         "Without an image, it describes the model.",
     .examples =
         "  minfer resnet50.onnx cat.jpg\n"
         "  minfer yolo11n.onnx photos/ --save annotated --json > boxes.jsonl\n"
+        "  ffmpeg -v error -i clip.mp4 -f image2pipe -c:v ppm - | minfer yolo11n.onnx - --json\n"
         "  minfer caffe.onnx cat.jpg --bgr --scale 1 --mean 104,117,123 --labels synset.txt\n",
     .groups = {{"Answers", answer_flags},
                {"Saving", saving_flags},

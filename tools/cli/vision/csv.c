@@ -76,6 +76,10 @@ static void start_row(const row *in) {
         fputs("image", stdout);
     else
         print_text_cell(in->shown->source->path);
+    if (in->shown->has_frames && in->is_header)
+        fputs(",frame", stdout);
+    else if (in->shown->has_frames)
+        printf(",%zu", in->shown->source->frame);
 }
 
 static void text_cell(const row *in, const char *column, const char *text) {

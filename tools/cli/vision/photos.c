@@ -5,8 +5,8 @@
 #include "vision/vision.h"
 
 static bool has_image_ending(const char *path) {
-    static const char *const endings[] = {".jpg", ".jpeg", ".jfif", ".png",  ".bmp",
-                                          ".gif", ".webp", ".heic", ".heif", ".avif"};
+    static const char *const endings[] = {".jpg",  ".jpeg", ".jfif", ".png",  ".bmp",  ".gif",
+                                          ".webp", ".ppm",  ".pgm",  ".heic", ".heif", ".avif"};
     const char *dot = strrchr(file_name(path), '.');
     for (size_t i = 0; dot && i < COUNT_OF(endings); i++)
         if (strcasecmp(dot, endings[i]) == 0)
@@ -19,12 +19,20 @@ static bool may_be_image(const char *path) {
     return has_image_ending(path) || starts_as_image(path) || !is_readable(path);
 }
 
+static bool is_stream(const char *path) {
+    const char *dot = strrchr(file_name(path), '.');
+    os_file_status status;
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 ||
+           (dot && (!strcasecmp(dot, ".mjpeg") || !strcasecmp(dot, ".mjpg"))) ||
+           (os_status(path, &status) && status.kind == OS_SPECIAL_FILE);
+}
+
 static void add_photo(photo_list *list, const char *path, size_t name_at) {
     if (list->count == list->capacity) {
         list->capacity = 2 * list->capacity + 16;
         list->items = reallocate(list->items, list->capacity, sizeof *list->items);
     }
-    list->items[list->count++] = (photo){format_text("%s", path), name_at};
+    list->items[list->count++] = (photo){format_text("%s", path), name_at, is_stream(path)};
 }
 
 bool photos_add(photo_list *list, char *root) {
@@ -65,5 +73,17 @@ void photos_free(photo_list *list) {
 }
 
 bool photo_read(const photo *source, char **bytes, size_t *size) {
-    return read_file(strcmp(source->path, "-") == 0 ? "/dev/stdin" : source->path, bytes, size);
+    const char *path = strcmp(source->path, "-") == 0 ? "/dev/stdin" : source->path;
+    /* A video is told from its start, as it may not fit in memory. */
+    char start[1024];
+    FILE *file = is_file(source->path) ? os_open(path, OS_READ) : NULL;
+    const size_t count = file ? fread(start, 1, sizeof start, file) : 0;
+    if (file)
+        fclose(file);
+    return check_not_video(source->path, start, count) && read_file(path, bytes, size);
+}
+
+char *photo_name(const photo *source) {
+    return source->frame ? format_text("%s, frame %zu", source->path, source->frame)
+                         : format_text("%s", source->path);
 }

@@ -52,6 +52,8 @@ static char *stem_of(const file_group *group, const photo *source) {
     while (length > most_stem_bytes(group) || (length > 0 && (name[length] & 0xC0) == 0x80))
         length--;
     char *kept = format_text("%.*s", (int)((size_t)(name - below) + length), below);
+    if (source->frame > 0)
+        append_text(&kept, "-%zu", source->frame);
     char *stem = join_path(group->folder, kept);
     free(kept);
     return stem;

@@ -11,6 +11,7 @@
 #include "files.h"
 #include "inputs.h"
 #include "report.h"
+#include "vision/stream.h"
 
 /* Records the image library's error, if `status` is one. */
 static inline bool image_succeeded(minfer_status status) {
@@ -31,6 +32,8 @@ bool complete_recipe(const arguments *call, const open_model *opened, const inpu
 typedef struct photo {
     char *path;
     size_t name_at; /* where the part below the folder that was passed begins */
+    bool is_stream; /* a pipe or a Motion JPEG file, which may hold many frames */
+    size_t frame;   /* which of them this is, from 0 */
 } photo;
 
 typedef struct photo_list {
@@ -44,6 +47,32 @@ bool photos_add(photo_list *list, char *root);
 void photos_free(photo_list *list);
 /* The contents of a photo's file; "-" is the standard input. */
 bool photo_read(const photo *source, char **bytes, size_t *size);
+/* Its path and, for a stream's later frames, the number. The caller frees it. */
+char *photo_name(const photo *source);
+
+/* ---- feed.c: each photo and frame in turn ---- */
+
+/* It starts zeroed but for the list. */
+typedef struct photo_feed {
+    const photo_list *photos;
+    size_t item, turns;
+    frame_stream stream; /* the item's, if it is one */
+    size_t frames;
+} photo_feed;
+
+typedef struct fed_photo {
+    photo source;
+    size_t turn;
+    bool is_readable; /* if not, the failure is recorded */
+    /* A frame's file, for the caller to free. A plain file is the caller's to read too, so that
+     * several can be read at once. */
+    char *bytes;
+    size_t size;
+} fed_photo;
+
+/* False at the end. Only one thread at a time may call it. */
+bool feed_next(photo_feed *feed, fed_photo *next);
+void feed_free(photo_feed *feed);
 
 /* ---- answers.c and csv.c: an answer as text, JSON or CSV ---- */
 
@@ -53,7 +82,8 @@ typedef struct result {
     const minfer_answer *answer;
     const minfer_session *session; /* with the outputs */
     text_list saved;
-    bool is_first; /* so a table starts with its header */
+    bool is_first;   /* so a table starts with its header */
+    bool has_frames; /* so it has a column for them */
 } result;
 
 static inline bool has_task(const minfer_recipe *recipe, const char *task) {
@@ -108,6 +138,24 @@ void output_folders_close(output_folders *saved);
 /* Saves the pictures and the session's outputs. Only one thread at a time may. */
 bool result_save(output_folders *saved, const pictures *encoded, result *shown);
 
+/* ---- video.c: videos, and --frames ---- */
+
+/* By a file's first bytes, or by the path of a camera. The failure shows how to pipe it in. */
+bool check_not_video(const char *path, const char *bytes, size_t size);
+
+typedef struct frame_writer {
+    const char *path; /* null without --frames */
+    FILE *file;
+} frame_writer;
+
+/* The annotated photo, or the model's picture: as JPEG for a JPEG, and otherwise as PPM. Any thread
+ * may encode. */
+bool frame_encode(const minfer_recipe *recipe, const minfer_answer *answer, const char *bytes,
+                  size_t size, encoded_file *to);
+bool frame_writer_open(frame_writer *writer, const photo_list *photos, const open_model *opened);
+bool frame_write(const frame_writer *writer, const encoded_file *frame);
+void frame_writer_close(frame_writer *writer);
+
 /* ---- batch.c ---- */
 
 typedef struct batch {
@@ -116,7 +164,8 @@ typedef struct batch {
     const minfer_recipe *recipe;
     const photo_list *photos;
     output_folders *saved;
-    result_printer *print;
+    const frame_writer *frames;
+    result_printer *print; /* null if the frames take the standard output */
 } batch;
 
 /* Answers for each photo, in order. Prints each failure, and is then false. */

@@ -65,8 +65,8 @@ typedef struct minfer_image minfer_image;
 
 /* "JPEG", "PNG", "HEIC" and so on, from the first 64 bytes of a file; null if it is no image. */
 MINFER_API const char *minfer_image_format(const void *bytes, size_t size);
-/* Decodes a JPEG, PNG, BMP, GIF or WebP file to upright RGB. Of the recipe, which may be null,
- * only `max_pixels` matters. */
+/* Decodes a JPEG, PNG, BMP, GIF, WebP or PPM file to upright RGB. Of the recipe, which may be
+ * null, only `max_pixels` matters. */
 MINFER_API minfer_status minfer_image_decode(const minfer_recipe *recipe, const void *bytes,
                                              size_t size, minfer_image **image);
 MINFER_API void minfer_image_free(minfer_image *image);

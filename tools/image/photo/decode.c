@@ -1,5 +1,6 @@
 /* Tells a file's format from its contents, and decodes PNG, BMP, GIF and WebP. Alpha is dropped,
  * as by Pillow's convert("RGB"), and an animation gives its first frame. */
+#include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,7 @@ minfer_status mfi_accept_extent(mfi_decoding *job, size_t width, size_t height) 
     return MINFER_OK;
 }
 
-static minfer_status damaged(const mfi_decoding *job) {
+minfer_status mfi_damaged(const mfi_decoding *job) {
     return IMAGE_FAIL(INVALID, "the %s file is truncated or damaged",
                       minfer_image_format(job->bytes, job->size));
 }
@@ -70,7 +71,7 @@ static minfer_status decode_with_stb(mfi_decoding *job) {
     reader from = {job->bytes, job->bytes + job->size};
     uint8_t *pixels =
         stbi_load_from_callbacks(&callbacks, &from, &width, &height, &(int){0}, MFI_RGB);
-    minfer_status status = pixels && !from.ran_out ? MINFER_OK : damaged(job);
+    minfer_status status = pixels && !from.ran_out ? MINFER_OK : mfi_damaged(job);
     if (status == MINFER_OK)
         status = mfi_image_new((mfi_extent){(size_t)width, (size_t)height}, MFI_RGB, &job->image);
     if (status == MINFER_OK)
@@ -83,6 +84,30 @@ static size_t big_endian(const uint8_t *at) {
     return (size_t)at[0] << 24 | (size_t)at[1] << 16 | (size_t)at[2] << 8 | at[3];
 }
 
+/* An iTXt chunk has a keyword, a flag and a method of compression, a language, a translation of the
+ * keyword, and the text. Each name ends in a zero. */
+static int text_chunk_orientation(const uint8_t *data, size_t size) {
+    enum {
+        MAX_XMP_BYTES = 1 << 20
+    };
+    static const char keyword[] = "XML:com.adobe.xmp";
+    if (size < sizeof keyword + 2 || size > INT_MAX || memcmp(data, keyword, sizeof keyword) != 0)
+        return 0;
+    if (data[sizeof keyword] == 0)
+        return mfi_xmp_orientation(data, size);
+    size_t at = sizeof keyword + 2;
+    for (int names = 2; names > 0 && at < size; at++)
+        names -= data[at] == 0;
+    char *text = malloc(MAX_XMP_BYTES);
+    const int length = text ? stbi_zlib_decode_buffer(text, MAX_XMP_BYTES, (const char *)data + at,
+                                                      (int)(size - at))
+                            : 0;
+    const int orientation =
+        length > 0 ? mfi_xmp_orientation((const uint8_t *)text, (size_t)length) : 0;
+    free(text);
+    return orientation;
+}
+
 /* After its signature, a PNG is chunks: a length, a name, the data and a checksum. */
 static minfer_status decode_png(mfi_decoding *job) {
     enum {
@@ -90,6 +115,7 @@ static minfer_status decode_png(mfi_decoding *job) {
         HEAD = 8,
         FRAMING = 12
     };
+    int by_xmp = 0;
     for (size_t at = SIGNATURE; at + FRAMING <= job->size;) {
         const uint8_t *chunk = job->bytes + at;
         const size_t length = big_endian(chunk);
@@ -99,8 +125,11 @@ static minfer_status decode_png(mfi_decoding *job) {
             TRY(mfi_accept_extent(job, big_endian(chunk + HEAD), big_endian(chunk + HEAD + 4)));
         if (!memcmp(chunk + 4, "eXIf", 4))
             job->orientation = mfi_exif_orientation(chunk + HEAD, length);
+        if (!memcmp(chunk + 4, "iTXt", 4) && !by_xmp)
+            by_xmp = text_chunk_orientation(chunk + HEAD, length);
         at += length + FRAMING;
     }
+    job->orientation = job->orientation ? job->orientation : by_xmp;
     return decode_with_stb(job);
 }
 
@@ -109,12 +138,13 @@ static minfer_status decode_png(mfi_decoding *job) {
 static minfer_status read_webp_header(mfi_decoding *job, const WebPData *data) {
     WebPDemuxer *parts = WebPDemux(data);
     if (!parts)
-        return damaged(job);
-    WebPChunkIterator exif;
-    if (WebPDemuxGetChunk(parts, "EXIF", 1, &exif)) {
-        job->orientation = mfi_exif_orientation(exif.chunk.bytes, exif.chunk.size);
-        WebPDemuxReleaseChunkIterator(&exif);
-    }
+        return mfi_damaged(job);
+    WebPChunkIterator found;
+    if (WebPDemuxGetChunk(parts, "EXIF", 1, &found))
+        job->orientation = mfi_exif_orientation(found.chunk.bytes, found.chunk.size);
+    if (!job->orientation && WebPDemuxGetChunk(parts, "XMP ", 1, &found))
+        job->orientation = mfi_xmp_orientation(found.chunk.bytes, found.chunk.size);
+    WebPDemuxReleaseChunkIterator(&found);
     const size_t width = WebPDemuxGetI(parts, WEBP_FF_CANVAS_WIDTH);
     const size_t height = WebPDemuxGetI(parts, WEBP_FF_CANVAS_HEIGHT);
     WebPDemuxDelete(parts);
@@ -129,7 +159,7 @@ static minfer_status decode_webp(mfi_decoding *job) {
     uint8_t *rgba = NULL;
     const minfer_status status = decoder && WebPAnimDecoderGetNext(decoder, &rgba, &(int){0})
                                      ? mfi_image_new(job->stored, MFI_RGB, &job->image)
-                                     : damaged(job);
+                                     : mfi_damaged(job);
     for (size_t i = 0; status == MINFER_OK && i < job->stored.width * job->stored.height; i++)
         memcpy(job->image->pixels + i * MFI_RGB, rgba + i * 4, MFI_RGB);
     WebPAnimDecoderDelete(decoder);
@@ -140,7 +170,7 @@ static minfer_status decode_webp(mfi_decoding *job) {
 
 typedef struct format {
     const char *name;
-    const char *signature; /* "?" is any byte, and "_" a zero */
+    const char *signature; /* "?" is any byte, "_" a zero, and "~" a blank */
     minfer_status (*decode)(mfi_decoding *);
 } format;
 
@@ -150,6 +180,8 @@ static const format formats[] = {
     {"GIF", "GIF8?a", decode_with_stb},
     {"BMP", "BM??????????????_", decode_with_stb},
     {"WebP", "RIFF????WEBP", decode_webp},
+    {"PPM", "P6~", mfi_decode_netpbm},
+    {"PGM", "P5~", mfi_decode_netpbm},
     {"AVIF", "????ftypavi"},
     {"AVIF", "????ftypmif1????avif"},
     {"AVIF", "????ftypmif1????????avif"},
@@ -163,12 +195,15 @@ static const format formats[] = {
     {"JPEG 2000", "___\x0cjP  "},
 };
 
+static bool matches(uint8_t wanted, uint8_t byte) {
+    return wanted == '?' || (wanted == '~' ? isspace(byte) : byte == (wanted == '_' ? 0 : wanted));
+}
+
 static const format *find_format(const uint8_t *bytes, size_t size) {
     for (const format *known = formats; bytes && known < formats + COUNT_OF(formats); known++) {
         const uint8_t *wanted = (const uint8_t *)known->signature;
         size_t at = 0;
-        while (wanted[at] && at < size &&
-               (wanted[at] == '?' || bytes[at] == (wanted[at] == '_' ? 0 : wanted[at])))
+        while (wanted[at] && at < size && matches(wanted[at], bytes[at]))
             at++;
         if (!wanted[at])
             return known;
@@ -186,11 +221,11 @@ minfer_status mfi_decode_photo(mfi_decoding *job) {
     if (job->size == 0)
         return IMAGE_FAIL(INVALID, "the file is empty");
     if (!found)
-        return IMAGE_FAIL(INVALID, "not a JPEG, PNG, BMP, GIF or WebP image");
+        return IMAGE_FAIL(INVALID, "not a JPEG, PNG, BMP, GIF, WebP or PPM image");
     if (!found->decode)
         return IMAGE_FAIL(UNSUPPORTED, "%s images are not supported; convert it to JPEG or PNG",
                           found->name);
-    job->orientation = 1;
+    job->orientation = 0;
     job->reduction = 1;
     minfer_status status = found->decode(job);
     if (status == MINFER_OK)

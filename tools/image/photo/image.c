@@ -1,4 +1,5 @@
 /* Images in memory, and their orientation. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,25 +48,37 @@ int mfi_exif_orientation(const uint8_t *bytes, size_t size) {
         size - skipped * sizeof prefix < UINT16_MAX ? size - skipped * sizeof prefix : UINT16_MAX;
     uint8_t *block = malloc(sizeof prefix + size);
     if (!block)
-        return 1;
+        return 0;
     memcpy(mempcpy(block, prefix, sizeof prefix), bytes + skipped * sizeof prefix, size);
     ExifData *data = exif_data_new_from_data(block, (unsigned)(sizeof prefix + size));
     free(block);
     if (!data)
-        return 1;
+        return 0;
     const ExifEntry *entry = exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
     const ExifByteOrder order = exif_data_get_byte_order(data);
-    uint32_t orientation = 1;
+    uint32_t orientation = 0;
     if (entry && entry->format == EXIF_FORMAT_SHORT && entry->size >= sizeof(ExifShort))
         orientation = exif_get_short(entry->data, order);
     else if (entry && entry->format == EXIF_FORMAT_LONG && entry->size >= sizeof(ExifLong))
         orientation = exif_get_long(entry->data, order);
     exif_data_unref(data);
-    return orientation >= 1 && orientation <= 8 ? (int)orientation : 1;
+    return orientation >= 1 && orientation <= 8 ? (int)orientation : 0;
+}
+
+/* The property is an attribute, tiff:Orientation="6", or an element, <tiff:Orientation>6<. */
+int mfi_xmp_orientation(const uint8_t *bytes, size_t size) {
+    static const char name[] = "tiff:Orientation";
+    const uint8_t *at = memmem(bytes, size, name, strlen(name)), *end = bytes + size;
+    if (!at)
+        return 0;
+    at += strlen(name);
+    while (at < end && *at && strchr(" \t\r\n=\"'>", *at))
+        at++;
+    return end - at >= 2 && *at >= '1' && *at <= '8' && !isdigit(at[1]) ? *at - '0' : 0;
 }
 
 minfer_status mfi_turn_upright(minfer_image *image, int orientation) {
-    if (orientation == 1)
+    if (orientation <= 1)
         return MINFER_OK;
     const mfi_extent size =
         mfi_upright_extent((mfi_extent){image->width, image->height}, orientation);

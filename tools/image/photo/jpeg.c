@@ -57,10 +57,16 @@ static void on_progress(j_common_ptr jpeg) {
 }
 
 static int read_orientation(const struct jpeg_decompress_struct *jpeg) {
-    for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next)
-        if (marker->data_length > 4 && !memcmp(marker->data, "Exif", 4))
-            return mfi_exif_orientation(marker->data, marker->data_length);
-    return 1;
+    static const char xmp[] = "http://ns.adobe.com/xap/1.0/";
+    int by_exif = 0, by_xmp = 0;
+    for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next) {
+        const size_t size = marker->data_length;
+        if (!by_exif && size > 4 && !memcmp(marker->data, "Exif", 4))
+            by_exif = mfi_exif_orientation(marker->data, size);
+        if (!by_xmp && size > sizeof xmp && !memcmp(marker->data, xmp, sizeof xmp))
+            by_xmp = mfi_xmp_orientation(marker->data, size);
+    }
+    return by_exif ? by_exif : by_xmp;
 }
 
 static unsigned choose_reduction(const mfi_decoding *job) {

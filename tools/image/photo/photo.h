@@ -22,7 +22,7 @@ typedef struct mfi_extent {
 
 /* Zeroed. */
 minfer_status mfi_image_new(mfi_extent size, size_t channels, minfer_image **image);
-/* Applies an EXIF orientation, from 1 to 8, to an RGB image. */
+/* Applies an EXIF orientation, from 1 to 8, to an RGB image. 0 stands for none. */
 minfer_status mfi_turn_upright(minfer_image *image, int orientation);
 static inline mfi_extent mfi_upright_extent(mfi_extent stored, int orientation) {
     return orientation >= 5 ? (mfi_extent){stored.height, stored.width} : stored;
@@ -54,10 +54,15 @@ typedef struct mfi_decoding {
 /* On success `image` is upright RGB, and the caller's to free. */
 minfer_status mfi_decode_photo(mfi_decoding *job);
 minfer_status mfi_decode_jpeg(mfi_decoding *job);
+minfer_status mfi_decode_netpbm(mfi_decoding *job);
+/* Records that the file is damaged. */
+minfer_status mfi_damaged(const mfi_decoding *job);
 /* Records the size in the file's header, unless it is past the limit. */
 minfer_status mfi_accept_extent(mfi_decoding *job, size_t width, size_t height);
-/* The orientation in an EXIF block, with or without its "Exif" prefix; 1 if it gives none. */
+/* The orientation in an EXIF block, with or without its "Exif" prefix; 0 if it gives none. */
 int mfi_exif_orientation(const uint8_t *bytes, size_t size);
+/* The same in an XMP packet, which counts only where EXIF gives none. */
+int mfi_xmp_orientation(const uint8_t *bytes, size_t size);
 
 typedef enum mfi_filter {
     MFI_FILTER_NEAREST,

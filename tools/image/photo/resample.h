@@ -43,4 +43,9 @@ minfer_status mfi_resample_as_pillow(const mfi_resampling *job);
 /* As OpenCV's resize does, with INTER_LINEAR. */
 minfer_status mfi_resample_as_opencv(const mfi_resampling *job);
 
+static inline minfer_status mfi_resample_photo(const mfi_resampling *job) {
+    return job->filter == MFI_FILTER_OPENCV_LINEAR ? mfi_resample_as_opencv(job)
+                                                   : mfi_resample_as_pillow(job);
+}
+
 #endif

@@ -47,10 +47,17 @@ static double response(mfi_filter filter, double distance) {
     return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : ((-0.5 * x + 2.5) * x - 4) * x + 2;
 }
 
-/* Pillow finds the nearest pixel by adding up steps, and their rounding decides the ties. */
-static double nearest_centre(mfi_span span, double step, size_t index, double previous) {
-    double centre = index ? previous + step : span.spare_before + step / 2;
-    for (size_t skipped = 0; index == 0 && skipped < span.first; skipped++)
+/* The source position of the centre of the span's pixel `index`, given that of the one before. For
+ * the nearest pixel, Pillow adds up the steps, and their rounding decides ties. Adding up those of
+ * a sliver that is stretched beyond any real size would take too long. */
+static double centre_of(mfi_filter filter, mfi_span span, double step, size_t index,
+                        double before) {
+    if (filter != MFI_FILTER_NEAREST || span.first > UINT16_MAX)
+        return span.spare_before + ((double)(span.first + index) + 0.5) * step;
+    if (index > 0)
+        return before + step;
+    double centre = span.spare_before + step / 2;
+    for (size_t i = 0; i < span.first; i++)
         centre += step;
     return centre;
 }
@@ -67,9 +74,7 @@ static bool design_filter(mfi_filter filter, mfi_span span, axis_filter *result)
     const bool ready = result->pixels && result->weights && responses;
 
     for (size_t i = 0; ready && i < span.count; i++) {
-        centre = filter == MFI_FILTER_NEAREST
-                     ? nearest_centre(span, step, i, centre)
-                     : span.spare_before + ((double)(span.first + i) + 0.5) * step;
+        centre = centre_of(filter, span, step, i, centre);
         size_t first = (size_t)fmax(centre - radius + 0.5, 0);
         size_t end = (size_t)fmin(centre + radius + 0.5, (double)span.source);
         if (filter == MFI_FILTER_NEAREST || step == 1) { /* one pixel has all of the weight */

@@ -68,7 +68,8 @@ static void offer_geometry(minfer_recipe *recipe, mfi_source *from, const conven
         const double size[] = {fixed.height ? (double)fixed.height : side,
                                fixed.width ? (double)fixed.width : side};
         mfi_offer_values(from, MFI_KEY_SIZE, size, 2);
-    } else if (!mfi_is_set(recipe, MFI_KEY_SHORT_SIDE) && !mfi_is_set(recipe, MFI_KEY_LONG_SIDE)) {
+    } else if (!recipe->geometry.sizing && !mfi_is_set(recipe, MFI_KEY_SHORT_SIDE) &&
+               !mfi_is_set(recipe, MFI_KEY_LONG_SIDE)) {
         if (usual->short_side)
             mfi_offer(from, MFI_KEY_SHORT_SIDE, usual->short_side);
         if (usual->long_side)

@@ -1,7 +1,6 @@
 /* Reads class labels in the forms that they are published in. */
 #include "recipe/labels.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +8,6 @@
 #include "known_labels.h"
 
 enum {
-    MAX_LABELS = 1 << 22,
     SYNSET_DIGITS = 8,
     IMAGENET_CLASSES = 1000,
     /* COCO numbers its 80 classes up to 90, and coco.txt has "N/A" in the gaps. */
@@ -29,8 +27,8 @@ void mfi_labels_free(mfi_labels *labels) {
 static minfer_status reserve(mfi_labels *labels, size_t count) {
     if (count == 0)
         return IMAGE_FAIL(INVALID, "there are no labels");
-    if (count > MAX_LABELS)
-        return IMAGE_FAIL(INVALID, "the labels are past the limit of %d", MAX_LABELS);
+    if (count > MFI_MAX_LABELS)
+        return IMAGE_FAIL(INVALID, "the labels are past the limit of %d", MFI_MAX_LABELS);
     labels->names = calloc(count, sizeof(char *));
     labels->count = labels->names ? count : 0;
     return labels->names ? MINFER_OK : OUT_OF_MEMORY();
@@ -48,8 +46,7 @@ static size_t blank_size(const char *text) {
     return 0;
 }
 
-/* The bytes of blanks, and of the characters in `others`, that `text` starts with. */
-static size_t gap_size(const char *text, const char *others) {
+size_t mfi_gap_size(const char *text, const char *others) {
     size_t size = strspn(text, others);
     for (size_t blank; (blank = blank_size(text + size)) > 0;)
         size += blank + strspn(text + size + blank, others);
@@ -59,16 +56,15 @@ static size_t gap_size(const char *text, const char *others) {
 /* Cuts the same off the end. */
 static void trim_end(char *text, const char *others) {
     char *end = text;
-    for (char *at = text; *(at += gap_size(at, others));)
+    for (char *at = text; *(at += mfi_gap_size(at, others));)
         end = ++at;
     *end = '\0';
 }
 
-/* Leaves out a WordNet number: "n02124075 Egyptian cat". */
-static minfer_status set_name(mfi_labels *labels, size_t index, const char *name) {
+minfer_status mfi_set_label(mfi_labels *labels, size_t index, const char *name) {
     if (name[0] == 'n' && strspn(name + 1, digits) == SYNSET_DIGITS) {
         const char *rest = name + 1 + SYNSET_DIGITS;
-        const size_t gap = gap_size(rest, ",:");
+        const size_t gap = mfi_gap_size(rest, ",:");
         name = gap > 0 && rest[gap] ? rest + gap : name;
     }
     free(labels->names[index]);
@@ -98,12 +94,12 @@ minfer_status mfi_labels_from_json(const cJSON *names, mfi_labels *labels) {
             return IMAGE_FAIL(INVALID, "labels must be a list of names, or map numbers to names");
         const size_t index = class_of(item, position++);
         if (index >= count)
-            count = index < MAX_LABELS ? index + 1 : SIZE_MAX;
+            count = index < MFI_MAX_LABELS ? index + 1 : SIZE_MAX;
     }
     TRY(reserve(labels, count));
     position = 0;
     for (const cJSON *item = names->child; item; item = item->next)
-        TRY(set_name(labels, class_of(item, position++), name_in(item)));
+        TRY(mfi_set_label(labels, class_of(item, position++), name_in(item)));
     return MINFER_OK;
 }
 
@@ -111,30 +107,11 @@ minfer_status mfi_labels_from_json(const cJSON *names, mfi_labels *labels) {
 
 /* Ends the line at `*text`, trims it, and moves on to the next. */
 static char *take_line(char **text) {
-    char *line = *text + gap_size(*text, ""), *end = line + strcspn(line, "\r\n");
+    char *line = *text + mfi_gap_size(*text, ""), *end = line + strcspn(line, "\r\n");
     *text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
     *end = '\0';
     trim_end(line, "");
     return line;
-}
-
-/* What follows the class's own number in "3 cat" or "3: cat", or null. */
-static const char *after_number(const char *line, size_t index) {
-    char *end = NULL;
-    if (!line || !isdigit((unsigned char)*line) || strtoull(line, &end, 10) != index)
-        return NULL;
-    const size_t gap = gap_size(end, ",:");
-    return gap > 0 && end[gap] ? end + gap : NULL;
-}
-
-static void strip_numbers(mfi_labels *labels) {
-    for (size_t i = 0; i < labels->count; i++)
-        if (!after_number(labels->names[i], i))
-            return;
-    for (size_t i = 0; i < labels->count; i++) {
-        const char *name = after_number(labels->names[i], i);
-        memmove(labels->names[i], name, strlen(name) + 1);
-    }
 }
 
 static minfer_status parse_lines(char *text, mfi_labels *labels) {
@@ -144,9 +121,12 @@ static minfer_status parse_lines(char *text, mfi_labels *labels) {
         count += *at == '\n' || (*at == '\r' && at[1] != '\n');
     TRY(reserve(labels, count));
     for (size_t i = 0; i < count; i++)
-        TRY(set_name(labels, i, take_line(&text)));
-    strip_numbers(labels);
-    return MINFER_OK;
+        TRY(mfi_set_label(labels, i, take_line(&text)));
+    labels->are_lines = true;
+    const minfer_status status = mfi_labels_follow_numbers(labels, 0);
+    if (status != MINFER_OK)
+        mfi_labels_free(labels);
+    return status;
 }
 
 /* ---- Files ---- */
@@ -176,13 +156,13 @@ minfer_status mfi_labels_assume(bool detecting, size_t classes, mfi_labels *labe
         TRY(reserve(labels, classes));
         for (size_t number = 0, index = 0; number < COCO_NUMBERS; number++)
             if (classes == COCO_NUMBERS || strcmp(coco_labels[number], "N/A") != 0)
-                TRY(set_name(labels, index++, coco_labels[number]));
+                TRY(mfi_set_label(labels, index++, coco_labels[number]));
     }
     if (!detecting && (classes == IMAGENET_CLASSES || classes == IMAGENET_CLASSES + 1)) {
         const size_t first = classes - IMAGENET_CLASSES; /* TensorFlow's models have a background */
         TRY(reserve(labels, classes));
         for (size_t i = 0; i < classes; i++)
-            TRY(set_name(labels, i, i < first ? "background" : imagenet_labels[i - first]));
+            TRY(mfi_set_label(labels, i, i < first ? "background" : imagenet_labels[i - first]));
     }
     return MINFER_OK;
 }

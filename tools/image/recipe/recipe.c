@@ -78,6 +78,11 @@ static minfer_status check_labels(minfer_recipe *recipe) {
         labels->source = mfi_assumed;
         return mfi_labels_assume(detecting, classes - no_object, labels);
     }
+    TRY(mfi_labels_follow_numbers(labels, classes));
+    if (labels->has_unused_numbers)
+        mfi_warn(recipe,
+                 "the labels are taken line by line, as their numbers are not 0 to %zu, once each",
+                 labels->count - 1);
     if (classes == 0 || labels->count == classes || (spare && labels->count + 1 == classes))
         return MINFER_OK;
     if (labels->source == mfi_given)

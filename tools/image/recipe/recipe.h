@@ -2,7 +2,7 @@
 #ifndef IMAGE_RECIPE_H
 #define IMAGE_RECIPE_H
 
-#include "photo/photo.h"
+#include "geometry.h"
 #include "recipe/labels.h"
 #include "recipe/settings.h"
 
@@ -52,6 +52,8 @@ typedef enum mfi_rounding {
 
 struct minfer_recipe {
     mfi_setting settings[MFI_KEY_COUNT];
+    mfi_geometry geometry; /* if its sizing is set, it outranks the settings for sizes */
+    bool has_processor;    /* one of transformers' has been read */
     mfi_labels labels;
     mfi_rounding rounding;
     size_t letterbox_stride; /* if set, a letterbox's bars shrink to less than this */
@@ -93,8 +95,9 @@ minfer_status mfi_recognise_outputs(minfer_recipe *recipe);
 void mfi_offer_defaults(minfer_recipe *recipe);
 minfer_status mfi_write_summary(minfer_recipe *recipe);
 
-/* The contents of preprocessor_config.json and of config.json. */
-minfer_status mfi_offer_preprocessor(minfer_recipe *recipe, const char *text);
+/* The contents of processor_config.json, preprocessor_config.json and config.json. */
+minfer_status mfi_offer_processor_config(minfer_recipe *recipe, const char *text);
+minfer_status mfi_offer_preprocessor_config(minfer_recipe *recipe, const char *text);
 minfer_status mfi_offer_config(minfer_recipe *recipe, const char *text);
 
 #endif

@@ -8,8 +8,7 @@
 #include "os.h"
 
 enum {
-    MAX_VALUES = 3,
-    LONGEST_SIDE = 1 << 16
+    MAX_VALUES = 3
 };
 
 typedef struct rule {
@@ -21,7 +20,7 @@ typedef struct rule {
     const char *words[10];
 } rule;
 
-#define PIXEL_COUNT "a whole number from 1 to 65536", 1, LONGEST_SIDE, true
+#define PIXEL_COUNT "a whole number from 1 to 65536", 1, MFI_LONGEST_SIDE, true
 
 static const rule rules[MFI_KEY_COUNT] = {
     [MFI_KEY_TASK] = {"task", "classify, detect, segment, image or raw",
@@ -30,12 +29,13 @@ static const rule rules[MFI_KEY_COUNT] = {
         {"detector", "yolov5, yolov8, yolox, end-to-end, detr, rt-detr, rf-detr, yunet or boxes",
          .words = {"yolov5", "yolov8", "yolox", "end-to-end", "detr", "boxes", "rt-detr", "rf-detr",
                    "yunet"}},
-    [MFI_KEY_SIZE] = {"size", "N or HEIGHTxWIDTH, from 1 to 65536", 1, LONGEST_SIDE, true, 2},
+    [MFI_KEY_SIZE] = {"size", "N or HEIGHTxWIDTH, from 1 to 65536", 1, MFI_LONGEST_SIDE, true, 2},
     [MFI_KEY_RESIZE] = {"resize", "crop, stretch, letterbox or fit",
                         .words = {"crop", "stretch", "letterbox", "fit"}},
     [MFI_KEY_CROP_FRACTION] = {"crop_fraction", "a number from 0.1 to 1", 0.1, 1},
     [MFI_KEY_ANCHOR] = {"anchor", "center or top-left", .words = {"center", "top-left"}},
-    [MFI_KEY_PAD] = {"pad", "a whole number from 0 to 255", 0, 255, true},
+    [MFI_KEY_PAD] = {"pad", "a whole number from 0 to 255, mean or mirror", 0, 255, true,
+                     .words = {"mean", "mirror"}},
     [MFI_KEY_SHORT_SIDE] = {"short_side", PIXEL_COUNT},
     [MFI_KEY_LONG_SIDE] = {"long_side", PIXEL_COUNT},
     [MFI_KEY_MULTIPLE] = {"multiple", PIXEL_COUNT},
@@ -59,14 +59,19 @@ const char *mfi_key_name(mfi_key key) {
     return rules[key].name;
 }
 
+/* Where a setting takes numbers too, the values of its words follow them. */
+static int first_word(const rule *allowed) {
+    return allowed->most > 0 ? (int)allowed->most + 1 : 0;
+}
+
 const char *mfi_key_word(mfi_key key, int choice) {
-    return rules[key].words[choice];
+    return rules[key].words[choice - first_word(&rules[key])];
 }
 
 static bool is_allowed(const rule *allowed, const double *values, size_t count) {
     if (count == 0 || (count != 1 && count != allowed->several))
         return false;
-    for (size_t i = 0; i < count && !allowed->words[0]; i++)
+    for (size_t i = 0; i < count; i++)
         if (!(values[i] >= allowed->least && values[i] <= allowed->most) ||
             (allowed->whole && values[i] != floor(values[i])))
             return false;
@@ -79,20 +84,30 @@ static bool is_unset(const mfi_source *from, mfi_key key) {
     return from->status == MINFER_OK && !from->settings[key].source;
 }
 
-void mfi_offer_values(mfi_source *from, mfi_key key, const double *values, size_t count) {
-    if (!is_unset(from, key))
-        return;
-    if (!is_allowed(&rules[key], values, count)) {
-        from->status = IMAGE_FAIL(INVALID, "%s must be %s", rules[key].name, rules[key].wanted);
-        return;
-    }
+static void settle(mfi_source *from, mfi_key key, const double *values, size_t count) {
     from->settings[key].source = from->name;
     for (size_t i = 0; i < MAX_VALUES; i++)
         from->settings[key].values[i] = values[i < count ? i : 0];
 }
 
+void mfi_offer_values(mfi_source *from, mfi_key key, const double *values, size_t count) {
+    if (!is_unset(from, key))
+        return;
+    if (is_allowed(&rules[key], values, count))
+        settle(from, key, values, count);
+    else
+        from->status = IMAGE_FAIL(INVALID, "%s must be %s", rules[key].name, rules[key].wanted);
+}
+
+static bool is_word(mfi_key key, double value) {
+    return rules[key].words[0] && value >= first_word(&rules[key]);
+}
+
 void mfi_offer(mfi_source *from, mfi_key key, double value) {
-    mfi_offer_values(from, key, &value, 1);
+    if (!is_word(key, value))
+        mfi_offer_values(from, key, &value, 1);
+    else if (is_unset(from, key))
+        settle(from, key, &value, 1);
 }
 
 void mfi_offer_range(mfi_source *from, double scale, double mean, double std) {
@@ -128,14 +143,12 @@ static size_t parse_numbers(const char *text, double *values) {
 void mfi_offer_text(mfi_source *from, mfi_key key, const char *text) {
     if (!text || !is_unset(from, key))
         return;
-    const char *const *words = rules[key].words;
+    const rule *allowed = &rules[key];
+    for (int i = 0; allowed->words[i]; i++)
+        if (strcasecmp(allowed->words[i], text) == 0)
+            mfi_offer(from, key, first_word(allowed) + i);
     double values[MAX_VALUES] = {0};
-    size_t count = 0;
-    for (size_t i = 0; words[i]; i++)
-        if (strcasecmp(words[i], text) == 0)
-            values[count++] = (double)i;
-    if (!words[0])
-        count = parse_numbers(text, values);
+    const size_t count = allowed->most > 0 ? parse_numbers(text, values) : 0;
     mfi_offer_values(from, key, values, count);
     if (from->status != MINFER_OK)
         mfi_record("%s, not '%s'", minfer_image_last_error(), text);
@@ -153,8 +166,11 @@ void mfi_offer_json(mfi_source *from, mfi_key key, const cJSON *numbers) {
 
 void mfi_print_setting(byte_buffer *line, mfi_key key, const mfi_setting *setting) {
     const double *values = setting->values;
-    if (rules[key].words[0])
-        buffer_print(line, "%s%s", key == MFI_KEY_ACTIVATION ? "activation " : "",
+    if (is_word(key, values[0]))
+        buffer_print(line, "%s%s",
+                     key == MFI_KEY_ACTIVATION ? "activation "
+                     : key == MFI_KEY_PAD      ? "pad "
+                                               : "",
                      mfi_key_word(key, (int)values[0]));
     else if (key == MFI_KEY_SIZE)
         buffer_print(line, "%gx%g", values[0], values[1]);

@@ -10,6 +10,10 @@
 #include "base.h"
 #include "buffer.h"
 
+enum {
+    MFI_LONGEST_SIDE = 1 << 16
+};
+
 typedef enum mfi_key {
     MFI_KEY_TASK,
     MFI_KEY_DETECTOR,
@@ -64,6 +68,11 @@ enum {
 enum {
     MFI_ANCHOR_CENTER,
     MFI_ANCHOR_TOP_LEFT
+};
+/* What bars hold, if not a grey level. */
+enum {
+    MFI_PAD_MEAN = 256, /* which is zero once normalised */
+    MFI_PAD_MIRROR
 };
 enum {
     MFI_CHANNELS_RGB,

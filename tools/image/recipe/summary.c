@@ -3,14 +3,26 @@
 
 #include "recipe/recipe.h"
 
+/* For the sizings that no setting describes. */
+static const char *sizing_words(const mfi_geometry *geometry) {
+    if (geometry->canvas.height > 0)
+        return NULL;
+    return geometry->sizing == MFI_SIZING_WITHIN    ? "within"
+           : geometry->sizing == MFI_SIZING_CLOSEST ? "close to"
+                                                    : NULL;
+}
+
 /* Only what bears on the tensor, or on how the outputs are read. */
 static bool is_shown(const minfer_recipe *recipe, mfi_key key) {
+    const mfi_geometry *geometry = &recipe->geometry;
+    const bool letterboxes = mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_LETTERBOX);
     switch (key) {
     case MFI_KEY_DETECTOR: return mfi_chosen(recipe, MFI_KEY_TASK, MFI_TASK_DETECT);
-    case MFI_KEY_ANCHOR:
-    case MFI_KEY_PAD: return mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_LETTERBOX);
+    case MFI_KEY_ANCHOR: return letterboxes;
+    case MFI_KEY_PAD: return letterboxes || geometry->canvas_multiple > 0;
     case MFI_KEY_SHORT_SIDE:
-    case MFI_KEY_LONG_SIDE: return mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_FIT);
+    case MFI_KEY_LONG_SIDE:
+        return mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_FIT) && !sizing_words(geometry);
     case MFI_KEY_MULTIPLE:
         return mfi_chosen(recipe, MFI_KEY_RESIZE, MFI_RESIZE_FIT) && mfi_number(recipe, key) > 1;
     case MFI_KEY_CHANNELS: return recipe->input.channels > 1;
@@ -48,6 +60,10 @@ static void print_group(byte_buffer *line, const minfer_recipe *recipe, const ch
         else
             buffer_print(line, "%zu label%s", recipe->labels.count,
                          recipe->labels.count > 1 ? "s" : "");
+        const mfi_geometry *geometry = &recipe->geometry;
+        if (key == MFI_KEY_RESIZE && sizing_words(geometry))
+            buffer_print(line, " %s %gx%g", sizing_words(geometry), geometry->size.height,
+                         geometry->size.width);
     }
 }
 
@@ -74,6 +90,9 @@ static void print_summary(byte_buffer *line, const minfer_recipe *recipe) {
 minfer_status mfi_write_summary(minfer_recipe *recipe) {
     byte_buffer line = {0};
     print_summary(&line, recipe);
+    if (!line.bytes)
+        return OUT_OF_MEMORY();
+    mfi_make_printable(line.bytes);
     recipe->summary = line.bytes;
-    return line.bytes ? MINFER_OK : OUT_OF_MEMORY();
+    return MINFER_OK;
 }
