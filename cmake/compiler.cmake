@@ -1,4 +1,16 @@
 # The language and the flags that all of the project's code is compiled with.
+if(NOT CMAKE_C_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM")
+  message(FATAL_ERROR "minfer is built with gcc or clang. In Visual Studio, choose clang-cl "
+    "(-DCMAKE_C_COMPILER=clang-cl, or -T ClangCL); apps built with MSVC can use the result.")
+endif()
+# clang-cl takes most of gcc's options only behind this prefix, and its -Wall means every warning.
+set(gnu "")
+set(usual_warnings -Wall -Wextra)
+if(MSVC)
+  set(gnu /clang:)
+  set(usual_warnings /W4)
+endif()
+
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -16,16 +28,17 @@ endif()
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(
-  -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
+  ${usual_warnings} -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
   -Wno-format-nonliteral -Wno-missing-field-initializers
-  -ffunction-sections -fdata-sections -fno-math-errno
+  ${gnu}-ffunction-sections ${gnu}-fdata-sections ${gnu}-fno-math-errno
   # A result must not depend on whether the compiler fused one copy of a loop and not another.
-  -ffp-contract=off)
+  ${gnu}-ffp-contract=off)
 
 # For the typed kernels. backends/typed/options.h has the rest, which clang-tidy would refuse here.
-set(vectorize_flags -fno-trapping-math -fno-asynchronous-unwind-tables
+set(vectorize_flags ${gnu}-fno-trapping-math ${gnu}-fno-asynchronous-unwind-tables
   -Wno-unused-command-line-argument
-  $<$<C_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0> $<$<C_COMPILER_ID:Clang>:-fno-unroll-loops>)
+  $<$<C_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>
+  $<$<C_COMPILER_ID:Clang,AppleClang>:${gnu}-fno-unroll-loops>)
 
 if(MINFER_WERROR)
   add_compile_options(-Werror)

@@ -1,10 +1,32 @@
 # What the library is built with: protobuf-c, OpenMP unless it is switched off, and the C library.
-find_path(PROTOBUF_C_INCLUDE_DIR protobuf-c/protobuf-c.h)
-find_library(PROTOBUF_C_LIBRARY protobuf-c)
+include(${CMAKE_CURRENT_LIST_DIR}/sources.cmake)
+minfer_find_source(protobuf-c protobuf_c_source)
 find_program(PROTOC_C protoc-c)
-if(NOT PROTOBUF_C_INCLUDE_DIR OR NOT PROTOBUF_C_LIBRARY OR NOT PROTOC_C)
-  message(FATAL_ERROR "minfer needs protobuf-c and its compiler. On Debian and Ubuntu:\n"
-    "  apt-get install libprotobuf-c-dev protobuf-c-compiler")
+set(generated ${PROJECT_BINARY_DIR}/generated)
+set(schema ${PROJECT_SOURCE_DIR}/graph/onnx/onnx.proto)
+
+# Built in, its one file becomes part of the library, which then needs it from nowhere else.
+if(protobuf_c_source)
+  set(protobuf_c_files ${protobuf_c_source}/protobuf-c/protobuf-c.c)
+  set_property(SOURCE ${protobuf_c_files} PROPERTY COMPILE_OPTIONS -w -DNDEBUG)
+  set(protobuf_c_headers ${protobuf_c_source})
+  set(protobuf_c_library "")
+  set(describer ${CMAKE_CURRENT_LIST_DIR}/describe_messages.cmake)
+  set(describe_messages
+    ${CMAKE_COMMAND} -DPROTO=${schema} -DOUTPUT=${generated}/onnx.pb-c -P ${describer})
+else()
+  find_path(PROTOBUF_C_INCLUDE_DIR protobuf-c/protobuf-c.h)
+  find_library(PROTOBUF_C_LIBRARY protobuf-c)
+  if(NOT PROTOBUF_C_INCLUDE_DIR OR NOT PROTOBUF_C_LIBRARY OR NOT PROTOC_C)
+    message(FATAL_ERROR "minfer needs protobuf-c and its compiler. On Debian and Ubuntu:\n"
+      "  apt-get install libprotobuf-c-dev protobuf-c-compiler\n" ${without_installing})
+  endif()
+  set(protobuf_c_files "")
+  set(protobuf_c_headers ${PROTOBUF_C_INCLUDE_DIR})
+  set(protobuf_c_library ${PROTOBUF_C_LIBRARY})
+  set(describer "")
+  set(describe_messages
+    ${PROTOC_C} --c_out=${generated} --proto_path=${PROJECT_SOURCE_DIR}/graph/onnx onnx.proto)
 endif()
 
 set(openmp_flags "")

@@ -21,7 +21,7 @@ list(JOIN system_libraries " " private_libraries)
 configure_file(cmake/minfer.pc.in minfer.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/minfer.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The minfer project")
   set(CPACK_PACKAGE_DESCRIPTION "The command line, the shared and static libraries and the headers.")

@@ -12,18 +12,17 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   include(backends/cpu_arm/sources.cmake)
 endif()
 
-set(generated ${PROJECT_BINARY_DIR}/generated)
 add_custom_command(
   OUTPUT ${generated}/onnx.pb-c.c ${generated}/onnx.pb-c.h
   COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
-  COMMAND ${PROTOC_C} --c_out=${generated} --proto_path=${PROJECT_SOURCE_DIR}/graph/onnx onnx.proto
-  DEPENDS graph/onnx/onnx.proto)
-target_sources(minfer_objects PRIVATE ${generated}/onnx.pb-c.c)
+  COMMAND ${describe_messages}
+  DEPENDS ${schema} ${describer})
+target_sources(minfer_objects PRIVATE ${generated}/onnx.pb-c.c ${protobuf_c_files})
 
 target_compile_definitions(minfer_objects PRIVATE MF_VERSION="${PROJECT_VERSION}")
 target_include_directories(minfer_objects PUBLIC ${PROJECT_SOURCE_DIR} core/include)
-target_include_directories(minfer_objects SYSTEM PUBLIC ${generated} ${PROTOBUF_C_INCLUDE_DIR})
-target_link_libraries(minfer_objects PUBLIC ${PROTOBUF_C_LIBRARY} ${system_libraries})
+target_include_directories(minfer_objects SYSTEM PUBLIC ${generated} ${protobuf_c_headers})
+target_link_libraries(minfer_objects PUBLIC ${protobuf_c_library} ${system_libraries})
 set_property(SOURCE core/threads/openmp.c PROPERTY COMPILE_OPTIONS ${openmp_flags})
 set_property(SOURCE core/threads/pools.c ${os_sources} APPEND PROPERTY
   COMPILE_DEFINITIONS MF_STARTS_THREADS=$<BOOL:${MINFER_THREADS}>)
@@ -36,15 +35,19 @@ foreach(kind shared static)
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>)
 endforeach()
 
-target_link_libraries(minfer_shared PRIVATE ${PROTOBUF_C_LIBRARY} ${system_libraries})
+target_link_libraries(minfer_shared PRIVATE ${protobuf_c_library} ${system_libraries})
 # By name and not by path, so that a fully static program gets protobuf-c's archive.
-cmake_path(GET PROTOBUF_C_LIBRARY PARENT_PATH protobuf_c_folder)
-target_link_directories(minfer_static INTERFACE $<BUILD_INTERFACE:${protobuf_c_folder}>)
-target_link_libraries(minfer_static PRIVATE protobuf-c ${system_libraries})
+if(protobuf_c_library)
+  cmake_path(GET protobuf_c_library PARENT_PATH protobuf_c_folder)
+  target_link_directories(minfer_static INTERFACE $<BUILD_INTERFACE:${protobuf_c_folder}>)
+  list(PREPEND system_libraries -lprotobuf-c)
+endif()
+target_link_libraries(minfer_static PRIVATE ${system_libraries})
 
 set_target_properties(minfer_shared PROPERTIES
   EXPORT_NAME minfer VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_options(minfer_shared PRIVATE ${drop_unused_code} ${shared_link_options})
-set_target_properties(minfer_static PROPERTIES EXPORT_NAME static)
+set_target_properties(minfer_static PROPERTIES EXPORT_NAME static OUTPUT_NAME ${static_name})
+minfer_export_headers(minfer_shared core/include)
 add_library(minfer::minfer ALIAS minfer_shared)
 add_library(minfer::static ALIAS minfer_static)

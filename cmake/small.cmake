@@ -1,5 +1,6 @@
 # A MinSizeRel build. The CPU's own kernels stay specialised; the portable fallback does not.
-target_compile_options(minfer_objects PRIVATE -fno-asynchronous-unwind-tables -fno-unwind-tables)
+target_compile_options(minfer_objects PRIVATE
+  ${gnu}-fno-asynchronous-unwind-tables ${gnu}-fno-unwind-tables)
 
 # The typed kernels are left out, so integers and float64 take the plain paths.
 set_property(SOURCE backends/select.c APPEND PROPERTY COMPILE_DEFINITIONS MF_WITHOUT_TYPED_KERNELS)

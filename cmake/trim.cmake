@@ -1,6 +1,10 @@
 # Registers only the operators that MINFER_MODELS name. The linker then drops the others, except
 # those that the passes and the registered operators refer to.
 
+if(NOT PROTOC_C)
+  message(FATAL_ERROR "MINFER_MODELS needs protoc-c to read the models.")
+endif()
+
 # The loader links the outputs of local functions with Identity.
 set(wanted identity)
 foreach(model ${MINFER_MODELS})
@@ -13,13 +17,14 @@ foreach(model ${MINFER_MODELS})
   execute_process(
     COMMAND ${PROTOC_C} --decode=mf_onnx.Model --proto_path=${PROJECT_SOURCE_DIR}/graph/onnx
       onnx.proto
-    COMMAND sed -n "s/^ *op_type: \"\\([[:alnum:]]*\\)\"$/\\1/p"
-    INPUT_FILE ${model} OUTPUT_VARIABLE names RESULTS_VARIABLE results)
-  if(NOT results STREQUAL "0;0" OR NOT names)
+    INPUT_FILE ${model} OUTPUT_FILE ${PROJECT_BINARY_DIR}/model.txt RESULT_VARIABLE result)
+  file(STRINGS ${PROJECT_BINARY_DIR}/model.txt names REGEX "^ *op_type: \"[A-Za-z0-9]*\"$")
+  file(REMOVE ${PROJECT_BINARY_DIR}/model.txt)
+  if(NOT result EQUAL 0 OR NOT names)
     message(FATAL_ERROR "MINFER_MODELS: ${model} is not an ONNX model with operators")
   endif()
   string(TOLOWER "${names}" names)
-  string(REPLACE "\n" ";" names "${names}")
+  string(REGEX REPLACE " *op_type: |\"" "" names "${names}")
   list(APPEND wanted ${names})
 endforeach()
 list(REMOVE_DUPLICATES wanted)
@@ -92,4 +97,5 @@ if(NOT wanted MATCHES cast)
   set_property(SOURCE ops/elementwise/cast.c PROPERTY COMPILE_DEFINITIONS MF_WITHOUT_CAST)
 endif()
 target_link_options(minfer_static INTERFACE ${drop_unused_code})
-list(APPEND system_libraries -Wl,--gc-sections) # for minfer.pc
+string(REPLACE LINKER: -Wl, flags_for_pkg_config "${drop_unused_code}")
+list(APPEND system_libraries ${flags_for_pkg_config})

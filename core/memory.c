@@ -96,17 +96,27 @@ static char *map_block(size_t bytes, header *origin) {
     return aligned;
 }
 
+/* Not every system has an aligned allocation that free() takes. */
+static char *take_from_heap(size_t bytes, header *origin) {
+    char *start = origin->start = malloc(bytes + MF_CACHE_LINE);
+    if (!start)
+        return NULL;
+    const size_t skipped = -(uintptr_t)start % MF_CACHE_LINE;
+    ASAN_POISON_MEMORY_REGION(start + skipped + bytes, MF_CACHE_LINE - skipped);
+    return start + skipped;
+}
+
 void *mf_alloc(size_t bytes) {
     if (bytes > MF_MAX_BYTES || (mf_allocation_hook && !mf_allocation_hook(bytes)))
         return NULL;
     header origin = {.budget = current_budget, .bytes = bytes};
     if (!charge(origin.budget, bytes))
         return NULL;
-    char *block = NULL;
+    char *block;
     if (bytes >= MAPPED_FROM)
         block = map_block(MF_CACHE_LINE + bytes, &origin);
-    else if (posix_memalign(&origin.start, MF_CACHE_LINE, MF_CACHE_LINE + bytes) == 0)
-        block = origin.start;
+    else
+        block = take_from_heap(MF_CACHE_LINE + bytes, &origin);
     if (!block) {
         refund(origin.budget, bytes);
         return NULL;

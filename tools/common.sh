@@ -226,3 +226,15 @@ use_python() {
     # Otherwise each of Ray's processes compiles Ray anew, and may miss its deadline to start.
     unset PYTHONDONTWRITEBYTECODE
 }
+
+# Writes the standard's node tests to build/node-tests. The folder stays, for `minfer check`, for the
+# stages of other systems, and for ctest's entry conformance/node.
+write_node_tests() {
+    use_python tests/conformance/requirements.txt
+    local cases=$PWD/build/node-tests
+    rm -rf "$cases" "$cases.partial"
+    # NumPy's AVX-512 loops round differently, and the expected values should not depend on the CPU.
+    NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" \
+        python tests/conformance/write_node_tests.py "$cases.partial"
+    mv "$cases.partial" "$cases"
+}

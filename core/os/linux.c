@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,12 +18,6 @@
 
 void mf_os_prefer_huge_pages(void *start, size_t bytes) {
     madvise(start, bytes, MADV_HUGEPAGE);
-}
-
-void mf_os_discard(const void *start, size_t bytes) {
-    const size_t page = mf_os_page_bytes(), skipped = -(uintptr_t)start % page;
-    if (bytes >= skipped + page)
-        madvise((char *)start + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
 }
 
 /* ---- Shared libraries ---- */
@@ -49,13 +44,13 @@ enum {
 
 /* A new thread inherits its creator's CPUs, but workers serve every thread of the process: one
  * caller that is pinned must not confine them. So it gets the main thread's CPUs too. */
-void mf_posix_place_thread(pthread_t thread) {
+void mf_posix_place_thread(void) {
     cpu_set_t own, mains;
     if (sched_getaffinity(0, sizeof own, &own) != 0 ||
         sched_getaffinity(getpid(), sizeof mains, &mains) != 0 || CPU_EQUAL(&own, &mains))
         return;
     CPU_OR(&own, &own, &mains);
-    pthread_setaffinity_np(thread, sizeof own, &own);
+    sched_setaffinity(0, sizeof own, &own);
 }
 
 void mf_os_wait(atomic_uint *word, unsigned value) {

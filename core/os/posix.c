@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -27,6 +28,12 @@ void *mf_os_map(size_t bytes) {
 
 void mf_os_unmap(const void *start, size_t bytes) {
     munmap((void *)start, bytes);
+}
+
+void mf_os_discard(const void *start, size_t bytes) {
+    const size_t page = mf_os_page_bytes(), skipped = -(uintptr_t)start % page;
+    if (bytes >= skipped + page)
+        madvise((char *)start + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
 }
 
 size_t mf_os_page_bytes(void) {
@@ -73,9 +80,25 @@ minfer_status mf_os_real_path(const char *path, char **real) {
 
 /* ---- Threads ---- */
 
+typedef struct thread_call {
+    void *(*start)(void *argument);
+    void *argument;
+} thread_call;
+
+static void *enter_thread(void *allocated) {
+    const thread_call call = *(const thread_call *)allocated;
+    free(allocated);
+    mf_posix_place_thread();
+    return call.start(call.argument);
+}
+
 bool mf_os_start_thread(void *(*start)(void *argument), void *argument) {
     if (!MF_STARTS_THREADS) /* so that a static program does not link pthread_create */
         return false;
+    thread_call *call = malloc(sizeof *call);
+    if (!call)
+        return false;
+    *call = (thread_call){start, argument};
     /* Crash handlers and profilers must still hear from the thread that a signal is about. */
     sigset_t blocked, callers;
     sigfillset(&blocked);
@@ -84,12 +107,12 @@ bool mf_os_start_thread(void *(*start)(void *argument), void *argument) {
         sigdelset(&blocked, own[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &callers);
     pthread_t thread;
-    const bool started = pthread_create(&thread, NULL, start, argument) == 0;
+    const bool started = pthread_create(&thread, NULL, enter_thread, call) == 0;
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
-    if (started) {
-        mf_posix_place_thread(thread);
+    if (started)
         pthread_detach(thread);
-    }
+    else
+        free(call);
     return started;
 }
 

@@ -4,10 +4,8 @@
 
 #include "core/os.h"
 
-#include <pthread.h>
-
-/* Says where a worker that has just been started may run. */
-void mf_posix_place_thread(pthread_t thread);
+/* A new worker calls this first, to say where it may run. */
+void mf_posix_place_thread(void);
 
 extern const char mf_posix_library_suffix[];
 /* The path of the library or program that holds minfer's code; null in a fully static program. */

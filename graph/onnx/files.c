@@ -2,6 +2,7 @@
 #include "graph/onnx/files.h"
 
 #include "core/os.h"
+#include "graph/onnx/paths.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,10 +14,8 @@ minfer_status mf_map_path(mf_module *module, const char *path, mf_extent *bytes)
     return status;
 }
 
-/* The length of a path's folder, with its last slash. */
 static int folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash - path) + 1 : 0;
+    return (int)mf_folder_length(path, mf_os_has_windows_paths);
 }
 
 /* The real path of `start` and `rest` joined, in the folder's pool. */
@@ -38,20 +37,11 @@ static minfer_status resolve_folders(mf_model_folder *folder) {
     const char *named = mf_pool_print(pool, "%.*s", folder_length(path), path);
     MF_ALLOCATED(named);
     MF_TRY(resolve(folder, named, ".", &resolved));
-    folder->named = mf_pool_print(pool, "%s%s", resolved, resolved[1] != '\0' ? "/" : "");
+    const bool is_root = resolved[folder_length(resolved)] == '\0';
+    folder->named = mf_pool_print(pool, "%s%s", resolved, is_root ? "" : "/");
     MF_TRY(resolve(folder, path, "", &resolved));
     folder->real = mf_pool_print(pool, "%.*s", folder_length(resolved), resolved);
     return folder->named && folder->real ? MINFER_OK : MF_NO_MEMORY();
-}
-
-static bool climbs_out(const char *location) {
-    for (const char *part = location; *part != '\0'; part += strspn(part, "/")) {
-        const size_t length = strcspn(part, "/");
-        if (length == 2 && strncmp(part, "..", 2) == 0)
-            return true;
-        part += length;
-    }
-    return location[0] == '/';
 }
 
 static bool lies_in(const char *path, const char *folder) {
@@ -88,7 +78,7 @@ static minfer_status check_in_hub_cache(const mf_model_folder *folder, const cha
 
 /* Where the model's path is a link, the data may lie beside the link or beside its target. */
 static minfer_status map_location(mf_model_folder *folder, const char *location, mf_extent *bytes) {
-    MF_REQUIRE(!climbs_out(location), "the path leaves the model's folder");
+    MF_TRY(mf_check_location(location, mf_os_has_windows_paths));
     if (!folder->real)
         MF_TRY(resolve_folders(folder));
     const char *resolved;

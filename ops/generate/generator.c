@@ -1,10 +1,10 @@
 /* MT19937. */
 #include "ops/generate/generator.h"
 
+#include "core/os.h"
 #include "ops/engines/blocks.h"
 
 #include <math.h>
-#include <time.h>
 
 mf_seed mf_attribute_seed(const mf_parser *parser) {
     const mf_attribute *attribute = mf_find_attribute(parser, "seed");
@@ -21,11 +21,8 @@ mf_seed mf_attribute_seed(const mf_parser *parser) {
 minfer_status mf_plan_generator(mf_step *step) {
     const mf_seed *seed = step->params;
     mf_generator *generator = step->plan;
-    struct timespec now;
-    timespec_get(&now, TIME_UTC);
     /* The address tells apart steps that are planned in one tick. */
-    const uint64_t chance =
-        (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec + (uintptr_t)generator;
+    const uint64_t chance = (uint64_t)(mf_seconds() * 1e9) + (uintptr_t)generator;
     uint32_t word = seed->given ? (uint32_t)seed->value : (uint32_t)chance;
     for (uint32_t i = 0; i < MF_GENERATOR_WORDS; i++) {
         generator->words[i] = word;

@@ -78,8 +78,11 @@ bool is_same_file(const char *path, const char *other) {
     return os_status(path, &one) && os_status(other, &two) && os_same_id(one.id, two.id);
 }
 
+/* Where a system has two separators, a path keeps to the one that it has. */
 char *join_path(const char *folder, const char *name) {
-    return format_text("%s%.*s%s", folder, *file_name(folder) != '\0', os_separators, name);
+    const char *used = strpbrk(folder, os_separators);
+    return format_text("%s%.*s%s", folder, *file_name(folder) != '\0', used ? used : os_separators,
+                       name);
 }
 
 const char *file_name(const char *path) {
@@ -200,7 +203,8 @@ bool write_file(const char *path, bool (*write)(FILE *, const void *), const voi
         return write(stdout, content);
     os_file_status status;
     if (os_status(path, &status) && status.kind != OS_REGULAR_FILE)
-        return write_and_close(os_open(path, OS_WRITE), path, write, content); /* a pipe or a device */
+        return write_and_close(os_open(path, OS_WRITE), path, write,
+                               content); /* a pipe or a device */
 
     char *linked = os_real_path(path); /* a link stays, and its file is replaced */
     const char *target = linked ? linked : path;

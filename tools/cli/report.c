@@ -11,7 +11,9 @@ static void emit(FILE *stream, const char *before, char *text, const char *after
     char *safe = valid_text(text, false);
     if (stream == stderr)
         fflush(stdout); /* keeps the order where both go to one file */
-    fprintf(stream, "%s%s%s", before, safe, after);
+    char *whole = format_text("%s%s%s", before, safe, after);
+    os_write_text(stream, whole);
+    free(whole);
     free(safe);
     free(text);
 }

@@ -1,5 +1,6 @@
 # libminfer_image, shared and static. The codecs and cJSON are linked here, never into libminfer.
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg stb libexif libwebpdemux)
+set(image_needs minfer_tools_os minfer_cjson minfer_stb minfer_libexif minfer_libjpeg-turbo
+  minfer_libwebp ${math_library})
 
 # The lists of labels become arrays of strings.
 set(known_labels "")
@@ -16,21 +17,23 @@ add_library(minfer_image_objects OBJECT ${image_sources})
 target_include_directories(minfer_image_objects
   PUBLIC . include ${PROJECT_SOURCE_DIR}/core/include)
 target_include_directories(minfer_image_objects SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(minfer_image_objects PUBLIC minfer_tools_os PkgConfig::CODECS PkgConfig::CJSON)
+target_link_libraries(minfer_image_objects PUBLIC ${image_needs})
 
 foreach(kind shared static)
   string(TOUPPER ${kind} type)
   set(library minfer_image_${kind})
   add_library(${library} ${type} $<TARGET_OBJECTS:minfer_image_objects>)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME minfer_image)
-  target_link_libraries(${library}
-    PUBLIC minfer_${kind} PRIVATE minfer_tools_os ${CODECS_LINK_LIBRARIES} ${CJSON_LINK_LIBRARIES} m)
+  target_link_libraries(${library} PUBLIC minfer_${kind} PRIVATE ${image_needs})
   target_include_directories(${library} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 endforeach()
 set_target_properties(minfer_image_shared PROPERTIES
   EXPORT_NAME image VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-  INSTALL_RPATH $ORIGIN)
+  INSTALL_RPATH ${own_folder})
+set_target_properties(minfer_image_static PROPERTIES OUTPUT_NAME ${static_name}_image)
+target_link_options(minfer_image_shared PRIVATE ${drop_unused_code})
+minfer_export_headers(minfer_image_shared include)
 add_library(minfer::image ALIAS minfer_image_shared)
 
 if(MINFER_INSTALL)

@@ -26,6 +26,8 @@ double os_seconds(void);
 
 /* Whether a stream is a terminal that understands escape sequences. */
 bool os_is_terminal(FILE *stream);
+/* As fputs. A console of Windows needs it for text that is not ASCII. */
+void os_write_text(FILE *stream, const char *text);
 /* The width of the stream's terminal; zero if it has none. */
 size_t os_terminal_columns(FILE *stream);
 

@@ -11,6 +11,9 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#if __has_include(<xlocale.h>) /* where macOS has newlocale */
+#include <xlocale.h>
+#endif
 
 void os_start_program(int *argc, char ***argv) {
     (void)argc, (void)argv;
@@ -31,6 +34,10 @@ double os_seconds(void) {
 bool os_is_terminal(FILE *stream) {
     const char *terminal = getenv("TERM");
     return isatty(fileno(stream)) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+void os_write_text(FILE *stream, const char *text) {
+    fputs(text, stream);
 }
 
 size_t os_terminal_columns(FILE *stream) {
