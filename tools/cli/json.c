@@ -44,7 +44,8 @@ cJSON *json_append_object(cJSON *array) {
 void json_write(FILE *file, cJSON *object) {
     char *line = cJSON_PrintUnformatted(object);
     char *valid = valid_text(line, true);
-    fprintf(file, "%s\n", valid);
+    os_write_text(file, valid);
+    fputc('\n', file);
     free(valid);
     free(line);
     cJSON_Delete(object);
