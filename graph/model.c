@@ -153,6 +153,22 @@ size_t minfer_operator_uses(const minfer_model *model, size_t index) {
     return index < minfer_operator_count(model) ? model->module.operators[index].nodes : 0;
 }
 
+size_t minfer_tensor_count(const minfer_model *model) {
+    return model ? model->module.tensor_count : 0;
+}
+
+const char *minfer_tensor_name(const minfer_model *model, size_t index) {
+    return index < minfer_tensor_count(model) ? model->module.tensors[index].name : NULL;
+}
+
+const char *minfer_tensor_node(const minfer_model *model, size_t index) {
+    return index < minfer_tensor_count(model) ? model->module.tensors[index].node : NULL;
+}
+
+const char *minfer_tensor_operator(const minfer_model *model, size_t index) {
+    return index < minfer_tensor_count(model) ? model->module.tensors[index].op : NULL;
+}
+
 int32_t minfer_opset(const minfer_model *model) {
     return model ? model->module.opset : 0;
 }

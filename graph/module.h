@@ -14,6 +14,11 @@ typedef struct mf_operator_use {
     size_t nodes;
 } mf_operator_use;
 
+/* The names of a tensor in the file, and of the node and the operator that compute it. */
+typedef struct mf_computed_tensor {
+    const char *name, *node, *op;
+} mf_computed_tensor;
+
 /* Starts zeroed. */
 struct mf_module {
     mf_pool pool;
@@ -34,6 +39,8 @@ struct mf_module {
     size_t metadata_count;
     mf_operator_use *operators; /* most used first */
     size_t operator_count;
+    mf_computed_tensor *tensors;
+    size_t tensor_count;
 
     struct mf_storage *storages;
     size_t owned_bytes;    /* the memory that constants hold now */

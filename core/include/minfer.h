@@ -229,6 +229,14 @@ MINFER_API size_t minfer_operator_count(const minfer_model *model);
 MINFER_API const char *minfer_operator_name(const minfer_model *model, size_t index);
 MINFER_API size_t minfer_operator_uses(const minfer_model *model, size_t index);
 
+/* The tensors that the file's main graph computes from its inputs, each after those that it is made
+ * from, and the node that computes each. The option `keep` takes their names. A node that has no
+ * name goes by that of its first output. */
+MINFER_API size_t minfer_tensor_count(const minfer_model *model);
+MINFER_API const char *minfer_tensor_name(const minfer_model *model, size_t index);
+MINFER_API const char *minfer_tensor_node(const minfer_model *model, size_t index);
+MINFER_API const char *minfer_tensor_operator(const minfer_model *model, size_t index);
+
 /* The version of the standard operator set that the file imports, and what wrote it. */
 MINFER_API int32_t minfer_opset(const minfer_model *model);
 MINFER_API const char *minfer_producer(const minfer_model *model);

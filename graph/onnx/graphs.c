@@ -185,6 +185,37 @@ static minfer_status keep(const mf_scope *scope, const char *name) {
     return add_output(scope, name);
 }
 
+/* Lists what depends on the inputs, and has a name in the main graph: not what functions make. */
+static minfer_status list_tensors(const mf_scope *scope) {
+    mf_module *module = scope->loader->module;
+    const mf_graph *graph = module->graph;
+    size_t most = 0;
+    for (const mf_node *node = graph->first; node; node = node->next)
+        most += node->out_count;
+    module->tensors = MF_POOL_NEW(&module->pool, mf_computed_tensor, most);
+    MF_ALLOCATED(module->tensors);
+    for (size_t i = 0; i < graph->in_count; i++)
+        graph->in[i]->marked = true;
+    for (const mf_node *node = graph->first; node; node = node->next) {
+        bool varies = false;
+        for (size_t i = 0; i < node->in_count; i++)
+            varies |= node->in[i] && node->in[i]->marked;
+        for (size_t i = 0; varies && i < node->out_count; i++) {
+            mf_value *value = node->out[i];
+            if (!value)
+                continue;
+            value->marked = true;
+            const mf_binding *binding = mf_look_up(scope, value->name);
+            if (binding && binding->value == value)
+                module->tensors[module->tensor_count++] =
+                    (mf_computed_tensor){value->name, node->name, node->operation.op->name};
+        }
+    }
+    for (const mf_binding *binding = scope->block->bindings; binding; binding = binding->next)
+        binding->value->marked = false;
+    return MINFER_OK;
+}
+
 static minfer_status check_overridden(const mf_module *module, const mf_name_list *names) {
     for (const char *name = mf_next_name(names, NULL); name; name = mf_next_name(names, name)) {
         size_t i = 0;
@@ -225,5 +256,5 @@ minfer_status mf_build_main(mf_loader *loader, const MfOnnx__Graph *proto, mf_op
         MF_TRY(keep(&scope, name));
     MF_REQUIRE(module->graph->out_count > 0, "the model's graph has no outputs");
     release_unread_constants(scope.block);
-    return MINFER_OK;
+    return list_tensors(&scope);
 }

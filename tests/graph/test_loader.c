@@ -113,6 +113,24 @@ TEST(a_model_describes_itself) {
     expect_error(m, "no tensor 'absent'");
 }
 
+TEST(the_tensors_that_depend_on_inputs_are_listed_in_order) {
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_FLOAT32, "2");
+    weight(m, "w", MINFER_FLOAT32, "2", VALUES(1, 2));
+    node(m, "y, z = Split(sum)");
+    node(m, "sum = Add(x, folded)");
+    node(m, "folded = Neg(w)");
+    output(m, "y");
+    const minfer_model *model = opened_model(m);
+    ck_assert_uint_eq(minfer_tensor_count(model), 3);
+    ck_assert_str_eq(minfer_tensor_name(model, 0), "sum");
+    ck_assert_str_eq(minfer_tensor_operator(model, 0), "Add");
+    ck_assert_str_eq(minfer_tensor_name(model, 2), "z");
+    ck_assert_str_eq(minfer_tensor_node(model, 2), minfer_tensor_node(model, 1));
+    ck_assert_ptr_null(minfer_tensor_name(model, 3));
+    ck_assert_uint_eq(minfer_tensor_count(NULL), 0);
+}
+
 TEST(constants_have_many_forms) {
     test_model *m = new_model(17);
     weight(m, "w", MINFER_INT8, "2", VALUES(-1, 1));
