@@ -109,3 +109,15 @@ const char *text_at(const cJSON *root, const char *path) {
     ck_assert_msg(cJSON_IsString(json_at(root, path)), "no text at %s", path);
     return cJSON_GetStringValue(json_at(root, path));
 }
+
+message npy(const char *type, const char *order, const char *shape, const void *elements,
+            size_t bytes) {
+    const char *header =
+        text("{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }\n", type, order, shape);
+    message file = {0};
+    put_raw(&file, "\x93NUMPY\1\0", 8);
+    put_raw(&file, (uint8_t[]){(uint8_t)strlen(header), 0}, 2);
+    put_raw(&file, header, strlen(header));
+    put_raw(&file, elements, bytes);
+    return file;
+}

@@ -37,6 +37,9 @@ void save(const char *path, message contents);
 void save_text(const char *path, const char *contents);
 void save_model(const test_model *model, const char *path);
 message load(const char *path);
+/* As NumPy writes it, but for the padding: npy("<f4", "False", "2, 3", ...). */
+message npy(const char *type, const char *order, const char *shape, const void *elements,
+            size_t bytes);
 
 /* One line of JSON, counted from 0. */
 const cJSON *json_line(const char *lines, size_t index);

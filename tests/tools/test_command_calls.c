@@ -29,6 +29,8 @@ static const struct {
     {"minfer info m.onnx --top 3", "--top does not apply"},
     {"minfer run m.onnx --isa z80", "z80"},
     {"minfer bench m.onnx --runs -1", "--runs takes a whole number"},
+    {"minfer compare m.onnx", "needs two models"},
+    {"minfer compare a.onnx b.onnx --tolerance -1", "--tolerance takes a number"},
     {"minfer check", "needs a folder"},
     {"minfer check . --precision f8", "f8"},
 };
@@ -89,7 +91,8 @@ TEST(the_version_is_the_library_s) {
     ck_assert_str_eq(succeed("minfer --version").out, text("minfer %s\n", minfer_version()));
 }
 
-static const char *const commands[] = {"", "info", "run", "bench", "bench --op matmul", "check"};
+static const char *const commands[] = {"",        "info", "run", "bench", "bench --op matmul",
+                                       "compare", "check"};
 
 TEST_EACH(the_help_has_examples_and_the_man_page_has_its_flags, MF_COUNT_OF(commands)) {
     const char *help = succeed(text("minfer %s --help", commands[_i])).out;

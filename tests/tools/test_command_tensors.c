@@ -1,19 +1,6 @@
 /* `minfer run` and `minfer check`. */
 #include "tests/tools/program.h"
 
-/* As NumPy writes it, but for the padding. */
-static message npy(const char *type, const char *order, const char *shape, const void *elements,
-                   size_t bytes) {
-    const char *header =
-        text("{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }\n", type, order, shape);
-    message file = {0};
-    put_raw(&file, "\x93NUMPY\1\0", 8);
-    put_raw(&file, (uint8_t[]){(uint8_t)strlen(header), 0}, 2);
-    put_raw(&file, header, strlen(header));
-    put_raw(&file, elements, bytes);
-    return file;
-}
-
 static void assert_npy(const char *path, const char *header, const void *elements, size_t bytes) {
     const message file = load(path);
     ck_assert_uint_eq(file.size, 128 + bytes);

@@ -9,51 +9,38 @@
 #include "report.h"
 #include "timing.h"
 
-/* Without --runs, timing lasts this long, within these counts. */
-static const double timing_seconds = 2;
 /* Long enough for the caches and the clock rate to settle. */
 static const double warm_up_seconds = 0.1;
 enum {
-    FEWEST_RUNS = 5,
-    MAX_RUNS = 10000,
     /* Enough for each step's median to be steady. */
     MAX_PROFILED_RUNS = 25
 };
 
 typedef struct latency {
     double load, first_run; /* seconds */
-    double *runs;           /* sorted */
-    size_t run_count, peak_bytes;
+    run_times runs;
+    size_t peak_bytes;
 } latency;
-
-static bool timed_run(minfer_session *session, double *seconds) {
-    double start = now();
-    minfer_status status = minfer_run(session);
-    *seconds = now() - start;
-    return succeeded(status);
-}
 
 /* `runs` is zero to let the time decide. */
 static bool measure_latency(minfer_session *session, size_t runs, latency *result) {
-    if (!timed_run(session, &result->first_run))
+    const double start = now();
+    const minfer_status status = minfer_run(session);
+    result->first_run = now() - start;
+    if (!succeeded(status))
         return FAIL("%s; if generated inputs do not suit the model, pass --shape or --input",
                     failure());
     for (double end = now() + warm_up_seconds - result->first_run; now() < end;)
         if (!succeeded(minfer_run(session)))
             return false;
-    size_t least = runs ? runs : FEWEST_RUNS, most = runs ? runs : MAX_RUNS;
-    result->runs = allocate(most, sizeof(double));
-    double end = now() + timing_seconds;
-    while (result->run_count < least || (result->run_count < most && now() < end))
-        if (!timed_run(session, &result->runs[result->run_count++]))
-            return false;
+    if (!time_runs(&session, 1, runs, &result->runs))
+        return false;
     result->peak_bytes = os_peak_memory();
-    sort_numbers(result->runs, result->run_count);
     return true;
 }
 
 static double milliseconds(const latency *measured, double fraction) {
-    return 1e3 * percentile(measured->runs, measured->run_count, fraction);
+    return 1e3 * percentile(measured->runs.seconds, measured->runs.count, fraction);
 }
 
 static void print_latency(const char *path, const open_model *opened, const input_set *inputs,
@@ -65,7 +52,7 @@ static void print_latency(const char *path, const open_model *opened, const inpu
                minfer_precision(opened->model), threads, plural(threads));
     free(shapes);
     print_line("  median       %.3f ms over %zu run%s", milliseconds(measured, 0.5),
-               measured->run_count, plural(measured->run_count));
+               measured->runs.count, plural(measured->runs.count));
     print_line("  p90          %.3f ms", milliseconds(measured, 0.9));
     print_line("  p99          %.3f ms", milliseconds(measured, 0.99));
     print_line("  fastest      %.3f ms", milliseconds(measured, 0));
@@ -82,7 +69,7 @@ static cJSON *latency_json(const char *path, const open_model *opened, const inp
     json_add_text(object, "isa", minfer_isa(opened->model));
     json_add_text(object, "precision", minfer_precision(opened->model));
     json_add_count(object, "threads", minfer_thread_count(opened->session));
-    json_add_count(object, "runs", measured->run_count);
+    json_add_count(object, "runs", measured->runs.count);
     json_add_number(object, "median_ms", milliseconds(measured, 0.5));
     json_add_number(object, "p90_ms", milliseconds(measured, 0.9));
     json_add_number(object, "p99_ms", milliseconds(measured, 0.99));
@@ -97,7 +84,8 @@ static cJSON *latency_json(const char *path, const open_model *opened, const inp
 static bool report(const arguments *call, open_model *opened, const input_set *inputs,
                    const latency *measured) {
     const char *path = opened->path, *trace = flag_text(call, "trace");
-    size_t runs = measured->run_count < MAX_PROFILED_RUNS ? measured->run_count : MAX_PROFILED_RUNS;
+    size_t runs =
+        measured->runs.count < MAX_PROFILED_RUNS ? measured->runs.count : MAX_PROFILED_RUNS;
     bool profiling = has_flag(call, "profile");
     profile steps = {0};
     minfer_options *options = model_options(call);
@@ -122,7 +110,7 @@ static bool report(const arguments *call, open_model *opened, const input_set *i
 
 static int bench(const arguments *call) {
     const char *path = model_operand(call), *trace = flag_text(call, "trace");
-    size_t runs = flag_integer(call, "runs", 1, 100000000, 0);
+    size_t runs = flag_integer(call, "runs", 1, MAX_ASKED_RUNS, 0);
 
     open_model opened;
     input_set inputs = {0};
@@ -144,7 +132,7 @@ static int bench(const arguments *call) {
         ok = ok && inputs_bind(&inputs, opened.session) &&
              measure_latency(opened.session, runs, &measured) &&
              report(call, &opened, &inputs, &measured);
-    free(measured.runs);
+    free(measured.runs.seconds);
     model_close(&opened);
     inputs_free(&inputs);
     return exit_status(ok);

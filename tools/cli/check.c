@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "commands.h"
-#include "compare.h"
 #include "files.h"
 #include "json.h"
 #include "model.h"
 #include "report.h"
+#include "tolerance.h"
 
 typedef struct checker {
     const arguments *call;

@@ -4,7 +4,7 @@
 
 #include "arguments.h"
 
-extern const command bench_command, check_command, image_command, info_command,
+extern const command bench_command, check_command, compare_command, image_command, info_command,
     kernel_bench_command, run_command;
 
 /* What `minfer info` prints, for any command that has its flags. */

@@ -74,8 +74,7 @@ static bool same_numbers(const tensor *one, const tensor *other) {
 static bool adapt_dtype(input *item) {
     tensor *read = &item->elements;
     minfer_dtype from = read->dtype, to = minfer_value_dtype(item->info);
-    if (from == to ||
-        !((is_floating(from) && is_floating(to)) || (is_integer(from) && is_integer(to))))
+    if (!is_convertible(from, to))
         return true;
     tensor converted = *read;
     converted.owned = NULL;
@@ -104,9 +103,11 @@ static bool parse_input(input *item, const char *bytes, size_t size) {
     return true;
 }
 
-static bool read_input(input *item, const char *path) {
-    if (item->path)
-        wrong_call("--input gives '%s' twice", name_of(item));
+bool input_read(input *item, const char *path) {
+    tensor_free(&item->elements);
+    minfer_value_free(item->parsed);
+    item->parsed = NULL;
+    item->elements = (tensor){0};
     item->path = path;
     item->shaped = true;
     char *bytes;
@@ -123,8 +124,7 @@ static bool shape_input(input *item, const char *text) {
     if (!parse_sizes(text, given.dims, MAX_RANK, &given.rank))
         wrong_call("--shape takes sizes as in 1x3x224x224, not '%s'", text);
     if (item->path)
-        return (given.rank == item->elements.rank &&
-                memcmp(given.dims, item->elements.dims, sizeof given.dims) == 0) ||
+        return same_shape(&given, &item->elements) ||
                FAIL("%s does not have the shape %s that --shape gives", item->path, text);
 
     tensor declared = tensor_of(item->info);
@@ -211,9 +211,14 @@ bool inputs_read(const minfer_model *model, const arguments *call, input_set *se
     }
 
     const char *text, *value = NULL;
-    for (size_t i = 0; (text = flag_at(call, "input", i)); i++)
-        if (!split_assignment(set, "input", text, &item, &value) || !read_input(item, value))
+    for (size_t i = 0; (text = flag_at(call, "input", i)); i++) {
+        if (!split_assignment(set, "input", text, &item, &value))
             return false;
+        if (item->path)
+            wrong_call("--input gives '%s' twice", name_of(item));
+        if (!input_read(item, value))
+            return false;
+    }
     for (size_t i = 0; (text = flag_at(call, "shape", i)); i++)
         if (!apply_shape(set, text))
             return false;

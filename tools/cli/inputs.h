@@ -29,6 +29,8 @@ typedef struct input_set {
 
 /* Applies --input and --shape. The set is to be freed whether or not this succeeds. */
 bool inputs_read(const minfer_model *model, const arguments *call, input_set *set);
+/* Gives an input the values in a .npy or .pb file, in place of any that it has. */
+bool input_read(input *item, const char *path);
 /* Fills the inputs that no file gave, with the same values each time. */
 bool inputs_generate(input_set *set);
 /* Binds those that are set. */

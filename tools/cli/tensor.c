@@ -88,6 +88,16 @@ bool is_integer(minfer_dtype dtype) {
     return strstr(minfer_dtype_name(dtype), "int") != NULL;
 }
 
+bool is_convertible(minfer_dtype from, minfer_dtype to) {
+    return from != to &&
+           ((is_floating(from) && is_floating(to)) || (is_integer(from) && is_integer(to)));
+}
+
+bool same_shape(const tensor *one, const tensor *other) {
+    return one->rank == other->rank &&
+           memcmp(one->dims, other->dims, one->rank * sizeof *one->dims) == 0;
+}
+
 static minfer_dtype real_dtype(minfer_dtype dtype) {
     if (dtype == MINFER_COMPLEX64)
         return MINFER_FLOAT32;
@@ -102,6 +112,14 @@ bool read_numbers(const tensor *source, size_t first, size_t count, double *numb
     minfer_dtype dtype = real_dtype(source->dtype);
     const char *start = (const char *)source->data + first / 8 * minfer_dtype_bits(dtype);
     return succeeded(minfer_convert(dtype, start, MINFER_FLOAT64, numbers, count));
+}
+
+bool same_string(const minfer_value *one, size_t index, const minfer_value *other,
+                 size_t other_index) {
+    size_t size, other_size;
+    const char *text = minfer_value_string(one, index, &size);
+    const char *other_text = minfer_value_string(other, other_index, &other_size);
+    return size == other_size && memcmp(text, other_text, size) == 0;
 }
 
 char *string_text(const minfer_value *strings, size_t index) {

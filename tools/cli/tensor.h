@@ -37,11 +37,16 @@ void tensor_free(tensor *freed);
 
 bool is_floating(minfer_dtype dtype);
 bool is_integer(minfer_dtype dtype); /* booleans are not */
+/* Whether the types differ, but both are floats or both integers. */
+bool is_convertible(minfer_dtype from, minfer_dtype to);
+bool same_shape(const tensor *one, const tensor *other);
 /* Reads `count` elements from `first`, which is a multiple of 8 so that it starts a byte. A complex
  * tensor reads as twice as many real numbers. */
 bool read_numbers(const tensor *source, size_t first, size_t count, double *numbers);
 size_t number_count(const tensor *source);
 
+bool same_string(const minfer_value *one, size_t index, const minfer_value *other,
+                 size_t other_index);
 /* Element `index` of strings, for the caller to free. A NUL in it becomes U+FFFD. */
 char *string_text(const minfer_value *strings, size_t index);
 /* "[1, 3, 224, 224]", for the caller to free. */

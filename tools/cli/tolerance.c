@@ -1,5 +1,5 @@
 /* Compares a result with the expected one. */
-#include "compare.h"
+#include "tolerance.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -37,12 +37,9 @@ static uint64_t wide_integer(const tensor *source, size_t index) {
 }
 
 static void find_other_strings(const tensor *actual, const tensor *expected, mismatch *found) {
-    for (size_t i = 0, got_size, wanted_size; i < expected->count; i++) {
-        const char *got = minfer_value_string(actual->strings, i, &got_size);
-        const char *wanted = minfer_value_string(expected->strings, i, &wanted_size);
-        if ((got_size != wanted_size || memcmp(got, wanted, got_size) != 0) && found->count++ == 0)
+    for (size_t i = 0; i < expected->count; i++)
+        if (!same_string(actual->strings, i, expected->strings, i) && found->count++ == 0)
             found->index = i;
-    }
 }
 
 static bool find_mismatch(const tensor *actual, const tensor *expected, tolerance allowed,
@@ -106,8 +103,7 @@ static bool fail_on_type(const minfer_value *actual, const minfer_value *expecte
 static bool tensors_match(const minfer_value *actual, const minfer_value *expected,
                           tolerance allowed) {
     tensor got = tensor_of(actual), wanted = tensor_of(expected);
-    if (got.dtype != wanted.dtype || got.rank != wanted.rank ||
-        memcmp(got.dims, wanted.dims, sizeof got.dims) != 0)
+    if (got.dtype != wanted.dtype || !same_shape(&got, &wanted))
         return fail_on_type(actual, expected);
     if (is_integer(wanted.dtype) || wanted.dtype == MINFER_BOOL)
         allowed = (tolerance){0};
@@ -126,14 +122,11 @@ static bool tensors_match(const minfer_value *actual, const minfer_value *expect
 
 /* Where a key lies among the others, or else their count. */
 static size_t find_key(const tensor *keys, const tensor *other, size_t index) {
-    size_t at = 0, size, wanted_size;
-    const char *wanted = minfer_value_string(other->strings, index, &wanted_size);
-    for (; at < keys->count; at++) {
-        const char *key = minfer_value_string(keys->strings, at, &size);
-        if (key ? size == wanted_size && memcmp(key, wanted, size) == 0
-                : wide_integer(keys, at) == wide_integer(other, index))
+    size_t at = 0;
+    for (; at < keys->count; at++)
+        if (keys->strings ? same_string(keys->strings, at, other->strings, index)
+                          : wide_integer(keys, at) == wide_integer(other, index))
             break;
-    }
     return at;
 }
 

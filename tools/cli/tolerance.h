@@ -1,6 +1,6 @@
 /* Compares a result with the expected one, by the rules of ONNX's backend test runner. */
-#ifndef CLI_COMPARE_H
-#define CLI_COMPARE_H
+#ifndef CLI_TOLERANCE_H
+#define CLI_TOLERANCE_H
 
 #include <stdbool.h>
 
