@@ -7,9 +7,12 @@
 The file is 16-bit mono at 16 kHz.
 """
 
+import os
 import sys
 import wave
 from pathlib import Path
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 from transformers import WhisperProcessor

@@ -1,10 +1,13 @@
 """Exports the models that tools/bench/race.py races: the twelve, and six that are held out."""
 
 import argparse
+import os
 import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import timm
 import torch

@@ -1,7 +1,10 @@
 """Makes the bundled classifier.onnx from pretrained weights, and the bundled photo cat.jpg."""
 
 import argparse
+import os
 from pathlib import Path
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnx

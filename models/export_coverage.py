@@ -5,11 +5,14 @@ one. Sizes are dynamic where the architecture allows. No simplifier touches the 
 """
 
 import argparse
+import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import torch
 import torchvision

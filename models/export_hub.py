@@ -5,9 +5,12 @@ tools/bench/photos/pipelines.py holds `minfer MODEL PHOTO` against the Python pi
 """
 
 import argparse
+import os
 import shutil
 from pathlib import Path
 from typing import Any
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import timm
 import torch

@@ -1,10 +1,13 @@
 """Exports networks of many kinds for tools/bench/race.py: a wider set, and six further kinds."""
 
 import argparse
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import timm
 import torch

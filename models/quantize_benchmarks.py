@@ -9,10 +9,13 @@ model gets dynamic int8 (NAME_dynamic) and 4-bit weights (NAME_q4).
 """
 
 import argparse
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnx

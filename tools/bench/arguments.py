@@ -22,6 +22,9 @@ def new_parser(description: str | None) -> argparse.ArgumentParser:
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
-        "--library", type=existing, default="build/libminfer.so", help="default: %(default)s"
+        "--library",
+        type=existing,
+        default="build/release/libminfer.so",
+        help="default: %(default)s",
     )
     return parser

@@ -1,6 +1,6 @@
 """Default threads on a busy machine, against one thread and against ONNX Runtime's default.
 
-    python tools/bench/busy.py MODEL... --library build/release/libminfer.so
+    python tools/bench/busy.py MODEL...
 
 Each load is a few processes that spin. Under it the engines take turns, each running the model back
 to back for some seconds. Nothing is picked as a best run: the rate is over all of the time.

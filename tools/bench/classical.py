@@ -3,35 +3,19 @@
 `agree` checks their results. `race` times tree ensembles at 1 row and at 10,000.
 """
 
-import os
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
 import argparse
 import sys
-import time
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
-import minfer
 from classical_exports import Export, forests, on_tables, on_text
+from python_sessions import VERSIONS, open_sessions, race_calls
 
 ROUNDS = 5
 TOLERANCE = 1e-4
-
-
-def open_sessions(model: bytes, threads: int) -> list[Any]:
-    sessions = []
-    for engine in (minfer, onnxruntime):
-        options = engine.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        sessions.append(engine.InferenceSession(model, options))
-    return sessions
 
 
 def difference(got: Any, expected: Any) -> float:
@@ -62,17 +46,6 @@ def agree(exports: Iterable[Export]) -> bool:
     return passed == len(worst)
 
 
-def time_calls(session: Any, feeds: list[dict[str, Any]]) -> float:
-    """The median call in microseconds, once the other engine's workers have stopped spinning."""
-    time.sleep(0.05)
-    times = []
-    for feed in feeds:
-        start = time.perf_counter()
-        session.run(None, feed)
-        times.append(time.perf_counter() - start)
-    return float(np.median(times)) * 1e6
-
-
 def race(exports: Iterable[Export], threads: int) -> bool:
     """Single rows are timed both as one row again and again, and as a new row at each call."""
     agreed = True
@@ -88,8 +61,7 @@ def race(exports: Iterable[Export], threads: int) -> bool:
         }
         figures = []
         for name, feeds in workloads.items():
-            rounds = [[time_calls(session, feeds) for session in sessions] for _ in range(ROUNDS)]
-            ours, theirs = np.median(rounds, axis=0)
+            ours, theirs = race_calls(sessions, feeds, ROUNDS)
             figures.append(f"{name} {ours:.1f} us, {theirs / ours:.2f}x")
         print(f"{export.name}: {'; '.join(figures)}", flush=True)
     return agreed
@@ -101,7 +73,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1, help="for the race")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # the fits are short, and many do not converge
-    print(f"minfer {minfer.__version__}, ONNX Runtime {onnxruntime.__version__}")
+    print(VERSIONS)
     if arguments.task == "agree":
         agreed = agree([*on_tables(), *on_text()])
     else:

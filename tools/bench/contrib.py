@@ -5,7 +5,6 @@ ONNX Runtime refuses is counted, and minfer must not crash on it. On any other, 
 agree. The exit status is 1 if one does not, or if ONNX Runtime refuses all draws of an operator.
 """
 
-import os
 import sys
 import tempfile
 from collections import Counter
@@ -76,7 +75,6 @@ def main() -> int:
     parser.add_argument("--isa", help="default: the best that this machine has")
     parser.add_argument("--refusals", action="store_true", help="print ONNX Runtime's reasons")
     args = parser.parse_args()
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     minfer, peer, passed = Isolated(), Isolated(), True
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")

@@ -1,5 +1,9 @@
 """ONNX Runtime at its best f32 settings."""
 
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import onnxruntime
 
 from engine import Array, Feeds, Setup

@@ -1,15 +1,12 @@
 """Times one call of InferenceSession.run on small models, in minfer and in ONNX Runtime."""
 
 import argparse
-import statistics
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
-import minfer
+from python_sessions import VERSIONS, open_sessions, race_calls
 
 ROUNDS = 15
 CALLS = 200
@@ -27,37 +24,17 @@ def feeds() -> dict[str, dict[str, Any]]:
     }
 
 
-def open_session(engine: Any, path: Path, threads: int) -> Any:
-    options = engine.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
-    return engine.InferenceSession(str(path), options)
-
-
-def time_calls(session: Any, feed: dict[str, Any]) -> float:
-    """The median call, in microseconds, once the other engine's workers have stopped spinning."""
-    time.sleep(0.06)
-    times = []
-    for _ in range(CALLS):
-        start = time.perf_counter()
-        session.run(None, feed)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds mnist-8.onnx and silero_vad.onnx")
     parser.add_argument("--threads", type=int, default=1, help="0 for each engine's default")
     arguments = parser.parse_args()
-    print(f"minfer {minfer.__version__}, ONNX Runtime {onnxruntime.__version__}")
+    print(VERSIONS)
     for name, feed in feeds().items():
-        path = arguments.folder / name
-        sessions = [open_session(e, path, arguments.threads) for e in (minfer, onnxruntime)]
+        sessions = open_sessions(str(arguments.folder / name), arguments.threads)
         for got, expected in zip(*(session.run(None, feed) for session in sessions), strict=True):
             np.testing.assert_allclose(got, expected, atol=1e-4 * np.abs(expected).max(), rtol=0)
-        rounds = [[time_calls(session, feed) for session in sessions] for _ in range(ROUNDS)]
-        ours, theirs = np.median(rounds, axis=0)
+        ours, theirs = race_calls(sessions, [feed] * CALLS, ROUNDS)
         print(f"{name}: minfer {ours:.1f} us, ONNX Runtime {theirs:.1f} us, {theirs / ours:.2f}x")
 
 

@@ -3,8 +3,11 @@
 A run is one MatMul or Gemm node on bound buffers. Its time includes the call from Python.
 """
 
+import os
 import sys
 import time
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime

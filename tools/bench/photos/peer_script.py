@@ -4,7 +4,10 @@ It preprocesses as timm's ResNet-18 does, and prints each photo's class and scor
 Pillow decodes a large JPEG at a fraction of its size.
 """
 
+import os
 import sys
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime

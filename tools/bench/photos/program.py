@@ -13,7 +13,7 @@ def photo_parser(description: str | None) -> argparse.ArgumentParser:
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
-        "--minfer", type=Path, default=Path("build/minfer"), help="default: %(default)s"
+        "--minfer", type=Path, default=Path("build/release/minfer"), help="default: %(default)s"
     )
     return parser
 
