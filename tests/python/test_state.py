@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -25,6 +27,7 @@ def test_a_cache_is_kept_cut_and_copied(build):
     assert (state.length, other.length) == (1, 2)
     assert other.run(None, tokens(10)) == [26]
     state["past_key"] = other["past_key"] * 2
+    assert copy.deepcopy(state).run(None, tokens(1)) == [54]
     assert state.run(None, tokens(0)) == [52]
     state.reset()
     assert state.run(None, tokens(7)) == [14]

@@ -38,6 +38,14 @@ def test_other_objects_go_by_their_str_but_numeric_arrays_are_refused(session):
         echo.run(None, {"x": np.zeros(2)})
 
 
+def test_an_output_that_is_not_utf8_can_be_fed_again(session):
+    join = session("g (string[1] a, string[1] b) => (string[1] y) { y = StringConcat(a, b) }")
+    first, second = (join.run(None, {"a": [half], "b": [""]})[0] for half in (b"\xc3", b"\xa9"))
+    assert join.run(None, {"a": first, "b": second})[0].tolist() == ["é"]
+    with pytest.raises(UnicodeEncodeError):
+        join.run(None, {"a": ["\ud800"], "b": [""]})
+
+
 def test_a_sequence_holds_strings(session):
     echo = session("g (seq(string[N]) x) => (seq(string[N]) y) { y = Identity(x) }")
     assert [item.tolist() for item in echo.run(None, {"x": WORDS})[0]] == WORDS

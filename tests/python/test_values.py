@@ -34,6 +34,14 @@ def test_types_that_numpy_lacks_travel_in_wider_ones(echo, name, carrier):
     np.testing.assert_array_equal(echo(f"{name}[2, 3]", GRID), GRID.astype(carrier), strict=True)
 
 
+@pytest.mark.parametrize(("name", "least", "most"), [("int4", -8, 7), ("uint4", 0, 15)])
+def test_four_bits_refuse_what_they_cannot_hold(echo, name, least, most):
+    assert echo(f"{name}[2]", [least, most]).tolist() == [least, most]
+    for beyond in (least - 1, most + 1):
+        with pytest.raises(minfer.InvalidArgument, match="cannot hold"):
+            echo(f"{name}[2]", np.array([0, beyond], np.int8))
+
+
 @pytest.mark.parametrize(
     "given",
     [

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from minfer import _native
 from minfer.errors import InvalidArgument
@@ -24,6 +25,13 @@ class ElementType:
     @property
     def in_numpy(self) -> bool:
         return self.carrier_number == self.number
+
+    def can_hold(self, integers: NDArray[Any]) -> bool:
+        """Whether integers of the carrier fit this type, which may have only 2 or 4 bits."""
+        if self.in_numpy:
+            return True
+        least = -(2 ** (self.bits - 1)) if self.carrier.kind == "i" else 0
+        return bool(np.all((integers >= least) & (integers < least + 2**self.bits)))
 
     def size_of(self, count: int) -> int:
         """In bytes."""

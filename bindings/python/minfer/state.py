@@ -101,6 +101,10 @@ class State:
 
     __copy__ = copy
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> State:
+        """The session's weights stay shared."""
+        return self.copy()
+
     def __getitem__(self, input_name: str) -> NDArray[Any]:
         """A copy of what that input will be fed next."""
         with self._lock:

@@ -78,7 +78,8 @@ class NodeArg:
     def _array(self, value: Any) -> Array:
         if self._element_type not in ELEMENT_TYPES:
             raise Unsupported(f"input '{self.name}' is a {self.type}, which is not supported")
-        dtype = ELEMENT_TYPES[self._element_type].carrier
+        element = ELEMENT_TYPES[self._element_type]
+        dtype = element.carrier
         if dtype.kind == "O":
             if isinstance(value, np.ndarray) and value.dtype.kind not in "OSUT":
                 raise InvalidArgument(
@@ -86,7 +87,7 @@ class NodeArg:
                 )
             return np.asarray(value, dtype=object, order="C")
         array = np.asarray(value)
-        if array.dtype == dtype:
+        if array.dtype == dtype and element.in_numpy:
             return np.asarray(array, order="C")
         if not np.can_cast(array.dtype, np.complex128 if dtype.kind == "c" else np.float64):
             raise InvalidArgument(f"input '{self.name}' is a {self.type}, but got {array.dtype}")
@@ -99,7 +100,9 @@ class NodeArg:
         with np.errstate(invalid="ignore"):
             converted = array.astype(dtype, order="C", copy=False)
         # Floats may round; an integer that changes would be a wrong token or index.
-        if dtype.kind not in "fc" and not np.array_equal(converted, array):
+        if dtype.kind not in "fc" and not (
+            np.array_equal(converted, array) and element.can_hold(converted)
+        ):
             raise InvalidArgument(
                 f"input '{self.name}' is a {self.type}, which cannot hold these values"
             )

@@ -23,18 +23,26 @@ static minfer_value *made_or_raise(minfer_status status, minfer_value **value) {
 }
 
 /* The UTF-8 of a str, or the contents of bytes. Anything else goes by its str(), as in ONNX
- * Runtime, and is put in the list to keep it alive. */
+ * Runtime. What has to be made is put in the list, to keep it alive. */
 static const char *text_of(PyObject *object, PyObject *made, Py_ssize_t *size) {
     if (object && PyBytes_Check(object)) {
         *size = PyBytes_Size(object);
         return PyBytes_AsString(object);
     }
-    if (object && PyUnicode_Check(object))
-        return PyUnicode_AsUTF8AndSize(object, size);
-    PyObject *text = PyObject_Str(object ? object : Py_None);
-    const int kept = text && PyList_Append(made, text) == 0;
-    Py_XDECREF(text);
-    return kept ? PyUnicode_AsUTF8AndSize(text, size) : NULL;
+    PyObject *other;
+    if (object && PyUnicode_Check(object)) {
+        const char *text = PyUnicode_AsUTF8AndSize(object, size);
+        if (text)
+            return text;
+        /* It has lone surrogates, which stand for an output's bytes that were not UTF-8. */
+        PyErr_Clear();
+        other = PyUnicode_AsEncodedString(object, "utf-8", "surrogateescape");
+    } else {
+        other = PyObject_Str(object ? object : Py_None);
+    }
+    const int kept = other && PyList_Append(made, other) == 0;
+    Py_XDECREF(other);
+    return kept ? text_of(other, made, size) : NULL;
 }
 
 static minfer_value *new_strings(PyArrayObject *array) {
