@@ -111,6 +111,13 @@ TEST(log_sum_exp_takes_large_and_infinite_values) {
            "y", "2x1", VALUES(1000 + log(2), -INFINITY));
 }
 
+/* The standard's function computes in float64 and casts back: 3.92 is 3, and -2.45 is -2. */
+TEST(log_sum_exp_of_integers_is_truncated) {
+    expect(one_node(18, MINFER_INT32, "2x4", VALUES(1, 2, 3, 3, -3, -4, -4, -9),
+                    "y = ReduceLogSumExp(x, [1])"),
+           "y", "2x1", VALUES(3, -2));
+}
+
 TEST(reductions_follow_channels_last) {
     expect_same_in_both_layouts(18, "2x19x9x11", "y = ReduceMean(x, [2,3])", 19);
     expect_same_in_both_layouts(18, "2x19x9x11", "y = ReduceMax(x, [1])", 1);

@@ -99,6 +99,12 @@ TEST(a_tie_between_pixels_goes_the_way_that_is_asked) {
            VALUES(0, 3));
 }
 
+/* The float32 nearest to 1.3 is below it, so pixel 19 lies at 14.500001. */
+TEST(a_coordinate_just_past_a_tie_goes_to_the_nearer_pixel) {
+    ck_assert_double_eq(result_numbers(counting_node(19, "20", "y = Resize(x, , [1.3])"), "y")[19],
+                        15);
+}
+
 TEST(cropping_extrapolates_outside_the_input) {
     const char *crop = "tf_crop_and_resize extrapolation_value=9.0";
     expect(ramp(19, "[-0.5,1.5], , [5]", crop), "y", "5", VALUES(9, 0, 1.5, 3, 9));
