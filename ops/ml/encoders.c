@@ -4,6 +4,8 @@
 #include "ops/ml/ml.h"
 #include "ops/registry.h"
 
+#include <math.h>
+
 /* Roughly, of one look-up. */
 static const double FLOPS_PER_ELEMENT = 500;
 
@@ -150,10 +152,17 @@ static minfer_status infer_one_hot(mf_step *step) {
     return MINFER_OK;
 }
 
+/* A missing value, which the dictionary would truncate to category 0. */
+static bool is_nan(const mf_tensor *in, size_t index) {
+    return mf_dtype_in(in->dtype, MF_REALS) && isnan(mf_real_at(in, index));
+}
+
 static minfer_status unknown_category(const mf_tensor *in, size_t index) {
     if (in->dtype == MINFER_STRING)
         return MF_INVALID("'%.*s' is not a known category",
                           MF_QUOTED(((mf_string *)in->data)[index]));
+    if (is_nan(in, index))
+        return MF_INVALID("NaN is not a known category");
     return MF_INVALID("%" PRId64 " is not a known category", mf_read_int(in, index));
 }
 
@@ -165,7 +174,7 @@ static minfer_status run_one_hot(const mf_step *step, mf_worker *worker) {
     memset(out + mine.begin * width, 0, (mine.end - mine.begin) * width * sizeof *out);
     for (size_t i = mine.begin; i < mine.end; i++) {
         const size_t found = mf_find_element(&params->categories, step->in[0], i);
-        if (found != MF_ABSENT)
+        if (found != MF_ABSENT && !is_nan(step->in[0], i))
             out[i * width + found] = 1;
         else if (!params->allows_unknown)
             return unknown_category(step->in[0], i);

@@ -1,6 +1,8 @@
 /* The operators of ai.onnx.ml, but for trees. */
 #include "tests/support/model.h"
 
+#include <math.h>
+
 static test_model *with_input(minfer_dtype dtype, const char *shape, test_data data) {
     test_model *m = new_model(21);
     import_opset(m, "ai.onnx.ml", 4);
@@ -99,6 +101,15 @@ TEST(encoders_go_between_strings_and_numbers) {
     expect(m, "back", "3", STRINGS("q", "none", "none"));
     expect(m, "small", "3", VALUES(6, 9, 5));
     expect(m, "hot", "3x2", VALUES(0, 1, 0, 0, 1, 0));
+}
+
+TEST(a_missing_value_is_in_no_category) {
+    test_model *m = with_input(MINFER_FLOAT32, "2", VALUES(NAN, 0.5));
+    node(m, "y = ai.onnx.ml.OneHotEncoder(x) cats_int64s=[0,1]");
+    expect(m, "y", "2x2", VALUES(0, 0, 1, 0));
+    m = with_input(MINFER_FLOAT64, "1", VALUES(NAN));
+    node(m, "y = ai.onnx.ml.OneHotEncoder(x) cats_int64s=[0,1] zeros=0");
+    expect_error(m, "NaN is not a known category");
 }
 
 TEST(a_linear_classifier_labels_rows_and_zip_map_names_its_scores) {
