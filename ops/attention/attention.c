@@ -15,13 +15,6 @@ enum {
     INPUTS
 };
 
-enum {
-    PRESENT_KEY = 1,
-    PRESENT_VALUE,
-    SCORES,
-    OUTPUTS
-};
-
 typedef struct attention_params {
     int64_t heads, kv_heads;
     mf_attention settings;
@@ -66,20 +59,20 @@ static minfer_status types(const mf_step *step) {
     MF_TRY(mf_check_type(step, MASK, MF_FLOATS | MF_TYPE(BOOL)));
     MF_TRY(mf_check_same_type(step, PAST_KEY, KEY));
     MF_TRY(mf_check_same_type(step, PAST_VALUE, VALUE));
-    if (step->out[PRESENT_VALUE])
-        step->out[PRESENT_VALUE]->dtype = step->in[VALUE]->dtype;
+    if (step->out[MF_PRESENT_VALUE])
+        step->out[MF_PRESENT_VALUE]->dtype = step->in[VALUE]->dtype;
     return mf_check_type(step, KEY_COUNTS, MF_INDICES);
 }
 
 static mf_update updates(const mf_step *step, size_t output) {
     (void)step;
-    const bool present = output == PRESENT_KEY || output == PRESENT_VALUE;
-    return (mf_update){present ? MF_APPENDS : MF_REPLACES, PAST_KEY + output - PRESENT_KEY};
+    const bool present = output == MF_PRESENT_KEY || output == MF_PRESENT_VALUE;
+    return (mf_update){present ? MF_APPENDS : MF_REPLACES, PAST_KEY + output - MF_PRESENT_KEY};
 }
 
 static mf_cache_tensors cache_of(const mf_step *step) {
     return (mf_cache_tensors){{step->in[PAST_KEY], step->in[PAST_VALUE]},
-                              {step->out[PRESENT_KEY], step->out[PRESENT_VALUE]}};
+                              {step->out[MF_PRESENT_KEY], step->out[MF_PRESENT_VALUE]}};
 }
 
 static minfer_status infer(mf_step *step) {
@@ -101,7 +94,7 @@ static minfer_status infer(mf_step *step) {
     const mf_tensor *counts = step->in[KEY_COUNTS];
     MF_REQUIRE(!counts || (!cache.past[0] && mf_count(counts) == attention->out.dims.batch),
                "nonpad_kv_seqlen needs a count for each item of the batch, and no past");
-    mf_attention_shape_scores(attention, step->out[SCORES]);
+    mf_attention_shape_scores(attention, step->out[MF_SCORES]);
     return MINFER_OK;
 }
 
@@ -110,7 +103,7 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     const mf_attention_data data = {
         step->in[QUERY]->data,     step->in[KEY]->data,
         step->in[VALUE]->data,     .masks = {mf_data_of(step->in[MASK])},
-        .out = step->out[0]->data, .scores = mf_data_of(step->out[SCORES])};
+        .out = step->out[0]->data, .scores = mf_data_of(step->out[MF_SCORES])};
     mf_run_cached_attention(step->plan, data, &cache, step, worker);
     return MINFER_OK;
 }
@@ -119,7 +112,7 @@ const mf_op mf_op_attention = {
     .name = "Attention",
     .since = 23,
     .inputs = {3, INPUTS},
-    .outputs = {1, OUTPUTS},
+    .outputs = {1, MF_ATTENTION_OUTPUTS},
     .flags = MF_OP_KEEPS_RANK,
     .cache_inputs = MF_INPUT(KEY) | MF_INPUT(VALUE),
     .accepts = MF_FLOATS,

@@ -19,10 +19,6 @@ enum {
     HEADER /* the floats before o in a partial result */
 };
 
-enum {
-    SCORES_OUTPUT = 3 /* of every operator that can give them */
-};
-
 typedef struct decoding {
     mf_masking masking;
     const mf_step *step;
@@ -39,7 +35,7 @@ static size_t worker_floats(const mf_attention *attention) {
 
 void mf_plan_decoding(mf_attention *attention, mf_step *step) {
     const mf_heads *q = &attention->q, *k = &attention->k, *v = &attention->v;
-    const bool gives_scores = step->out_count > SCORES_OUTPUT && step->out[SCORES_OUTPUT];
+    const bool gives_scores = step->out_count > MF_SCORES && step->out[MF_SCORES];
     attention->decodes = !gives_scores &&
                          q->dims.tokens <= step->kernels->tuning[MF_TUNE_ATTENTION_FEW_QUERIES] &&
                          k->dims.heads == v->dims.heads && q->strides.head_dim == 1 &&

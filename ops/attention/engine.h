@@ -2,8 +2,8 @@
  *
  * A task is a block of one head's queries. Its scores stay in the worker's cache from the first
  * product, through an exact softmax, to the second. A head's keys and values are packed once by
- * each worker that visits it, and are read where they lie if there are only a few queries, which
- * usually take the other way in decoding.c. */
+ * each worker that visits it. With only a few queries they are read where they lie, and
+ * decoding.c takes over if its kernels suit their layout. */
 #ifndef MF_OPS_ATTENTION_ENGINE_H
 #define MF_OPS_ATTENTION_ENGINE_H
 
@@ -11,6 +11,14 @@
 
 enum {
     MF_ATTENTION_MASKS = 2
+};
+
+/* The outputs that follow the result, in every operator that has them. */
+enum {
+    MF_PRESENT_KEY = 1,
+    MF_PRESENT_VALUE,
+    MF_SCORES,
+    MF_ATTENTION_OUTPUTS
 };
 
 /* Floats to add to the scores, or bools that keep them. It is viewed like the scores, as [batch,
@@ -47,8 +55,7 @@ typedef struct mf_key_span {
 
 typedef struct mf_attention {
     mf_heads q, k, v;
-    bool
-        merge_heads; /* the output is [batch, queries, heads x head_dim], not [batch, heads, ...] */
+    bool merge_heads; /* the output is [batch, queries, heads x head_dim] */
     float scale, softcap;
     mf_attention_mask masks[MF_ATTENTION_MASKS]; /* applied in this order */
     int64_t before, after; /* the keys that a query sees on each side of its own; -1 for all */

@@ -29,13 +29,6 @@ enum {
     INPUTS
 };
 
-enum {
-    PRESENT_KEY = 1,
-    PRESENT_VALUE,
-    SCORES,
-    OUTPUTS
-};
-
 typedef struct group_params {
     int64_t heads, kv_heads;
     bool rotates, interleaved;
@@ -147,8 +140,8 @@ static minfer_status type_cache(const mf_step *step, size_t which) {
         return mf_check_same_type(step, PAST_KEY + which, QUERY);
     MF_REQUIRE(step->in[KEY_SCALE + which], "a quantised cache needs k_scale and v_scale");
     const minfer_dtype dtype = bits == 4 ? MINFER_UINT8 : MINFER_INT8;
-    if (step->out[PRESENT_KEY + which])
-        step->out[PRESENT_KEY + which]->dtype = dtype;
+    if (step->out[MF_PRESENT_KEY + which])
+        step->out[MF_PRESENT_KEY + which]->dtype = dtype;
     MF_TRY(mf_check_type(step, KEY_SCALE + which, MF_FLOATS));
     return mf_check_type(step, PAST_KEY + which, (mf_dtypes)1 << dtype);
 }
@@ -158,7 +151,7 @@ static minfer_status types(const mf_step *step) {
                "seqlens_k and total_sequence_length are missing");
     if (step->in[QUERY_NORM] || step->in[KEY_NORM])
         return MF_UNSUPPORTED("q_norm_weight and k_norm_weight are not supported");
-    if (step->out[SCORES] && ((const group_params *)step->params)->slides)
+    if (step->out[MF_SCORES] && ((const group_params *)step->params)->slides)
         return MF_UNSUPPORTED("qk_output is not supported with sliding_window_cache");
     for (size_t i = KEY; i <= SINKS; i++)
         MF_TRY(i == PAST_KEY || i == PAST_VALUE ? type_cache(step, i - PAST_KEY)
@@ -211,10 +204,10 @@ static bool is_staged(const group_params *params) {
 
 static mf_update updates(const mf_step *step, size_t output) {
     const group_params *params = step->params;
-    if ((output != PRESENT_KEY && output != PRESENT_VALUE) || params->cache_bits > 0)
+    if ((output != MF_PRESENT_KEY && output != MF_PRESENT_VALUE) || params->cache_bits > 0)
         return (mf_update){MF_REPLACES};
     return (mf_update){params->slides ? MF_OVERWRITES : MF_APPENDS,
-                       PAST_KEY + output - PRESENT_KEY};
+                       PAST_KEY + output - MF_PRESENT_KEY};
 }
 
 /* Whether the queries, the keys or the values go through `prepare`. */
@@ -235,7 +228,7 @@ static mf_cache_tensors cache_of(const mf_step *step, mf_tensor floats[2]) {
     mf_cache_tensors cache = {0};
     for (size_t i = 0; i < 2; i++) {
         cache.past[i] = step->in[PAST_KEY + i];
-        cache.present[i] = is_staged(params) ? NULL : step->out[PRESENT_KEY + i];
+        cache.present[i] = is_staged(params) ? NULL : step->out[MF_PRESENT_KEY + i];
         if (params->cache_bits > 0 && cache.past[i]) {
             floats[i] = *cache.past[i];
             floats[i].dtype = MINFER_FLOAT32;
@@ -248,7 +241,7 @@ static mf_cache_tensors cache_of(const mf_step *step, mf_tensor floats[2]) {
 
 static mf_cache_tensors unstaged_cache(const mf_step *step) {
     return (mf_cache_tensors){{step->in[PAST_KEY], step->in[PAST_VALUE]},
-                              {step->out[PRESENT_KEY], step->out[PRESENT_VALUE]}};
+                              {step->out[MF_PRESENT_KEY], step->out[MF_PRESENT_VALUE]}};
 }
 
 static minfer_status plan_unstaged(mf_step *step) {
@@ -278,14 +271,14 @@ static minfer_status plan_cache(mf_step *step, size_t total) {
     for (size_t i = 0; is_staged(params) && i < 2; i++) {
         const mf_cache_format format = format_of(step, i);
         MF_TRY(mf_shape_stored_cache(&format, plan->given[QUERY].dims.batch, plan->capacity,
-                                     step->out[PRESENT_KEY + i]));
+                                     step->out[MF_PRESENT_KEY + i]));
         if (format.bits > 0)
             plan->decoded[i] =
                 mf_reserve_floats(step, mf_heads_count(&plan->cached.caches[i].past));
     }
-    if (step->out[SCORES])
+    if (step->out[MF_SCORES])
         mf_limit_keys(&plan->cached, total);
-    mf_attention_shape_scores(&plan->cached.attention, step->out[SCORES]);
+    mf_attention_shape_scores(&plan->cached.attention, step->out[MF_SCORES]);
     return MINFER_OK;
 }
 
@@ -394,7 +387,7 @@ static void store_present(const mf_step *step, size_t which, const mf_worker *wo
         const size_t total = (size_t)total_of(step, batch), gone = evicted_of(step, (int64_t)total);
         const size_t first = gone - mf_min(span(step, batch).evicted, gone);
         mf_store_cache_head(&format, floats + mf_heads_at(staged, batch, i % format.heads, first),
-                            total - gone, step->out[PRESENT_KEY + which], i);
+                            total - gone, step->out[MF_PRESENT_KEY + which], i);
     }
 }
 
@@ -434,7 +427,7 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
                                     .masks = {mf_data_of(step->in[SCORE_BIAS])},
                                     .sinks = mf_data_of(step->in[SINKS]),
                                     .out = step->out[0]->data,
-                                    .scores = mf_data_of(step->out[SCORES])};
+                                    .scores = mf_data_of(step->out[MF_SCORES])};
     if (plan->unstaged && has_room(step)) {
         const mf_cache_tensors in_place = unstaged_cache(step);
         mf_run_cached_attention(plan->unstaged, data, &in_place, step, worker);
@@ -442,7 +435,7 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     }
     mf_run_cached_attention(&plan->cached, data, &cache, step, worker);
     for (size_t i = 0; is_staged(params) && i < 2; i++)
-        if (step->out[PRESENT_KEY + i])
+        if (step->out[MF_PRESENT_KEY + i])
             store_present(step, i, worker);
     return MINFER_OK;
 }
@@ -452,7 +445,7 @@ const mf_op mf_op_group_query_attention = {
     .domain = MF_DOMAIN_MICROSOFT,
     .since = 1,
     .inputs = {1, INPUTS},
-    .outputs = {1, OUTPUTS},
+    .outputs = {1, MF_ATTENTION_OUTPUTS},
     .shape_inputs = MF_INPUT(TOTAL),
     .accepts = MF_FLOATS,
     .computes = MF_TYPE(FLOAT32),

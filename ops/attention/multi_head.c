@@ -23,13 +23,6 @@ enum {
     INPUTS
 };
 
-enum {
-    PRESENT_KEY = 1,
-    PRESENT_VALUE,
-    SCORES,
-    OUTPUTS
-};
-
 typedef struct multi_head_params {
     int64_t heads;
     mf_ints widths; /* of the queries, keys and values, where one tensor has them side by side */
@@ -57,7 +50,7 @@ static mf_key_span unpadded(const mf_step *step, size_t batch) {
 /* Padding is a mask. Where it is sure to have no weight, the keys at the end are skipped too. */
 static mf_key_span span(const mf_step *step, size_t batch) {
     mf_key_span seen = {0, INT64_MAX, (int64_t)((const multi_head_plan *)step->plan)->past_tokens};
-    if (step->in[PADDING] && step->in[PADDING]->rank == 1 && !step->out[SCORES] &&
+    if (step->in[PADDING] && step->in[PADDING]->rank == 1 && !step->out[MF_SCORES] &&
         ((const multi_head_params *)step->params)->dropped <= DROPPED) {
         const mf_key_span kept = unpadded(step, batch);
         if (kept.end > 0 && kept.end > kept.begin)
@@ -170,9 +163,11 @@ static minfer_status plan_masks(mf_step *step) {
                            .dims = {padding->dims[0], 1, padding->rank == 3 ? padding->dims[1] : 1,
                                     padding->dims[padding->rank - 1]}};
     if (padding->rank == 1) {
-        MF_REQUIRE(mf_count(padding) >= attention->q.dims.batch,
+        const size_t batch = attention->q.dims.batch, count = mf_count(padding);
+        /* The last form has offsets for a GPU's kernels after the lengths. */
+        MF_REQUIRE(count == batch || count == 2 * batch || count == 3 * batch + 2,
                    "the mask should have a length for each item of the batch");
-        additions.dims[0] = (int64_t)attention->q.dims.batch;
+        additions.dims[0] = (int64_t)batch;
         additions.dims[3] = (int64_t)(plan->past_tokens + attention->k.dims.tokens);
     }
     MF_TRY(mf_check_shape(&additions));
@@ -212,17 +207,17 @@ static minfer_status plan_past(mf_step *step) {
 }
 
 static mf_update updates(const mf_step *step, size_t output) {
-    if ((output != PRESENT_KEY && output != PRESENT_VALUE) || follows_beams(step))
+    if ((output != MF_PRESENT_KEY && output != MF_PRESENT_VALUE) || follows_beams(step))
         return (mf_update){MF_REPLACES};
     return (mf_update){has_buffers(step) ? MF_OVERWRITES : MF_APPENDS,
-                       PAST_KEY + output - PRESENT_KEY};
+                       PAST_KEY + output - MF_PRESENT_KEY};
 }
 
 /* Where beams are followed, the engine's presents are not the operator's. */
 static mf_cache_tensors cache_of(const mf_step *step) {
     mf_cache_tensors cache = {{step->in[PAST_KEY], step->in[PAST_VALUE]}};
     for (size_t i = 0; i < 2 && !follows_beams(step); i++)
-        cache.present[i] = step->out[PRESENT_KEY + i];
+        cache.present[i] = step->out[MF_PRESENT_KEY + i];
     return cache;
 }
 
@@ -243,7 +238,7 @@ static minfer_status infer(mf_step *step) {
     if (has_buffers(step))
         mf_limit_keys(&plan->cached, keys);
     for (size_t i = 0; follows_beams(step) && i < 2; i++) {
-        mf_shape_like_heads(step->out[PRESENT_KEY + i], &plan->cached.caches[i].present);
+        mf_shape_like_heads(step->out[MF_PRESENT_KEY + i], &plan->cached.caches[i].present);
         plan->followed[i] = mf_reserve_floats(step, mf_count(cache.past[i]));
     }
     for (size_t i = 0; i < MF_ATTENTION_MASKS; i++) {
@@ -252,7 +247,7 @@ static minfer_status infer(mf_step *step) {
                    "a mask covers %zu keys, but there are %zu", mask->dims.head_dim,
                    attention->k.dims.tokens);
     }
-    mf_attention_shape_scores(attention, step->out[SCORES]);
+    mf_attention_shape_scores(attention, step->out[MF_SCORES]);
     return MINFER_OK;
 }
 
@@ -311,7 +306,7 @@ static float *follow_beams(const mf_step *step, size_t which, const float *incom
     const multi_head_plan *plan = step->plan;
     const mf_kv_cache *cache = &plan->cached.caches[which];
     const mf_kv_cache_data data = {step->kernels, step->in[PAST_KEY + which]->data, incoming,
-                                   mf_data_of(step->out[PRESENT_KEY + which])};
+                                   mf_data_of(step->out[MF_PRESENT_KEY + which])};
     float *out = (float *)step->shared + plan->followed[which];
     const mf_range heads = mf_share(worker, cache->past.dims.heads);
     for (size_t batch = 0; batch < cache->past.dims.batch; batch++) {
@@ -336,7 +331,7 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
         operands[i] = takes_bias(step, i) ? add_bias(step, i, firsts[i], worker)
                                           : step->in[plan->sources[i]]->data;
     mf_attention_data data = {operands[0], operands[1], operands[2], .out = step->out[0]->data,
-                              .scores = mf_data_of(step->out[SCORES])};
+                              .scores = mf_data_of(step->out[MF_SCORES])};
     const bool padded = step->in[PADDING] != NULL;
     if (padded)
         data.masks[0] = convert_padding(step, worker);
@@ -359,10 +354,11 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
 }
 
 #define MULTI_HEAD                                                                                 \
-    .name = "MultiHeadAttention", .since = 1, .inputs = {1, INPUTS}, .outputs = {1, OUTPUTS},      \
-    .shape_inputs = MF_INPUT(PAST_LENGTH), .accepts = MF_FLOATS, .computes = MF_TYPE(FLOAT32),     \
-    .params_size = sizeof(multi_head_params), .plan_size = sizeof(multi_head_plan),                \
-    .types = types, .infer = infer, .run = run, .updates = updates
+    .name = "MultiHeadAttention", .since = 1, .inputs = {1, INPUTS},                               \
+    .outputs = {1, MF_ATTENTION_OUTPUTS}, .shape_inputs = MF_INPUT(PAST_LENGTH),                   \
+    .accepts = MF_FLOATS, .computes = MF_TYPE(FLOAT32), .params_size = sizeof(multi_head_params),  \
+    .plan_size = sizeof(multi_head_plan), .types = types, .infer = infer, .run = run,              \
+    .updates = updates
 
 const mf_op mf_op_multi_head_attention = {MULTI_HEAD, .domain = MF_DOMAIN_MICROSOFT,
                                           .parse = parse};

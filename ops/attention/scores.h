@@ -1,4 +1,4 @@
-/* What the attention engine's two ways share: which keys a query sees, and the masks. */
+/* What engine.c and decoding.c share: which keys a query sees, and the masks. */
 #ifndef MF_OPS_ATTENTION_SCORES_H
 #define MF_OPS_ATTENTION_SCORES_H
 
@@ -39,7 +39,8 @@ void mf_apply_masks(const mf_masking *masking, size_t first, const mf_score_row 
 
 /* ---- decoding.c ---- */
 
-/* Sets `decodes` if the planned attention suits that way, and then adds to the step's needs. */
+/* Sets `decodes` if the planned attention suits the decoding kernels, and then adds to the step's
+ * needs. */
 void mf_plan_decoding(mf_attention *attention, mf_step *step);
 void mf_run_decoding(const mf_attention *attention, const mf_attention_data *data,
                      const mf_step *step, mf_worker *worker);

@@ -63,8 +63,9 @@ static minfer_status parse(mf_parser *parser, void *data) {
     params->activation = &activations[index];
     MF_REQUIRE(params->activation->op != &mf_op_clip || params->count == 2,
                "Clip needs two bounds");
-    MF_REQUIRE(!params->activation->scaled || params->count >= 2, "%s needs an alpha and a beta",
-               activation_names[index]);
+    MF_REQUIRE(!params->activation->scaled ||
+                   (params->count >= 2 && params->values[1].name == names[1][1]),
+               "%s needs an alpha and a beta", activation_names[index]);
     return MINFER_OK;
 }
 

@@ -16,10 +16,9 @@ enum {
 };
 
 void mf_attend_to_projected(mf_expander *e, mf_projected given) {
-    mf_value
-        *out[3] = {0},
-        *in[INPUTS] = {
-            [QUERY] = given.projection, [PADDING] = given.padding, [SCORE_BIAS] = given.score_bias};
+    mf_value *out[3] = {0};
+    mf_value *in[INPUTS] = {
+        [QUERY] = given.projection, [PADDING] = given.padding, [SCORE_BIAS] = given.score_bias};
     for (int i = 0; given.past && i < 2; i++)
         in[PAST_KEY + i] = mf_emit(
             e, &mf_op_gather, MF_INPUTS(given.past, mf_emit_scalar(e, MINFER_INT64, i)), MF_PLAIN);

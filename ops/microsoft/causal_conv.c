@@ -39,13 +39,16 @@ static mf_value *reshape_channels(mf_expander *e, mf_value *x, mf_value *channel
     return mf_emit(e, &mf_op_reshape, MF_INPUTS(x, shape), MF_WITH(MF_INT("allowzero", 1)));
 }
 
+/* To the standard's [batch, channels, tokens]. */
+static mf_value *channels_first(mf_expander *e, mf_value *x) {
+    return swap_last_axes(e, reshape_channels(e, x, sizes_of(e, e->in[WEIGHT], 0, 1)));
+}
+
 static minfer_status expand(mf_expander *e, const void *channels_last) {
     const bool moves = *(const bool *)channels_last;
-    mf_value *in[] = {e->in[X], e->in[WEIGHT], e->in[BIAS], e->in[PAST]};
-    for (size_t i = X; moves && i <= PAST; i += PAST)
-        if (in[i])
-            in[i] = swap_last_axes(e, reshape_channels(e, in[i], sizes_of(e, in[WEIGHT], 0, 1)));
-    e->node(e, &mf_op_causal_conv_with_state, (mf_values){in, MF_COUNT_OF(in)},
+    mf_value *x = moves ? channels_first(e, e->in[X]) : e->in[X];
+    mf_value *past = moves && e->in[PAST] ? channels_first(e, e->in[PAST]) : e->in[PAST];
+    e->node(e, &mf_op_causal_conv_with_state, MF_INPUTS(x, e->in[WEIGHT], e->in[BIAS], past),
             e->operation->attributes, e->out, 2);
     for (size_t i = 0; moves && i < 2; i++)
         e->out[i] = reshape_channels(e, swap_last_axes(e, e->out[i]),

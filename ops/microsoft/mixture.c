@@ -65,8 +65,8 @@ static minfer_status parse_quantized(mf_parser *parser, void *data) {
     if (fp4 && !prepacked)
         return MF_UNSUPPORTED("FP4 weights are supported only with weights_prepacked=1");
     const int64_t usual = mf_attribute_int(parser, "expert_weight_bits", 4);
-    /* With the plain layout, which 8 bits always have, ONNX Runtime's CPU kernel does so whatever
-     * the attribute says. */
+    /* With the plain layout, which 8 bits always have, ONNX Runtime's CPU kernel takes the softmax
+     * over the chosen experts alone, whatever normalize_routing_weights says. */
     params->softmax_over_chosen |= !prepacked || usual == 8;
     const int64_t size = mf_attribute_int(parser, "block_size", 0);
     MF_REQUIRE(size <= INT32_MAX, "block_size is %" PRId64, size);

@@ -82,8 +82,8 @@ typedef struct mf_forest_node {
 
 typedef struct mf_vote {
     float weight;
-    uint32_t target : 31,
-        is_last : 1; /* of its leaf. One with no votes has one for a spare target. */
+    uint32_t target : 31; /* a leaf that has no votes gets one, for a spare target */
+    uint32_t is_last : 1; /* of its leaf's votes */
 } mf_vote;
 
 /* A feature that some split reads. */
@@ -140,7 +140,7 @@ void mf_find_leaves(const mf_forest *forest, const mf_tensor *in, size_t row, mf
 void mf_walk_forest(const mf_forest *forest, const mf_tensor *in, mf_range rows,
                     const uint32_t *found, void *scratch, double *totals);
 
-/* A total starts as -0.0, which no vote leaves it. */
+/* A total starts as -0.0. No vote is -0.0, so adding any vote, even a zero, changes that. */
 static inline bool mf_has_votes(double total) {
     return total != 0 || !signbit(total);
 }

@@ -74,8 +74,8 @@ static minfer_status choose_columns(builder *b) {
 }
 
 static minfer_status collect_cuts(const builder *b) {
-    mf_forest_column *const columns = b->forest->columns, *const end =
-                                                              columns + b->forest->column_count;
+    mf_forest_column *const columns = b->forest->columns;
+    const mf_forest_column *const end = columns + b->forest->column_count;
     for (mf_forest_column *column = columns; column < end; column++) {
         column->cuts = MF_POOL_NEW(b->scratch, double, column->cut_count + 1);
         MF_ALLOCATED(column->cuts);

@@ -58,10 +58,10 @@ static minfer_status parse(mf_parser *parser, void *data) {
     params->coefficients = mf_attribute_floats(parser, "coefficients");
     params->intercepts = mf_attribute_floats(parser, "intercepts");
     const size_t labels = mf_count(&params->scoring.labels), intercepts = params->intercepts.count;
-    const size_t count = params->count = !classifies
-                                             ? (size_t)mf_attribute_int(parser, "targets", 1)
-                                         : intercepts > 0 ? intercepts
-                                                          : labels;
+    params->count = intercepts > 0 ? intercepts : labels;
+    if (!classifies)
+        params->count = (size_t)mf_attribute_int(parser, "targets", 1);
+    const size_t count = params->count;
     MF_REQUIRE(count > 0 && params->coefficients.count >= count &&
                    params->coefficients.count % count == 0,
                "%zu coefficients do not make %zu rows", params->coefficients.count, count);

@@ -50,8 +50,8 @@ typedef enum mf_transform {
     MF_PROBIT,
 } mf_transform;
 
-/* How a lone score s becomes the scores of two classes. The logistic transform always takes
- * opposites, the probit complements, and the others are then left out. */
+/* How a lone score s becomes the scores of two classes. With the logistic transform they are
+ * opposites whatever this says, and with the probit complements. A softmax is not applied. */
 typedef enum mf_pairing {
     MF_UNPAIRED,
     MF_COMPLEMENTS, /* 1 - s and s */

@@ -31,6 +31,7 @@ static double probit(double p) {
     return copysign(sqrt(2 * (sqrt(half * half - logarithm / a) - half)), p - 0.5);
 }
 
+/* Scores within `negligible` of zero stay zero. */
 static void softmax(double *scores, size_t count, double negligible) {
     const double highest = scores[mf_best_score(scores, count)];
     double sum = 0;

@@ -8,7 +8,7 @@ enum {
     UNBOUNDED = MOST_REPEATS * 100,
 };
 
-/* In the order of flag_letters. */
+/* In the order of flag_letters. The last of those, U for lazy repetition, changes nothing. */
 enum {
     IGNORES_CASE = 1,
     MULTILINE = 2,
@@ -178,7 +178,7 @@ static void emit(compiler *c, mf_opcode opcode, bool negated) {
 
 /* ---- Classes ---- */
 
-/* A member's own range must be empty unless it is meant. */
+/* A member that has no range of its own: from 1 to 0 is empty. */
 static mf_class_member member_of(const char *pairs, mf_categories categories, bool negated) {
     return (mf_class_member){1, 0, pairs, categories, negated};
 }
@@ -245,7 +245,8 @@ static bool read_posix_class(compiler *c) {
     for (size_t i = 0; i < MF_COUNT_OF(classes); i++) {
         if (skips(c, classes[i][0])) {
             mf_class_member member = member_of(classes[i][1], 0, negated);
-            member.first = classes[i][1][0] != 1; /* those that start at 1 have NUL too */
+            if (classes[i][1][0] == 1) /* a string cannot list NUL, which these have too */
+                member.first = 0;
             add_member(c, member);
             return true;
         }
