@@ -46,15 +46,9 @@ def float_classifier():
 
 def damage(model, convolution):
     """Reverses the order of a convolution's filters."""
-    node = next(node for node in model.graph.node if node.name.startswith(convolution.name))
-    names = {name.removesuffix("_DequantizeLinear_Output") for name in node.input}
-    for tensor in model.graph.initializer:
-        if len(tensor.dims) == 4 and names & {tensor.name, tensor.name.removesuffix("_quantized")}:
-            tensor.CopyFrom(
-                numpy_helper.from_array(numpy_helper.to_array(tensor)[::-1], tensor.name)
-            )
-            return
-    raise AssertionError(f"{node.name} has no weights")
+    names = convolution.input[1], f"{convolution.input[1]}_quantized"
+    (weights,) = (tensor for tensor in model.graph.initializer if tensor.name in names)
+    weights.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weights)[::-1], weights.name))
 
 
 def rename(model):
@@ -102,8 +96,10 @@ def main():
         found = compare(model)
         assert found["answers"]["same"] == 1, form
         assert len(found["tensors"]) > 20, form
-        # A tensor that is paired with the wrong one, as a Relu's input with its output, is further.
-        assert 0 < max(tensor["error"] for tensor in found["tensors"]) < 0.5, form
+        # A Relu's input that is paired with its output is further off. Dynamic quantisation
+        # renames nothing, and loses more than this by itself.
+        worst = max(tensor["error"] for tensor in found["tensors"])
+        assert worst > 0 and (worst < 0.3 or form == "dynamic"), form
         damage(model, convolution)
         named = compare(model)
         rename(model)

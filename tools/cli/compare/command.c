@@ -69,30 +69,43 @@ static bool compare_sample(model_pair *pair, sample *next, comparison *found, sa
     return ok;
 }
 
-/* Prints each failure, and is then false. Without paths, the flags give the one sample. */
-static bool compare_samples(model_pair *pair, const text_list *paths, comparison *found) {
-    const size_t total = paths->count ? paths->count : 1;
-    found->samples = allocate(total, sizeof *found->samples);
-    double worst = -1;
-    for (size_t i = 0; i < total; i++) {
-        sample next = {paths->count ? paths->items[i] : NULL};
-        sample_gap gap = {next.path};
-        if (compare_sample(pair, &next, found, &gap)) {
-            found->samples[found->sample_count++] = gap;
-        } else {
-            note("%s", failure());
-            free(gap.change);
-            gap.error = worst; /* so that it is not kept */
-        }
-        if (gap.error > worst) {
-            worst = gap.error;
-            free(found->worst.photo);
-            found->worst = next;
-        } else {
-            free(next.photo);
-        }
+/* Takes over the sample's path and photo. The photo stays only while it is the worst. */
+static bool add_sample(model_pair *pair, sample next, comparison *found) {
+    sample_gap gap = {next.path};
+    if (!compare_sample(pair, &next, found, &gap)) {
+        free(gap.change);
+        free(next.path);
+        free(next.photo);
+        return false;
     }
-    return found->sample_count == total;
+    found->samples = reallocate(found->samples, found->sample_count + 1, sizeof gap);
+    found->samples[found->sample_count++] = gap;
+    if (found->sample_count == 1 || gap.error > found->worst_error) {
+        free(found->worst.photo);
+        found->worst = next;
+        found->worst_error = gap.error;
+    } else {
+        free(next.photo);
+    }
+    return true;
+}
+
+/* Prints each failure, and is then false. Without files, the flags give the one sample. */
+static bool add_samples(model_pair *pair, const photo_list *files, comparison *found) {
+    if (files->count == 0)
+        return exit_status(add_sample(pair, (sample){0}, found)) == EXIT_SUCCESS;
+    bool all_ran = true;
+    photo_feed feed = {files};
+    for (fed_photo next; feed_next(&feed, &next);) {
+        if (!next.is_readable)
+            free(next.bytes);
+        else if (add_sample(pair, (sample){photo_name(&next.source), next.bytes, next.size}, found))
+            continue;
+        note("%s", failure());
+        all_ran = false;
+    }
+    feed_free(&feed);
+    return all_ran;
 }
 
 /* `runs` is zero to let the time decide. */
@@ -124,8 +137,10 @@ static bool finish(model_pair *pair, size_t runs, comparison *found) {
 }
 
 static void comparison_free(comparison *found) {
-    for (size_t i = 0; i < found->sample_count; i++)
+    for (size_t i = 0; i < found->sample_count; i++) {
+        free(found->samples[i].path);
         free(found->samples[i].change);
+    }
     free(found->samples);
     free(found->outputs);
     free(found->worst.photo);
@@ -137,17 +152,17 @@ static int compare(const arguments *call) {
         wrong_call("compare needs two models: the original, and then the changed one");
     const size_t runs = flag_integer(call, "runs", 1, MAX_ASKED_RUNS, 0);
     comparison found = {.tolerance = flag_number(call, "tolerance", 0, 1e9, usual_tolerance)};
-    text_list paths = {0};
+    photo_list files = {0};
     model_pair pair = {0};
-    bool ok = list_samples(call, &paths) && pair_open(call, &paths, &pair), all_ran = false;
+    bool ok = list_samples(call, &files) && pair_open(call, &files, &pair), all_ran = false;
     if (ok) {
         list_outputs(&pair, &found);
-        all_ran = compare_samples(&pair, &paths, &found);
+        all_ran = add_samples(&pair, &files, &found);
         ok = found.sample_count == 0 || finish(&pair, runs, &found);
     }
     comparison_free(&found);
     pair_close(&pair);
-    list_free(&paths);
+    photos_free(&files);
     return ok && !all_ran ? EXIT_BAD_INPUT : exit_status(ok);
 }
 

@@ -13,8 +13,8 @@ enum {
 /* ---- samples.c: what both models are given ---- */
 
 typedef struct sample {
-    const char *path; /* of a photo or a tensor; null for the inputs that the flags give */
-    char *photo;      /* the contents of a photo's file, or null */
+    char *path;  /* of a photo, a frame or a tensor; null for the inputs that the flags give */
+    char *photo; /* the contents of a photo's file, or null */
     size_t photo_size;
 } sample;
 
@@ -33,10 +33,10 @@ typedef struct model_pair {
     input *open_input; /* the one that a tensor file is for: the first that --input leaves */
 } model_pair;
 
-/* The paths after the two models, with the photos and tensors in folders. */
-bool list_samples(const arguments *call, text_list *paths);
+/* The files after the two models, with the photos and tensors in folders. */
+bool list_samples(const arguments *call, photo_list *files);
 /* The pair is to be closed whether or not this succeeds. */
-bool pair_open(const arguments *call, const text_list *paths, model_pair *pair);
+bool pair_open(const arguments *call, const photo_list *files, model_pair *pair);
 void pair_close(model_pair *pair);
 /* Reads the file, unless the sample holds it already. The caller frees `photo`. */
 bool sample_read(model_pair *pair, sample *read);
@@ -108,7 +108,7 @@ bool compare_tensors(model_pair *pair, const sample *read, tensor_gaps *gaps);
 /* ---- results.c ---- */
 
 typedef struct sample_gap {
-    const char *path;
+    char *path;
     double error; /* that of its worst output */
     char *change; /* in its answer, or null */
 } sample_gap;
@@ -120,6 +120,7 @@ typedef struct comparison {
     sample_gap *samples;
     size_t sample_count;
     sample worst; /* which the timing and the tensors are for */
+    double worst_error;
     double seconds[SIDES];
     size_t runs;
     tensor_gaps tensors;

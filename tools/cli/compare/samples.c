@@ -9,24 +9,31 @@ static bool is_tensor_file(const char *path) {
     return ending && (strcmp(ending, ".npy") == 0 || strcmp(ending, ".pb") == 0);
 }
 
-static bool list_below(char *folder, text_list *paths) {
-    const size_t before = paths->count;
+static void add_file(photo_list *files, const char *path) {
+    char *copy = format_text("%s", path);
+    photos_add(files, copy);
+    free(copy);
+    files->items[files->count - 1].is_stream &= !is_tensor_file(path);
+}
+
+static bool list_below(char *folder, photo_list *files) {
+    const size_t before = files->count;
     bool ok = true;
     tree_walk walk = walk_start(folder);
     for (walk_entry entry; walk_next(&walk, &entry);) {
         if (entry.error)
             ok = FAIL("cannot read %s: %s", entry.path, strerror(entry.error));
         else if (!entry.is_folder && (is_tensor_file(entry.path) || starts_as_image(entry.path)))
-            list_add(paths, format_text("%s", entry.path));
+            add_file(files, entry.path);
     }
-    return ok && (paths->count > before || FAIL("%s has no images and no tensors", folder));
+    return ok && (files->count > before || FAIL("%s has no images and no tensors", folder));
 }
 
-bool list_samples(const arguments *call, text_list *paths) {
+bool list_samples(const arguments *call, photo_list *files) {
     for (size_t i = SIDES; i < call->operand_count; i++) {
         if (!is_folder(call->operands[i]))
-            list_add(paths, format_text("%s", call->operands[i]));
-        else if (!list_below(call->operands[i], paths))
+            add_file(files, call->operands[i]);
+        else if (!list_below(call->operands[i], files))
             return false;
     }
     return true;
@@ -101,7 +108,7 @@ static bool generate_inputs(model_pair *pair) {
     return true;
 }
 
-bool pair_open(const arguments *call, const text_list *paths, model_pair *pair) {
+bool pair_open(const arguments *call, const photo_list *files, model_pair *pair) {
     *pair = (model_pair){.call = call};
     for (int which = 0; which < SIDES; which++)
         if (!model_open(call->operands[which], call, &pair->sides[which].opened))
@@ -114,12 +121,12 @@ bool pair_open(const arguments *call, const text_list *paths, model_pair *pair) 
         if (!pair->inputs.items[i].path)
             pair->open_input = &pair->inputs.items[i];
 
-    if (paths->count == 0)
+    if (files->count == 0)
         return generate_inputs(pair);
     if (!pair->open_input)
-        return FAIL("--input gives every input, so none is left for %s", paths->items[0]);
-    for (size_t i = 0; i < paths->count; i++)
-        if (!is_tensor_file(paths->items[i]))
+        return FAIL("--input gives every input, so none is left for %s", files->items[0].path);
+    for (size_t i = 0; i < files->count; i++)
+        if (!is_tensor_file(files->items[i].path))
             return make_recipes(pair);
     return true;
 }
@@ -141,8 +148,7 @@ bool sample_read(model_pair *pair, sample *read) {
         return true;
     if (is_tensor_file(read->path))
         return input_read(pair->open_input, read->path);
-    if (!read->photo &&
-        !photo_read(&(photo){.path = (char *)read->path}, &read->photo, &read->photo_size))
+    if (!read->photo && !photo_read(&(photo){.path = read->path}, &read->photo, &read->photo_size))
         return false;
     for (side *each = pair->sides; each < pair->sides + SIDES && each->recipe; each++) {
         minfer_frame_free(each->frame);
