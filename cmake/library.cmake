@@ -3,7 +3,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c ops/*.c graph/*.c)
 list(FILTER sources EXCLUDE REGEX "/core/os/[^/]*$")
 list(TRANSFORM os_sources PREPEND core/os/)
 file(GLOB backend_sources CONFIGURE_DEPENDS
-  backends/*.c backends/api/*.c backends/gemm/*.c backends/cpu_generic/*.c)
+  backends/*.c backends/api/*.c backends/device/*.c backends/gemm/*.c backends/cpu_generic/*.c)
 add_library(minfer_objects OBJECT ${sources} ${os_sources} ${backend_sources})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")

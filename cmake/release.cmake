@@ -2,7 +2,8 @@
 
 # These work as a model is opened, or keep the books between runs, so their size counts for more
 # than their speed.
-file(GLOB_RECURSE opening CONFIGURE_DEPENDS graph/onnx/*.c graph/passes/*.c graph/state/*.c)
+file(GLOB_RECURSE opening CONFIGURE_DEPENDS graph/onnx/*.c graph/passes/*.c graph/state/*.c
+  graph/device/*.c)
 list(APPEND opening ${generated}/onnx.pb-c.c core/options.c graph/graph.c graph/model.c
   graph/module.c graph/profile.c graph/revise.c ops/attributes.c ops/attention/fused.c
   ops/ml/tree_attributes.c ops/text/regex_compile.c)

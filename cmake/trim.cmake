@@ -63,6 +63,10 @@ if(NOT wanted MATCHES "attention|nbits|tensorscatter" AND
     NOT (softmax IN_LIST wanted AND matmul IN_LIST wanted))
   target_compile_definitions(minfer_objects PRIVATE MF_HAS_DECODING=0)
 endif()
+# The table of a device's operators would keep all of them.
+if(NOT MINFER_OPENCL)
+  target_compile_definitions(minfer_objects PRIVATE MF_HAS_DEVICES=0)
+endif()
 # The pass that finds norms and softmaxes starts from a reduction or an InstanceNormalization.
 set(norms "reduce|einsum|[^h]norm")
 if(NOT wanted MATCHES ${norms})

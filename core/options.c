@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const option_names[] = {"threads",  "profile", "isa",  "precision",
-                                           "optimize", "memory",  "keep", "override"};
+static const char *const option_names[] = {"threads", "profile", "isa",  "precision", "optimize",
+                                           "memory",  "device",  "keep", "override"};
 static const char *const isa_names[] = {"generic",    "avx2", "avxvnni", "avx512", "avx512vnni",
                                         "avx512bf16", "amx",  "neon",    "fp16",   "dotprod",
                                         "i8mm",       "bf16", "auto"};
@@ -61,6 +61,18 @@ static minfer_status parse_bytes(const char *value, size_t *bytes) {
     return MINFER_OK;
 }
 
+static minfer_status parse_device(const char *value, mf_settings *settings) {
+    static const char prefix[] = "opencl:";
+    const char *index = strncmp(value, prefix, strlen(prefix)) == 0 ? value + strlen(prefix) : "";
+    const size_t digits = strspn(index, "0123456789");
+    settings->opencl = strcmp(value, "opencl") == 0 || (digits > 0 && digits < 5 && !index[digits]);
+    settings->device_index = (size_t)strtol(index, NULL, 10);
+    if (!settings->opencl && strcmp(value, "cpu") != 0)
+        return MF_MISUSE("device must be cpu, opencl, or opencl:N with a number, not '%.80s'",
+                         value);
+    return MINFER_OK;
+}
+
 static minfer_status parse_passes(const char *value, unsigned *skipped) {
     size_t index;
     if (value[0] != '-') {
@@ -105,6 +117,7 @@ minfer_status minfer_options_set(minfer_options *options, const char *key, const
     case MF_OPTION_THREADS: MF_TRY(parse_threads(value, &settings.threads)); break;
     case MF_OPTION_OPTIMIZE: MF_TRY(parse_passes(value, &settings.skipped_passes)); break;
     case MF_OPTION_MEMORY: MF_TRY(parse_bytes(value, &settings.memory)); break;
+    case MF_OPTION_DEVICE: MF_TRY(parse_device(value, &settings)); break;
     case MF_OPTION_PROFILE:
         MF_TRY(choose(CHOICES("profile value", switch_names), value, length, &index));
         settings.profile = index % 2 == 1;

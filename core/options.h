@@ -54,7 +54,8 @@ typedef enum mf_precision {
     X(DEPTH_FIRST, "depth_first", "fuse")                                                          \
     X(PACK, "pack", "pack")                                                                        \
     X(PAIRED, "paired", "pack")                                                                    \
-    X(WINOGRAD, "winograd", "pack")
+    X(WINOGRAD, "winograd", "pack")                                                                \
+    X(SMALL_REGIONS, "small_regions", "small_regions")
 
 #define MF_PASS_ID(id, name, group) MF_PASS_##id,
 typedef enum mf_pass {
@@ -68,6 +69,7 @@ typedef enum mf_option {
     MF_OPTION_PRECISION,
     MF_OPTION_OPTIMIZE,
     MF_OPTION_MEMORY,
+    MF_OPTION_DEVICE,
     MF_OPTION_KEEP,
     MF_OPTION_OVERRIDE,
     MF_OPTION_COUNT,
@@ -83,6 +85,8 @@ typedef struct mf_settings {
     bool exact; /* precision=exact: f32, with no short cut that changes more than a sum's order */
     unsigned skipped_passes; /* a bit for each mf_pass */
     size_t memory;           /* the limit in bytes; 0 for the default */
+    bool opencl;             /* the model is to run on the OpenCL device of this index: */
+    size_t device_index;
 } mf_settings;
 
 /* The values of an option that may be repeated, one after another with their terminators. */

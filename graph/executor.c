@@ -56,7 +56,10 @@ static minfer_status point_at_slot(mf_frame *frame, mf_planned_tensor *planned) 
 static minfer_status point_at_memory(mf_frame *frame, mf_plan *plan) {
     char *arena;
     MF_TRY(reserve_arena(frame->executor, plan->arena, &arena));
-    for (mf_planned_step *entry = plan->steps; entry; entry = entry->next)
+    const bool on_device = mf_is_device_plan(plan);
+    if (on_device)
+        MF_TRY(mf_reserve_device_arena(plan->device));
+    for (mf_planned_step *entry = plan->steps; entry && !on_device; entry = entry->next)
         entry->step.shared = arena + entry->scratch.offset;
     for (mf_planned_tensor *planned = plan->incoming; planned; planned = planned->next)
         planned->tensor.data = planned->slot->tensor.data;
@@ -66,7 +69,7 @@ static minfer_status point_at_memory(mf_frame *frame, mf_plan *plan) {
         else if (planned->storage == MF_IN_SLOT)
             MF_TRY(point_at_slot(frame, planned));
     }
-    if (frame->executor->separate_allocations)
+    if (frame->executor->separate_allocations && !on_device)
         MF_TRY(mf_allocate_separately(plan));
     for (mf_planned_tensor *planned = plan->tensors; planned; planned = planned->next) {
         const mf_planned_tensor *root = planned->parent ? planned->parent : planned;
@@ -91,15 +94,17 @@ static minfer_status run_segment(mf_frame *frame, mf_cursor *at) {
     if (!cached) {
         mf_profile *profile = executor->preparing ? NULL : executor->profile;
         const double before = profile ? mf_seconds() : 0;
+        /* A device's program is compiled for one set of shapes. */
+        const bool revises = executor->revise && !mf_is_device(executor->device.device);
         const mf_planner planner = {executor->kernels,
                                     executor->threads,
                                     frame->slots,
                                     &executor->scratch,
                                     executor->separate_allocations,
-                                    .revisable = executor->revise != NULL,
-                                    .timed = profile != NULL};
-        if (!executor->revise || !*cache || executor->preparing ||
-            !executor->revise(&planner, *cache))
+                                    .revisable = revises,
+                                    .timed = profile != NULL,
+                                    .device = &executor->device};
+        if (!revises || !*cache || executor->preparing || !executor->revise(&planner, *cache))
             MF_TRY(mf_add_plan(cache, &planner, start));
         if (profile)
             profile->planning += mf_seconds() - before;
@@ -109,7 +114,12 @@ static minfer_status run_segment(mf_frame *frame, mf_cursor *at) {
     *at = plan->end;
     if (executor->preparing)
         return mf_rehearse(frame, start, plan, !cached);
-    MF_TRY(mf_replay(plan, executor->team, &executor->cancelled, executor->profile != NULL));
+    if (mf_is_device_plan(plan)) {
+        MF_TRY(mf_run_on_device(plan));
+        MF_TRY(mf_check_cancelled(&executor->cancelled));
+    } else {
+        MF_TRY(mf_replay(plan, executor->team, &executor->cancelled, executor->profile != NULL));
+    }
     return executor->profile ? mf_profile_add(executor->profile, plan) : MINFER_OK;
 }
 

@@ -2,17 +2,19 @@
 #ifndef MF_GRAPH_EXECUTOR_H
 #define MF_GRAPH_EXECUTOR_H
 
+#include "graph/device/device.h"
 #include "graph/profile.h"
 #include "graph/replay.h"
 #include "graph/sequence_store.h"
 #include "ops/driver.h"
 
-/* What the graphs of one session share. It starts zeroed, but for the first four fields. */
+/* What the graphs of one session share. It starts zeroed, but for the first five fields. */
 typedef struct mf_executor {
     const mf_kernels *kernels;
     size_t threads;
     mf_profile *profile;       /* or null */
     bool separate_allocations; /* see mf_wants_separate_allocations */
+    mf_device_session device;
 
     mf_reviser *revise; /* set in a session that has state */
     mf_pool pool;       /* holds the frames, and the list of states */

@@ -17,9 +17,10 @@ struct mf_value {
     /* The type, the shape (symbolic until weights are packed), and a constant's data. That data may
      * lie unaligned in a mapped file until mf_copy_out_of_mapping. */
     mf_tensor tensor;
-    struct mf_storage *storage; /* set for constants and for nothing else */
-    mf_node *producer;          /* null for constants and graph inputs */
-    size_t readers;             /* node inputs and graph outputs */
+    struct mf_storage *storage;        /* set for constants and for nothing else */
+    mf_node *producer;                 /* null for constants and graph inputs */
+    size_t readers;                    /* node inputs and graph outputs */
+    struct mf_device_buffer *uploaded; /* a constant's copy on the model's device, or null */
 
     /* For a short list of sizes that is no constant, its elements as numbers and symbols; or null.
      */
@@ -51,6 +52,8 @@ struct mf_node {
     /* For the profile: the shape that its packed weights had, or null, and their size now. */
     const char *packed_shape;
     size_t packed_bytes;
+    bool on_device;         /* unless the planner finds that its shapes do not suit the device */
+    const char *why_on_cpu; /* in a model that has a device; for the profile */
     mf_graph *graph;
     mf_node *previous, *next;
 };
@@ -107,6 +110,11 @@ size_t mf_explicit_inputs(const mf_node *node);
 /* Whether that input's value decides the shapes of the outputs. */
 static inline bool mf_is_shape_input(const mf_node *node, size_t index) {
     return index < 32 && (node->operation.shape_inputs & MF_INPUT(index));
+}
+
+/* Whether the value, which may be null, is a weight that has left the host. It has only a shape. */
+static inline bool mf_lives_on_device(const mf_value *value) {
+    return value && value->uploaded && !value->tensor.data;
 }
 
 /* How many of the first inputs change their layout with the node. */

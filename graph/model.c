@@ -17,6 +17,7 @@ static minfer_status new_model(const minfer_options *options, minfer_model **mod
     const size_t memory = (*model)->settings.memory;
     (*model)->budget.limit = memory ? memory : mf_default_memory();
     mf_budget_enter(&(*model)->budget);
+    MF_TRY(mf_open_device(&(*model)->settings, &(*model)->device.device));
     return mf_select_kernels((*model)->settings.isa, &(*model)->kernels);
 }
 
@@ -26,7 +27,8 @@ static minfer_status compile_with(mf_team *team, void *context) {
                                      .kernels = &model->kernels,
                                      .settings = model->settings,
                                      .team = team,
-                                     .weights = &model->weights});
+                                     .weights = &model->weights,
+                                     .device = &model->device});
 }
 
 /* The graph knows an output's type better than the file does, and often its shape. */
@@ -87,6 +89,8 @@ minfer_status minfer_open_memory(const void *bytes, size_t size, const minfer_op
 void minfer_close(minfer_model *model) {
     if (!model || atomic_fetch_sub(&model->holders, 1) > 1)
         return;
+    if (mf_is_device(&model->device.device))
+        mf_free_buffers(&model->device.device, model->device.weights);
     mf_release_custom_ops(&model->module);
     mf_module_release(&model->module);
     mf_pool_release(&model->weights);
@@ -191,10 +195,18 @@ const char *minfer_precision(const minfer_model *model) {
     if (model->settings.exact)
         return "exact";
     const mf_precision permitted = model->settings.precision;
-    const bool rounds = mf_ukernel_is_16_bit(mf_precision_ukernel(&model->kernels, permitted));
+    const bool rounds = model->device.device.halves ||
+                        mf_ukernel_is_16_bit(mf_precision_ukernel(&model->kernels, permitted));
     return mf_precision_name(rounds ? permitted : MF_PRECISION_F32);
 }
 
+const char *minfer_device(const minfer_model *model) {
+    if (!model)
+        return NULL;
+    return mf_is_device(&model->device.device) ? model->device.device.name : "cpu";
+}
+
 size_t minfer_weight_bytes(const minfer_model *model) {
-    return model ? model->weights.total + model->module.owned_bytes : 0;
+    return model ? model->weights.total + model->module.owned_bytes + model->device.weight_bytes
+                 : 0;
 }

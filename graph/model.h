@@ -3,6 +3,7 @@
 #define MF_GRAPH_MODEL_H
 
 #include "core/names.h"
+#include "graph/device/device.h"
 #include "graph/module.h"
 
 #include <stdatomic.h>
@@ -13,6 +14,7 @@ struct minfer_model {
     mf_module module;
     mf_pool weights;
     mf_kernels kernels;
+    mf_model_device device;
     mf_settings settings;
     mf_names inputs, outputs; /* to their descriptions in the module */
 };

@@ -88,7 +88,7 @@ void mf_share_constant(mf_value *value, const mf_value *source, size_t offset) {
 }
 
 minfer_status mf_copy_out_of_mapping(mf_module *module, mf_value *value) {
-    if (!value->storage || value->storage->block)
+    if (!value->storage || value->storage->block || mf_lives_on_device(value))
         return MINFER_OK;
     const char *from = value->tensor.data;
     const size_t bytes = mf_bytes(&value->tensor);

@@ -107,9 +107,8 @@ static void keep_in_slot(mf_planned_tensor *planned, mf_slot *slots) {
     }
 }
 
-minfer_status mf_assign_storage(const mf_planner *planner, mf_plan *plan) {
-    size_t count = 0;
-    for (mf_planned_tensor *planned = plan->tensors; planned; planned = planned->next, count++) {
+void mf_assign_storage(const mf_planner *planner, mf_plan *plan) {
+    for (mf_planned_tensor *planned = plan->tensors; planned; planned = planned->next) {
         size_t offset;
         if (planned->parent) {
             planned->parent = mf_root_of(planned, &offset);
@@ -117,7 +116,19 @@ minfer_status mf_assign_storage(const mf_planner *planner, mf_plan *plan) {
         }
         if (planned->value->last_read >= plan->end.position)
             keep_in_slot(planned, planner->slots);
+        planned->range.bytes = mf_bytes(&planned->tensor);
     }
+}
+
+bool mf_has_arena_block(mf_planned_tensor *planned) {
+    return planned->storage == MF_IN_ARENA && planned->range.bytes > 0;
+}
+
+minfer_status mf_lay_out_plan(const mf_planner *planner, mf_plan *plan,
+                              bool (*has_block)(mf_planned_tensor *planned), mf_arena_size *size) {
+    size_t count = 0;
+    MF_EACH_TENSOR (planned, plan)
+        count++;
     for (const mf_planned_step *entry = plan->steps; entry; entry = entry->next)
         count++;
 
@@ -125,19 +136,17 @@ minfer_status mf_assign_storage(const mf_planner *planner, mf_plan *plan) {
     mf_live_range **ranges = MF_POOL_NEW(planner->scratch, mf_live_range *, count);
     MF_ALLOCATED(ranges);
     count = 0;
-    for (mf_planned_tensor *planned = plan->tensors; planned; planned = planned->next) {
-        planned->range.bytes = mf_bytes(&planned->tensor);
-        if (planned->storage == MF_IN_ARENA && planned->range.bytes > 0)
+    MF_EACH_TENSOR (planned, plan)
+        if (has_block(planned))
             ranges[count++] = &planned->range;
-    }
     for (mf_planned_step *entry = plan->steps; entry; entry = entry->next)
         if (entry->scratch.bytes > 0)
             ranges[count++] = &entry->scratch;
     for (size_t i = 0; planner->revisable && i < count; i++)
         ranges[i]->bytes += mf_min(ranges[i]->bytes / 2 + MF_SMALL_BYTES, MF_MOST_HEADROOM);
-    MF_TRY(mf_lay_out(ranges, count, planner->scratch, &plan->arena));
+    MF_TRY(mf_lay_out(ranges, count, planner->scratch, size));
 #ifndef NDEBUG
-    MF_REQUIRE(count > 4096 || mf_layout_is_sound(ranges, count, plan->arena.bytes),
+    MF_REQUIRE(count > 4096 || mf_layout_is_sound(ranges, count, size->bytes),
                "the planner let two tensors overlap");
 #endif
     return MINFER_OK;

@@ -1,12 +1,14 @@
 /* A plan: the steps of one segment of a graph, for one set of shapes, and where its tensors lie.
  *
  * A segment runs up to a node with a drive hook, such as If or Loop, or to a node whose shape
- * depends on data that the segment itself computes. A static model is one segment. Values pass
+ * depends on data that the segment itself computes. In a model with a device, it also ends where
+ * the steps change between that and the CPU. A static model is one segment. Values pass
  * between segments through slots; nothing in the arena outlives its segment, so all segments and
  * subgraphs share one arena. */
 #ifndef MF_GRAPH_PLAN_H
 #define MF_GRAPH_PLAN_H
 
+#include "backends/device/commands.h"
 #include "graph/arena.h"
 #include "graph/step.h"
 
@@ -43,6 +45,7 @@ typedef enum mf_storage_class {
     MF_IN_PLAN,   /* it is constant, or was computed while planning */
     MF_INCOMING,  /* it comes from before the segment, and is wherever its slot says */
     MF_IN_ARENA,  /* it is born and dies inside the segment */
+    MF_ON_DEVICE, /* the same in a device's segment, so the host never has it */
     MF_IN_SLOT,   /* in a slot's buffer, since it outlives the segment */
     MF_IN_PARENT, /* inside another: it is a view, an in-place result or a part of a Concat */
 } mf_storage_class;
@@ -60,6 +63,8 @@ typedef struct mf_planned_tensor {
     bool joined;                    /* a Concat's parts have been put inside it */
     bool changed;                   /* in the revision that is in progress */
     mf_buffer own;                  /* see mf_allocate_separately */
+    bool uploaded;                  /* it lies on the host, and a device's step reads it */
+    mf_device_address on_device;    /* unless it lies inside another there */
     struct mf_planned_tensor *next;
 } mf_planned_tensor;
 
@@ -79,6 +84,7 @@ typedef struct mf_planned_step {
     double started, ended; /* in a profiled run */
     double planning;       /* its seconds, until a profile has counted them */
     mf_buffer own;         /* see mf_allocate_separately */
+    const mf_command *first_command, *last_command; /* on a device; null if it has none */
     struct mf_planned_step *next;
     mf_role role;                      /* those that do not run are only in this other list: */
     struct mf_planned_step *next_node; /* of all nodes, in a plan that can be revised */
@@ -91,8 +97,9 @@ typedef struct mf_plan {
     mf_planned_step *steps, *nodes;
     size_t first_bytes; /* that the pool held before any revision */
     mf_arena_size arena;
-    bool cacheable; /* it is whole, and depends on no more data than it remembers */
-    bool used;      /* since the session was last trimmed */
+    struct mf_device_plan *device; /* null if its steps run on the CPU */
+    bool cacheable;                /* it is whole, and depends on no more data than it remembers */
+    bool used;                     /* since the session was last trimmed */
     struct mf_plan *next;
 } mf_plan;
 
@@ -104,7 +111,18 @@ typedef struct mf_planner {
     bool separate_allocations; /* only views share memory */
     bool revisable;            /* the plan is to leave room for shapes that grow */
     bool timed;
+    struct mf_device_session *device;
 } mf_planner;
+
+/* Goes through the incoming tensors, and then through the others. */
+static inline mf_planned_tensor *mf_next_tensor(const mf_plan *plan,
+                                                const mf_planned_tensor *last) {
+    mf_planned_tensor *next = last ? last->next : plan->incoming;
+    return next || (last && last->storage != MF_INCOMING) ? next : plan->tensors;
+}
+
+#define MF_EACH_TENSOR(planned, plan)                                                              \
+    for (mf_planned_tensor *planned = NULL; (planned = mf_next_tensor(plan, planned));)
 
 /* Whether a step that was planned for one tensor would do for the other. */
 static inline bool mf_same_form(const mf_tensor *a, const mf_tensor *b) {
@@ -149,8 +167,13 @@ bool mf_is_in_place(const mf_step *step, size_t index);
 /* Lets a step write over an input, or has its inputs written straight into its output, where that
  * is safe. Gives true if the step has nothing left to do. */
 bool mf_share_memory(mf_planned_step *entry, const mf_slot *slots, size_t position);
-/* Once the end is known, gives every tensor its storage class and lays the arena out. */
-minfer_status mf_assign_storage(const mf_planner *planner, mf_plan *plan);
+/* Once the end is known, gives every tensor its storage class. */
+void mf_assign_storage(const mf_planner *planner, mf_plan *plan);
+/* Lays out the steps' scratch and the tensors that `has_block` picks. */
+minfer_status mf_lay_out_plan(const mf_planner *planner, mf_plan *plan,
+                              bool (*has_block)(mf_planned_tensor *planned), mf_arena_size *size);
+/* That function for the CPU's arena. */
+bool mf_has_arena_block(mf_planned_tensor *planned);
 
 /* ---- separate_allocations.c: a mode of sanitized builds, with no arena ---- */
 

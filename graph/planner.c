@@ -3,14 +3,24 @@
 #include "graph/plan.h"
 
 #include "core/os.h"
+#include "graph/device/device.h"
 
 #include <string.h>
+
+enum {
+    /* Between a device's steps, what follows from shapes alone is evaluated up to this size, since
+     * a step on the CPU would cut the region in two. It covers masks and tables of positions. */
+    MOST_EVALUATED_BYTES = 4 << 20
+};
 
 typedef struct planning {
     const mf_planner *planner;
     mf_plan *plan;
     mf_planned_step **tail, **last_node;
     bool uncacheable; /* the plan has read data, or a list of items, too large to remember */
+    bool has_steps;
+    bool on_device;    /* the first step is, so all the others must be too */
+    bool changes_side; /* the node in hand is a step of the other side, and ends the segment */
 } planning;
 
 static mf_planned_tensor *new_planned_tensor(planning *at, const mf_value *value,
@@ -95,12 +105,15 @@ static bool should_evaluate(const planning *at, const mf_node *node, const mf_st
     const unsigned flags = node->operation.op->flags;
     if (flags & (MF_OP_SHAPES_ONLY | MF_OP_RANDOM))
         return flags & MF_OP_SHAPES_ONLY;
+    if (node->on_device) /* its weights may have left the host */
+        return false;
+    const size_t most = at->on_device ? MOST_EVALUATED_BYTES : MF_SMALL_BYTES;
     knowledge allowed = FIXED;
     for (size_t i = 0; i < node->in_count; i++)
         if (step->in[i] && step->in[i]->writable)
             return false;
     for (size_t i = 0; i < node->out_count; i++) {
-        if (node->out[i] && mf_bytes(step->out[i]) > MF_SMALL_BYTES)
+        if (node->out[i] && mf_bytes(step->out[i]) > most)
             return false;
         if (node->out[i] && node->out[i]->decides_shape)
             allowed = SMALL_INCOMING;
@@ -202,6 +215,26 @@ static void update_in_place(const planning *at, const mf_node *node, const mf_st
     }
 }
 
+/* Puts a step on the device or on the CPU. False if the steps before it are on the other side. */
+static bool choose_side(planning *at, mf_cursor here, mf_step *step) {
+    const mf_node *node = here.node;
+    const bool on_device = MF_HAS_DEVICES && node->on_device && mf_plan_for_device(node, step);
+    if (at->has_steps && on_device != at->on_device)
+        return false;
+    at->has_steps = true;
+    at->on_device = on_device;
+    for (size_t i = 0; on_device && i < node->in_count; i++)
+        mf_note_device_read(node, i, planned_of(at, node->in[i]), here.position);
+    return true;
+}
+
+/* Takes back the outputs of the node in hand, which the next segment plans again. */
+static void forget_outputs(const planning *at, const mf_node *node) {
+    mf_planned_tensor **list = &at->plan->tensors;
+    for (; *list && (*list)->value->producer == node; *list = (*list)->next)
+        at->planner->slots[(*list)->value->id].planned = NULL;
+}
+
 static minfer_status plan_node(planning *at, mf_cursor here, mf_step *step) {
     MF_TRY(connect(at, here, step));
     MF_TRY(mf_step_infer(step));
@@ -212,6 +245,9 @@ static minfer_status plan_node(planning *at, mf_cursor here, mf_step *step) {
                          : now                   ? MF_WAS_EVALUATED
                          : mf_step_is_idle(step) ? MF_IS_IDLE
                                                  : MF_RUNS;
+    at->changes_side = role == MF_RUNS && !choose_side(at, here, step);
+    if (at->changes_side)
+        return MINFER_OK;
     if (role == MF_IS_VIEW)
         make_view(at, here.node, step);
     if (role == MF_WAS_EVALUATED)
@@ -230,6 +266,10 @@ static minfer_status plan_nodes(planning *at, mf_cursor start) {
         mf_planned_step *const *entry = at->tail; /* which is set if the node becomes a step */
         const double before = at->planner->timed ? mf_seconds() : 0;
         MF_TRY(mf_at_step(here.node, &step, plan_node(at, here, &step)));
+        if (at->changes_side) {
+            forget_outputs(at, here.node);
+            break;
+        }
         if (at->planner->timed && *entry)
             (*entry)->planning = mf_seconds() - before;
     }
@@ -249,6 +289,8 @@ static void clear_slots(mf_slot *slots, const mf_planned_tensor *planned) {
 
 void mf_clear_plan(mf_plan *plan) {
     mf_release_separate_allocations(plan);
+    if (mf_is_device_plan(plan))
+        mf_release_device_plan(plan->device);
     mf_pool_reset(&plan->pool);
     *plan = (mf_plan){.pool = plan->pool, .next = plan->next};
 }
@@ -262,7 +304,10 @@ minfer_status mf_make_plan(const mf_planner *planner, mf_cursor start, mf_plan *
     clear_slots(planner->slots, plan->tensors);
     MF_TRY(status);
     mf_add_barriers(plan);
-    MF_TRY(mf_assign_storage(planner, plan));
+    mf_assign_storage(planner, plan);
+    MF_TRY(MF_HAS_DEVICES && at.on_device
+               ? mf_compile_for_device(planner, plan)
+               : mf_lay_out_plan(planner, plan, mf_has_arena_block, &plan->arena));
     plan->first_bytes = plan->pool.total;
     plan->cacheable = !at.uncacheable && plan->end.position > start.position;
     return MINFER_OK;

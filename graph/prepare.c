@@ -40,7 +40,7 @@ minfer_status mf_rehearse(mf_frame *frame, mf_cursor start, const mf_plan *plan,
         if (next && next->node == node) {
             const mf_step *step = &next->step;
             known =
-                known && !is_whole_model && mf_step_bytes(step) <= TINY_BYTES &&
+                known && !is_whole_model && !plan->device && mf_step_bytes(step) <= TINY_BYTES &&
                 step->operation->op->run(step, MF_SOLO(mf_worker_scratch(step, 0))) == MINFER_OK;
             next = next->next;
         }

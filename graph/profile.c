@@ -2,6 +2,7 @@
 #include "graph/profile.h"
 
 #include "core/os.h"
+#include "graph/device/device.h"
 #include "ops/registry.h"
 
 enum {
@@ -12,7 +13,8 @@ enum {
 struct minfer_step {
     const char *name, *operator_name, *fused, *kernel, *shapes;
     double flops, bytes, start, seconds, planning;
-    bool is_integer;
+    bool is_integer, on_device;
+    const char *reason;
 };
 
 static const char *activation_name(const mf_activation *activation) {
@@ -46,8 +48,22 @@ static const char *with_shapes(mf_pool *pool, const char *text, mf_tensor *const
     return text;
 }
 
-static minfer_status describe(mf_profile *profile, const mf_planned_step *planned,
-                              minfer_step *entry) {
+static minfer_status append(mf_profile *profile, minfer_step entry) {
+    const size_t used = profile->count * sizeof entry;
+    if (!entry.fused || !entry.shapes)
+        return MF_NO_MEMORY();
+    MF_TRY(mf_buffer_reserve(&profile->steps, used + sizeof entry, used));
+    ((minfer_step *)profile->steps.data)[profile->count++] = entry;
+    return MINFER_OK;
+}
+
+static const char *reason_for(const mf_node *node, bool on_device) {
+    if (node->on_device && !on_device)
+        return "the device has no kernel for these shapes, or for session state";
+    return node->why_on_cpu ? node->why_on_cpu : "";
+}
+
+static minfer_status add_step(mf_profile *profile, const mf_planned_step *planned, bool on_device) {
     mf_pool *pool = &profile->texts;
     const mf_step *step = &planned->step;
     const mf_op *op = step->operation->op;
@@ -58,18 +74,45 @@ static minfer_status describe(mf_profile *profile, const mf_planned_step *planne
     const char *arrow = inputs ? mf_pool_print(pool, "%s%s%s -> ", inputs,
                                                packed ? ", weights " : "", packed ? packed : "")
                                : NULL;
-    *entry = (minfer_step){.name = planned->node->name,
-                           .operator_name = op->name,
-                           .fused = mf_pool_print(pool, "%s%s", residual, activation),
-                           .kernel = step->kernel ? step->kernel : "",
-                           .shapes = with_shapes(pool, arrow, step->out, step->out_count),
-                           .flops = step->flops,
-                           .bytes = mf_step_bytes(step) + (double)planned->node->packed_bytes,
-                           .start = planned->started - profile->start,
-                           .seconds = planned->ended - planned->started,
-                           .planning = planned->planning,
-                           .is_integer = op == &mf_op_integer_conv || op == &mf_op_integer_matmul};
-    return entry->fused && entry->shapes ? MINFER_OK : MF_NO_MEMORY();
+    return append(
+        profile,
+        (minfer_step){.name = planned->node->name,
+                      .operator_name = op->name,
+                      .fused = mf_pool_print(pool, "%s%s", residual, activation),
+                      .kernel = step->kernel ? step->kernel : "",
+                      .shapes = with_shapes(pool, arrow, step->out, step->out_count),
+                      .flops = step->flops,
+                      .bytes = mf_step_bytes(step) + (double)planned->node->packed_bytes,
+                      .start = planned->started - profile->start,
+                      .seconds = planned->ended - planned->started,
+                      .planning = planned->planning,
+                      .is_integer = op == &mf_op_integer_conv || op == &mf_op_integer_matmul,
+                      .on_device = on_device,
+                      .reason = reason_for(planned->node, on_device)});
+}
+
+/* The uploads or the downloads of a plan, if it is a device's. */
+static minfer_status add_transfers(mf_profile *profile, const mf_plan *plan, mf_command_kind kind) {
+    const mf_command *command = mf_is_device_plan(plan) ? plan->device->commands : NULL;
+    for (; command; command = command->next) {
+        if (command->kind != kind)
+            continue;
+        const mf_planned_tensor *moved = (const mf_planned_tensor *)command->host;
+        const char *shape = mf_pool_print(&profile->texts, "%s", mf_shape_text(command->host).text);
+        MF_TRY(
+            append(profile,
+                   (minfer_step){.name = moved->value->name,
+                                 .operator_name = kind == MF_COMMAND_UPLOAD ? "Upload" : "Download",
+                                 .fused = "",
+                                 .kernel = command->kernel,
+                                 .shapes = shape,
+                                 .bytes = (double)mf_bytes(command->host),
+                                 .start = plan->device->origin + command->started - profile->start,
+                                 .seconds = command->ended - command->started,
+                                 .on_device = true,
+                                 .reason = ""}));
+    }
+    return MINFER_OK;
 }
 
 void mf_profile_begin(mf_profile *profile) {
@@ -80,13 +123,12 @@ void mf_profile_begin(mf_profile *profile) {
 
 minfer_status mf_profile_add(mf_profile *profile, mf_plan *plan) {
     const double before = mf_seconds();
+    MF_TRY(add_transfers(profile, plan, MF_COMMAND_UPLOAD));
     for (mf_planned_step *planned = plan->steps; planned; planned = planned->next) {
-        const size_t used = profile->count * sizeof(minfer_step);
-        MF_TRY(mf_buffer_reserve(&profile->steps, used + sizeof(minfer_step), used));
-        MF_TRY(describe(profile, planned, (minfer_step *)profile->steps.data + profile->count));
-        profile->count++;
+        MF_TRY(add_step(profile, planned, mf_is_device_plan(plan)));
         planned->planning = 0;
     }
+    MF_TRY(add_transfers(profile, plan, MF_COMMAND_DOWNLOAD));
     profile->start += mf_seconds() - before; /* writing the profile is not part of the run */
     return MINFER_OK;
 }
@@ -122,6 +164,14 @@ const char *minfer_step_kernel(const minfer_step *step) {
 
 const char *minfer_step_shapes(const minfer_step *step) {
     return step ? step->shapes : NULL;
+}
+
+const char *minfer_step_device(const minfer_step *step) {
+    return !step ? NULL : step->on_device ? "opencl" : "cpu";
+}
+
+const char *minfer_step_reason(const minfer_step *step) {
+    return step ? step->reason : NULL;
 }
 
 double minfer_step_flops(const minfer_step *step) {

@@ -21,9 +21,11 @@ static minfer_status choose_settings(const minfer_model *model, const minfer_opt
         (given[MF_OPTION_PRECISION] &&
          (wanted->precision != settings->precision || wanted->exact != settings->exact)) ||
         (given[MF_OPTION_OPTIMIZE] && wanted->skipped_passes != settings->skipped_passes) ||
-        (given[MF_OPTION_MEMORY] && wanted->memory != settings->memory))
+        (given[MF_OPTION_MEMORY] && wanted->memory != settings->memory) ||
+        (given[MF_OPTION_DEVICE] &&
+         (wanted->opencl != settings->opencl || wanted->device_index != settings->device_index)))
         return MF_MISUSE(
-            "isa, precision, optimize and memory take effect when the model is opened, "
+            "isa, precision, optimize, memory and device take effect when the model is opened, "
             "and a session cannot change them");
     if (given[MF_OPTION_THREADS])
         settings->threads = wanted->threads;
@@ -42,6 +44,7 @@ static minfer_status set_up(minfer_session *session, const mf_settings *settings
     session->pool = settings->pool;
     executor->profile = settings->profile ? &session->profile : NULL;
     executor->separate_allocations = mf_wants_separate_allocations();
+    executor->device = (mf_device_session){&session->model->device.device, settings->profile};
     session->inputs = MF_POOL_NEW(&executor->pool, mf_bound_input, graph->in_count);
     session->outputs = MF_POOL_NEW(&executor->pool, mf_output, graph->out_count);
     if (!session->inputs || !session->outputs)
@@ -87,6 +90,8 @@ void minfer_session_free(minfer_session *session) {
         session->state_hooks->release(session);
     session->has_results = false;
     mf_release_memory(session);
+    if (mf_is_device(session->executor.device.device))
+        mf_release_device_session(&session->executor.device);
     mf_pool_release(&session->executor.pool);
     minfer_close(session->model);
     mf_free(session);

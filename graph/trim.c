@@ -94,6 +94,8 @@ static void trim(minfer_session *session, depth how) {
     trim_stores(session, how);
     mf_stop_recycling(session);
     trim_to(&executor->own_arena, 0, how);
+    if (how != UNUSED_PAGES && mf_is_device(executor->device.device))
+        mf_trim_device_session(&executor->device);
     trim_pool(&executor->scratch, how);
     trim_pool(&executor->texts, how);
     if (how == ALLOCATIONS) {

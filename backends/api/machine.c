@@ -2,6 +2,7 @@
 #include "minfer_kernels.h"
 
 #include "backends/api/context.h"
+#include "backends/device/device.h"
 #include "core/os.h"
 
 #include <string.h>
@@ -63,10 +64,20 @@ static const mf_ukernel *ukernel_for(const mf_gemm_kernels *kernels, minfer_dtyp
     }
 }
 
+static minfer_status open_device(const minfer_options *options, mf_device *device) {
+    const mf_settings settings = mf_settings_of(options);
+    return mf_open_device(&settings, device);
+}
+
 minfer_status minfer_measure_peak(minfer_dtype dtype, const minfer_options *options,
                                   double *per_second) {
     if (!per_second)
         return MF_MISUSE("minfer_measure_peak needs a place for the result");
+    mf_device device;
+    MF_TRY(open_device(options, &device));
+    if (mf_is_device(&device))
+        return mf_from_backend(device.backend,
+                               device.backend->measure_peak(device.handle, per_second));
     mf_kernel_context context;
     MF_TRY(mf_open_kernel_context(options, &context));
     const mf_ukernel *ukernel = ukernel_for(&context.kernels.gemm, dtype);
@@ -110,6 +121,11 @@ minfer_status minfer_measure_bandwidth(size_t bytes, const minfer_options *optio
                                        double *per_second) {
     if (!per_second || bytes == 0)
         return MF_MISUSE("minfer_measure_bandwidth needs a size and a place for the result");
+    mf_device device;
+    MF_TRY(open_device(options, &device));
+    if (mf_is_device(&device))
+        return mf_from_backend(device.backend,
+                               device.backend->measure_copy(device.handle, bytes, per_second));
     char *from = mf_alloc(bytes), *to = mf_alloc(bytes);
     /* Pages that were never written are all one page. */
     const minfer_status status =

@@ -115,6 +115,9 @@ MINFER_API minfer_options *minfer_options_new(void);
  *   optimize   "1" (the default), "0", or the passes to leave out: "-fuse,-layout".
  *   memory     The most bytes that the model and its sessions may hold together: "4096", "512M",
  *              "8G". "0" (the default) is the installed memory, or the cgroup's limit if lower.
+ *   device     "cpu" (the default), or "opencl" or "opencl:N" to run what pays on that device (see
+ *              minfer_count_devices), and the rest on the CPU. With precision "f16" its tensors are
+ *              float16. Its memory does not count against `memory`.
  *   keep       The name of a tensor inside the graph, to add to the outputs. May be repeated.
  *   override   The name of an input that has an initializer (see minfer_overridable_info). It is
  *              then listed and can be bound, with the initializer as its default. May be repeated.
@@ -135,6 +138,15 @@ typedef int minfer_submit(void *pool, void (*task)(void *argument), void *argume
  * must last while calls are made on what was created with these options. */
 MINFER_API minfer_status minfer_options_set_thread_pool(minfer_options *options,
                                                         minfer_submit *submit, void *pool);
+
+/* ---- Devices ---- */
+
+/* The number of OpenCL devices. GPUs come first, and "opencl" is "opencl:0". Where there are none
+ * it fails, and says what is missing: the back end, which is a library of its own, or a driver. */
+MINFER_API minfer_status minfer_count_devices(size_t *count);
+/* A device's "id" ("opencl:0"), "name", "type" ("gpu", "accelerator" or "cpu"), "platform",
+ * "driver", "memory" (in bytes) or "compute_units"; null for any other key. */
+MINFER_API const char *minfer_device_property(size_t index, const char *key);
 
 /* ---- Values ---- */
 
@@ -247,7 +259,9 @@ MINFER_API int32_t minfer_latest_opset(void);
 /* The instruction set and the arithmetic that were chosen, as the options name them. */
 MINFER_API const char *minfer_isa(const minfer_model *model);
 MINFER_API const char *minfer_precision(const minfer_model *model);
-/* The memory that the weights take, as packed for the kernels. */
+/* "cpu", or the device that the model was opened for, as in "opencl:0". */
+MINFER_API const char *minfer_device(const minfer_model *model);
+/* The memory that the weights take, as packed for the kernels, on the host and on a device. */
 MINFER_API size_t minfer_weight_bytes(const minfer_model *model);
 
 /* ---- Sessions ---- */
@@ -371,8 +385,9 @@ MINFER_API minfer_status minfer_bind_output(minfer_session *session, const char 
  * what a stretch of 64 to 128 runs has not used. */
 MINFER_API void minfer_trim(minfer_session *session);
 
-/* Makes the run in progress fail with MINFER_ERROR_CANCELLED after its current step. Any thread may
- * call it. Without a run in progress it does nothing. */
+/* Makes the run in progress fail with MINFER_ERROR_CANCELLED after its current step. On a device,
+ * that is after its current region. Any thread may call it. Without a run in progress it does
+ * nothing. */
 MINFER_API void minfer_cancel(minfer_session *session);
 /* The same for a request that may come before the run does. Each run calls `is_cancelled` at its
  * start and after each step, on the thread that called minfer_run, and fails if it gives anything
@@ -400,6 +415,11 @@ MINFER_API const char *minfer_step_operator(const minfer_step *step); /* "Conv" 
 MINFER_API const char *minfer_step_fused(const minfer_step *step);    /* "Add, Relu", or "" */
 MINFER_API const char *minfer_step_kernel(const minfer_step *step);   /* "depthwise", or "" */
 MINFER_API const char *minfer_step_shapes(const minfer_step *step);   /* "1x8 -> 1x4" */
+/* "cpu" or "opencl". A device's steps are timed by its own clock, and its transfers are steps too,
+ * whose operators are "Upload" and "Download". */
+MINFER_API const char *minfer_step_device(const minfer_step *step);
+/* In a model that has a device, why the step runs on the CPU; otherwise "". */
+MINFER_API const char *minfer_step_reason(const minfer_step *step);
 /* The arithmetic that the operator's definition asks for, and the bytes read and written. */
 MINFER_API double minfer_step_flops(const minfer_step *step);
 MINFER_API double minfer_step_bytes(const minfer_step *step);

@@ -152,7 +152,8 @@ MINFER_API minfer_status minfer_resolve_options(const minfer_options *options, c
 
 /* Operations a second, a multiply-add being two, when all threads do nothing but multiply and add
  * in registers: float32, float16, bfloat16, or uint8 by int8 for either 8-bit type. It takes a few
- * milliseconds. A shared machine's rate drifts, so measure it in turns with what it is held to. */
+ * milliseconds. A shared machine's rate drifts, so measure it in turns with what it is held to.
+ * With the option `device` it is that device's rate in float32, in which it sums every type. */
 MINFER_API minfer_status minfer_measure_peak(minfer_dtype dtype, const minfer_options *options,
                                              double *per_second);
 
@@ -160,7 +161,9 @@ MINFER_API minfer_status minfer_measure_peak(minfer_dtype dtype, const minfer_op
  * best of several copies. */
 MINFER_API minfer_status minfer_measure_copy(const void *from, void *to, size_t bytes,
                                              const minfer_options *options, double *per_second);
-/* The same between buffers of its own. Use a size beyond the caches for the bandwidth of memory. */
+/* The same between buffers of its own. Use a size beyond the caches for the bandwidth of memory.
+ * With the option `device` the buffers are that device's, and its own copy is timed by its clock.
+ */
 MINFER_API minfer_status minfer_measure_bandwidth(size_t bytes, const minfer_options *options,
                                                   double *per_second);
 

@@ -10,6 +10,7 @@ typedef struct pass {
     mf_pass option;
     mf_graph_pass *run;
     bool approximates; /* so precision=exact leaves it out */
+    bool for_device;   /* so a model with none leaves it out */
 } pass;
 
 static const pass passes[] = {
@@ -49,6 +50,10 @@ static const pass passes[] = {
     {MF_PASS_PROLOGUES, mf_fuse_prologues},
 #endif
     {ALWAYS, mf_forget_symbols},
+#if MF_HAS_DEVICES
+    {ALWAYS, mf_choose_regions, .for_device = true},
+    {ALWAYS, mf_upload_weights, .for_device = true},
+#endif
     {MF_PASS_PACK, mf_pack_weights},
     {MF_PASS_DEPTH_FIRST, mf_fuse_depth_first},
     {ALWAYS, mf_finalize},
@@ -101,7 +106,8 @@ static minfer_status run_passes(mf_compiler *compiler, mf_graph *graph) {
     MF_TRY(mf_assign_types(compiler, graph));
     for (size_t i = 0; i < MF_COUNT_OF(passes); i++) {
         if (compiler->settings.skipped_passes >> passes[i].option & 1 ||
-            (compiler->settings.exact && passes[i].approximates))
+            (compiler->settings.exact && passes[i].approximates) ||
+            (passes[i].for_device && !mf_is_device(&compiler->device->device)))
             continue;
         MF_TRY(tidy(graph));
         MF_TRY(run_everywhere(compiler, &passes[i], graph));

@@ -10,6 +10,7 @@
 #ifndef MF_GRAPH_PASSES_PASSES_H
 #define MF_GRAPH_PASSES_PASSES_H
 
+#include "graph/device/device.h"
 #include "graph/module.h"
 
 typedef struct mf_compiler {
@@ -17,7 +18,8 @@ typedef struct mf_compiler {
     const mf_kernels *kernels;
     mf_settings settings;
     mf_team *team;
-    mf_pool *weights;  /* for packed weights */
+    mf_pool *weights; /* for packed weights */
+    mf_model_device *device;
     mf_pool scratch;   /* reset each time that an operator's hook is called */
     size_t file_bytes; /* of the constants as they were loaded */
     size_t symbol_count;
@@ -61,6 +63,11 @@ mf_graph_pass mf_fuse_epilogues;      /* epilogues.c */
 mf_graph_pass mf_fuse_prologues;      /* prologues.c */
 mf_graph_pass mf_pack_weights;        /* pack.c */
 mf_graph_pass mf_fuse_depth_first;    /* depth_first.c */
+
+/* ---- graph/device/: for a model that has a device ---- */
+
+mf_graph_pass mf_choose_regions; /* regions.c */
+mf_graph_pass mf_upload_weights; /* weights.c */
 
 /* ---- Those that always run ---- */
 

@@ -2,11 +2,8 @@
 #ifndef MF_OPS_ENGINES_WINDOW_H
 #define MF_OPS_ENGINES_WINDOW_H
 
+#include "backends/window_axis.h"
 #include "ops/op.h"
-
-enum {
-    MF_WINDOW_AXES = 3
-};
 
 /* No stride, dilation or pad is larger than this. */
 #define MF_WINDOW_LIMIT INT32_MAX
@@ -30,12 +27,6 @@ typedef struct mf_window_attributes {
 } mf_window_attributes;
 
 #define MF_PLAIN_WINDOW ((mf_window_attributes){.strides = {1, 1, 1}, .dilations = {1, 1, 1}})
-
-/* Tap t of output position o reads input position o x stride + t x dilation - pad_begin. With
- * ceil_mode, the last window may reach beyond pad_end. */
-typedef struct mf_window_axis {
-    size_t input, output, kernel, stride, dilation, pad_begin, pad_end;
-} mf_window_axis;
 
 /* There are always three axes: depth, height and width. Those that the tensor lacks come first,
  * with sizes of 1. In symbolic inference, the tensors' dimensions here may be symbols, cast. */

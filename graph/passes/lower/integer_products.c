@@ -110,7 +110,9 @@ void mf_multiply_quantized(mf_rewriter *r, mf_node *node) {
         return;
     if (suits_integers(&w) && mf_read_dequantized(a, &x))
         replace_with_integer(r, &mf_op_integer_matmul, x, &w);
-    else if (!params->a.transposed && params->alpha == 1 && w.block_size <= INT32_MAX)
+    /* A device has no such kernel. There, folding widens 8-bit weights, but not narrower ones. */
+    else if (!(mf_is_device(&r->compiler->device->device) && mf_is_bytes(w.quants)) &&
+             !params->a.transposed && params->alpha == 1 && w.block_size <= INT32_MAX)
         mf_replace_node(
             r, mf_make(r, &mf_op_blocked_matmul, MF_INPUTS(a, w.quants, scale_of(r, &w), w.zero),
                        &(mf_blocked_params){(size_t)w.block_size, params->b.transposed}));

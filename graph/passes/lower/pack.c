@@ -91,7 +91,7 @@ minfer_status mf_pack_weights(mf_compiler *compiler, mf_graph *graph) {
         mf_enter_float_mode(compiler->settings.exact ? MF_KEEP_DENORMALS : MF_FLUSH_DENORMALS);
     minfer_status status = MINFER_OK;
     MF_EACH_NODE (node, graph)
-        if (status == MINFER_OK && node->operation.op->pack)
+        if (status == MINFER_OK && node->operation.op->pack && !node->on_device)
             status = mf_at_node(node, pack_node(compiler, node));
     mf_restore_float_state(saved);
     return status;
