@@ -45,12 +45,13 @@ static double milliseconds(const latency *measured, double fraction) {
 
 static void print_latency(const char *path, const open_model *opened, const input_set *inputs,
                           const latency *measured) {
-    char *shapes = inputs_text(inputs);
+    char *shapes = inputs_text(inputs), *processors = processors_text(opened->model);
     size_t threads = minfer_thread_count(opened->session);
     print(STYLE_BOLD, "%s", path);
-    print_line("  %s; %s, %s, %zu thread%s", shapes, minfer_isa(opened->model),
-               minfer_precision(opened->model), threads, plural(threads));
+    print_line("  %s; %s, %s, %zu thread%s", shapes, processors, minfer_precision(opened->model),
+               threads, plural(threads));
     free(shapes);
+    free(processors);
     print_line("  median       %.3f ms over %zu run%s", milliseconds(measured, 0.5),
                measured->runs.count, plural(measured->runs.count));
     print_line("  p90          %.3f ms", milliseconds(measured, 0.9));
@@ -66,6 +67,7 @@ static cJSON *latency_json(const char *path, const open_model *opened, const inp
     cJSON *object = cJSON_CreateObject();
     json_add_text(object, "model", path);
     cJSON_AddItemToObject(object, "shapes", inputs_json(inputs));
+    json_add_text(object, "device", minfer_device(opened->model));
     json_add_text(object, "isa", minfer_isa(opened->model));
     json_add_text(object, "precision", minfer_precision(opened->model));
     json_add_count(object, "threads", minfer_thread_count(opened->session));
@@ -88,10 +90,9 @@ static bool report(const arguments *call, open_model *opened, const input_set *i
         measured->runs.count < MAX_PROFILED_RUNS ? measured->runs.count : MAX_PROFILED_RUNS;
     bool profiling = has_flag(call, "profile");
     profile steps = {0};
-    minfer_options *options = model_options(call);
     bool ok = (!profiling && !trace) ||
               (model_start_profiling(opened) && inputs_bind(inputs, opened->session) &&
-               profile_measure(opened, options, profiling ? runs : 1, &steps) &&
+               profile_measure(opened, call, profiling ? runs : 1, &steps) &&
                (!trace || trace_save(trace, opened->session)));
     if (ok && has_flag(call, "json")) {
         cJSON *object = latency_json(path, opened, inputs, measured);
@@ -104,7 +105,6 @@ static bool report(const arguments *call, open_model *opened, const input_set *i
             profile_print(&steps);
     }
     profile_free(&steps);
-    minfer_options_free(options);
     return ok;
 }
 

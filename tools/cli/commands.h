@@ -4,8 +4,8 @@
 
 #include "arguments.h"
 
-extern const command bench_command, check_command, compare_command, image_command, info_command,
-    kernel_bench_command, run_command;
+extern const command bench_command, check_command, compare_command, devices_command, image_command,
+    info_command, kernel_bench_command, run_command;
 
 /* What `minfer info` prints, for any command that has its flags. */
 int describe_model(const arguments *call, const char *path);

@@ -114,9 +114,10 @@ static void report(const arguments *call, const open_model *opened, const genera
     double prompt_rate = (double)result->prompt / result->prompt_seconds;
     if (!has_flag(call, "json")) {
         print(STYLE_BOLD, "%s", opened->path);
-        print_line("  %s, %s, %zu thread%s%s", minfer_isa(opened->model),
-                   minfer_precision(opened->model), threads, plural(threads),
-                   result->halves ? ", f16 cache" : "");
+        char *processors = processors_text(opened->model);
+        print_line("  %s, %s, %zu thread%s%s", processors, minfer_precision(opened->model), threads,
+                   plural(threads), result->halves ? ", f16 cache" : "");
+        free(processors);
         print_line("  prompt       %.3f ms for %zu token%s, %.1f a second",
                    1e3 * result->prompt_seconds, result->prompt, plural(result->prompt),
                    prompt_rate);
@@ -127,6 +128,7 @@ static void report(const arguments *call, const open_model *opened, const genera
     }
     cJSON *object = cJSON_CreateObject();
     json_add_text(object, "model", opened->path);
+    json_add_text(object, "device", minfer_device(opened->model));
     json_add_text(object, "isa", minfer_isa(opened->model));
     json_add_text(object, "precision", minfer_precision(opened->model));
     json_add_count(object, "threads", threads);

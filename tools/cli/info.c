@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "inputs.h"
+#include "regions.h"
 #include "report.h"
 #include "summary.h"
 
@@ -115,6 +116,7 @@ static cJSON *model_json(const char *path, const minfer_model *model) {
         const char *key = minfer_metadata_key(model, i);
         json_add_text(metadata, key, minfer_metadata(model, key));
     }
+    json_add_text(object, "device", minfer_device(model));
     json_add_text(object, "isa", minfer_isa(model));
     json_add_text(object, "precision", minfer_precision(model));
     json_add_count(object, "weight_bytes", minfer_weight_bytes(model));
@@ -142,14 +144,19 @@ static bool is_guesswork(const input_set *inputs) {
 static bool describe(const arguments *call, const char *path, open_model *opened,
                      input_set *inputs) {
     cost measured = measure_cost(opened, inputs);
+    const bool shows_regions = measured.known && has_device(opened->model);
     if (has_flag(call, "json")) {
         cJSON *object = model_json(path, opened->model);
         if (measured.known)
             add_cost_json(object, inputs, measured);
+        if (shows_regions)
+            regions_add_json(object, opened->session);
         json_print(object);
     } else {
         print_model(path, opened->model);
         print_cost(call, opened->model, inputs, measured);
+        if (shows_regions)
+            regions_print(opened->model, opened->session);
     }
     if (measured.known || !is_guesswork(inputs))
         return measured.known;
@@ -176,8 +183,10 @@ const command info_command = {
     .name = "info",
     .usage = "minfer info MODEL",
     .summary = "show inputs, outputs, operators, FLOPs and memory",
-    .description = "Shows a model's inputs, outputs, operators and metadata, then its FLOPs and\n"
-                   "memory, from one run on generated inputs.",
+    .description =
+        "Shows a model's inputs, outputs, operators and metadata, then its FLOPs and\n"
+        "memory, from one run on generated inputs. With --device it also shows which steps\n"
+        "run there, and why the others do not.",
     .examples = "  minfer info model.onnx\n"
                 "  minfer info detector.onnx --shape images=1x3x640x640 --json\n",
     .groups = {{"Inputs", generated_input_flags}, {"Running the model", model_flags}},

@@ -7,9 +7,9 @@
 #include "json.h"
 #include "report.h"
 
-static const command *const commands[] = {&info_command,  &run_command,     &kernel_bench_command,
-                                          &bench_command, &compare_command, &check_command,
-                                          &image_command};
+static const command *const commands[] = {&info_command,    &run_command,     &kernel_bench_command,
+                                          &bench_command,   &compare_command, &check_command,
+                                          &devices_command, &image_command};
 
 static void print_flags(const char *title, const flag *group) {
     printf("\n%s:\n", title);

@@ -8,6 +8,7 @@
 #include "report.h"
 
 const flag model_flags[] = {
+    {"device", "NAME", "cpu (default), or opencl or opencl:N; `minfer devices` lists them"},
     {"threads", "N", "threads (default: OMP_NUM_THREADS, or the physical cores)"},
     {"isa", "NAME", "highest instruction set: generic, avx2, avx512, neon, ..."},
     {"precision", "NAME", "arithmetic: f32 (default), bf16, f16, or exact for no short cuts"},
@@ -17,7 +18,8 @@ const flag model_flags[] = {
 };
 
 minfer_options *model_options(const arguments *call) {
-    static const char *const keys[] = {"threads", "isa", "precision", "optimize", "memory", "keep"};
+    static const char *const keys[] = {"device",   "threads", "isa", "precision",
+                                       "optimize", "memory",  "keep"};
     minfer_options *options = minfer_options_new();
     for (size_t i = 0; options && i < COUNT_OF(keys); i++) {
         const char *value;
@@ -107,6 +109,15 @@ bool model_open(const char *path, const arguments *call, open_model *opened) {
     }
     list_free(&names);
     return ok;
+}
+
+bool has_device(const minfer_model *model) {
+    return strcmp(minfer_device(model), "cpu") != 0;
+}
+
+char *processors_text(const minfer_model *model) {
+    return has_device(model) ? format_text("%s and %s", minfer_device(model), minfer_isa(model))
+                             : format_text("%s", minfer_isa(model));
 }
 
 void model_close(open_model *opened) {

@@ -7,7 +7,7 @@
 #include "arguments.h"
 #include "files.h"
 
-/* --threads, --isa, --precision, --optimize and --memory. */
+/* --device, --threads, --isa, --precision, --optimize and --memory. */
 extern const flag model_flags[];
 
 typedef struct open_model {
@@ -23,6 +23,9 @@ bool model_open(const char *path, const arguments *call, open_model *opened);
 /* The same, with these initializers as inputs. model_open does so for those that --input names. */
 bool model_open_overriding(const char *path, const arguments *call, const text_list *names,
                            open_model *opened);
+bool has_device(const minfer_model *model);
+/* "avx2", or with a device "opencl:0 and avx2". The caller frees it. */
+char *processors_text(const minfer_model *model);
 void model_close(open_model *opened);
 /* Another session, with one option changed. */
 bool session_with(minfer_model *model, const char *key, const char *value,

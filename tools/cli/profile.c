@@ -8,6 +8,7 @@
 #include <minfer_kernels.h>
 
 #include "files.h"
+#include "regions.h"
 #include "report.h"
 #include "timing.h"
 
@@ -42,6 +43,7 @@ static void total_by_operator(profile *result) {
         total->bytes += row->bytes;
         total->planning += row->planning;
         total->peak_seconds += row->peak_seconds;
+        total->memory_seconds += row->memory_seconds;
         result->seconds += row->seconds;
     }
     qsort(result->operators, result->operator_count, sizeof(profile_row), slowest_first);
@@ -58,6 +60,7 @@ static minfer_dtype arithmetic_of(const minfer_model *model) {
 enum {
     PEAK,
     INTEGER_PEAK,
+    DEVICE_PEAK,
     OTHER_PLANNING,
     REST,
     STEP_FIGURES
@@ -66,6 +69,7 @@ enum {
 typedef struct samples {
     double *figures; /* [figure][run] */
     size_t runs, kept, step_count;
+    const minfer_options *cpu, *device; /* for the peaks; the second is null if there is none */
 } samples;
 
 static bool has_integer_steps(const minfer_session *session) {
@@ -76,12 +80,14 @@ static bool has_integer_steps(const minfer_session *session) {
 }
 
 /* The clock rate drifts, so the peaks are measured in turns with the runs. */
-static bool take_sample(const open_model *opened, const minfer_options *options, samples *taken) {
+static bool take_sample(const open_model *opened, samples *taken) {
     minfer_session *session = opened->session;
     double whole[STEP_FIGURES] = {0};
-    if (!succeeded(minfer_measure_peak(arithmetic_of(opened->model), options, &whole[PEAK])) ||
+    if (!succeeded(minfer_measure_peak(arithmetic_of(opened->model), taken->cpu, &whole[PEAK])) ||
+        (taken->device &&
+         !succeeded(minfer_measure_peak(MINFER_FLOAT32, taken->device, &whole[DEVICE_PEAK]))) ||
         (has_integer_steps(session) &&
-         !succeeded(minfer_measure_peak(MINFER_UINT8, options, &whole[INTEGER_PEAK]))) ||
+         !succeeded(minfer_measure_peak(MINFER_UINT8, taken->cpu, &whole[INTEGER_PEAK]))) ||
         !succeeded(minfer_run(session)))
         return false;
     const size_t count = minfer_step_count(session), runs = taken->runs;
@@ -120,6 +126,7 @@ static double median(const samples *taken, size_t figure) {
 static void take_medians(const minfer_session *session, const samples *taken, profile *result) {
     result->peak_flops = median(taken, PEAK);
     result->peak_integers = median(taken, INTEGER_PEAK);
+    result->device_flops = median(taken, DEVICE_PEAK);
     result->planning = median(taken, OTHER_PLANNING);
     result->rest = median(taken, REST);
     result->steps = allocate(taken->step_count, sizeof(profile_row));
@@ -128,30 +135,42 @@ static void take_medians(const minfer_session *session, const samples *taken, pr
         const minfer_step *step = minfer_step_at(session, i);
         const double planning = median(taken, STEP_FIGURES + 2 * i + 1),
                      flops = minfer_step_flops(step);
-        const double peak =
-            minfer_step_is_integer(step) ? result->peak_integers : result->peak_flops;
-        result->steps[i] = (profile_row){step,
-                                         1,
-                                         median(taken, STEP_FIGURES + 2 * i) + planning,
-                                         flops,
-                                         minfer_step_bytes(step),
-                                         planning,
-                                         ratio(flops, peak)};
+        const double bytes = minfer_step_bytes(step);
+        const bool on_device = is_on_device(step);
+        const double peak = on_device                      ? result->device_flops
+                            : minfer_step_is_integer(step) ? result->peak_integers
+                                                           : result->peak_flops;
+        result->steps[i] =
+            (profile_row){step,
+                          1,
+                          median(taken, STEP_FIGURES + 2 * i) + planning,
+                          flops,
+                          bytes,
+                          planning,
+                          ratio(flops, peak),
+                          ratio(bytes, on_device ? result->device_bytes : result->peak_bytes)};
     }
     total_by_operator(result);
 }
 
-bool profile_measure(const open_model *opened, const minfer_options *options, size_t runs,
+bool profile_measure(const open_model *opened, const arguments *call, size_t runs,
                      profile *result) {
     *result = (profile){0};
-    samples taken = {.runs = runs};
-    bool ok = succeeded(minfer_measure_bandwidth(COPIED_BYTES, options, &result->peak_bytes)) &&
+    minfer_options *cpu = model_options(call), *device = model_options(call);
+    samples taken = {.runs = runs, .cpu = cpu, .device = has_device(opened->model) ? device : NULL};
+    bool ok = ((cpu && device) || FAIL("out of memory")) &&
+              succeeded(minfer_options_set(cpu, "device", "cpu")) &&
+              succeeded(minfer_measure_bandwidth(COPIED_BYTES, cpu, &result->peak_bytes)) &&
+              (!taken.device ||
+               succeeded(minfer_measure_bandwidth(COPIED_BYTES, device, &result->device_bytes))) &&
               succeeded(minfer_run(opened->session)); /* plans, and fills the caches */
     for (size_t run = 0; ok && run < runs; run++)
-        ok = take_sample(opened, options, &taken);
+        ok = take_sample(opened, &taken);
     if (ok)
         take_medians(opened->session, &taken, result);
     free(taken.figures);
+    minfer_options_free(cpu);
+    minfer_options_free(device);
     return ok;
 }
 
@@ -177,15 +196,15 @@ static void print_remainder(const profile *measured, double seconds, const char 
 
 /* The time that the step would save if it ran at the arithmetic or the memory peak, whichever
  * limits it. */
-static double seconds_to_gain(const profile *measured, const profile_row *row) {
-    return row->seconds - fmax(row->peak_seconds, ratio(row->bytes, measured->peak_bytes));
+static double seconds_to_gain(const profile_row *row) {
+    return row->seconds - fmax(row->peak_seconds, row->memory_seconds);
 }
 
 /* The rate that is nearer to its peak, and so limits the step, stands out. */
 static void print_figures(const profile *measured, const profile_row *row) {
     const double flops = ratio(row->flops, row->seconds), bytes = ratio(row->bytes, row->seconds);
     const double arithmetic = ratio(row->peak_seconds, row->seconds);
-    const double memory = ratio(bytes, measured->peak_bytes);
+    const double memory = ratio(row->memory_seconds, row->seconds);
     print_time(measured, row->seconds);
     print(arithmetic >= memory ? STYLE_PLAIN : STYLE_FAINT, " %8.1f %4.0f%%", flops / 1e9,
           100 * arithmetic);
@@ -203,6 +222,8 @@ static void print_step(const profile *measured, const profile_row *row) {
     const char *fused = minfer_step_fused(row->step);
     char *work = format_text("%s%s%s", minfer_step_operator(row->step), *fused ? " + " : "", fused);
     print_figures(measured, row);
+    if (measured->device_flops > 0)
+        print(STYLE_PLAIN, "  %-6s", minfer_step_device(row->step));
     print(STYLE_PLAIN, "  %-22s %-16s %s", work, minfer_step_kernel(row->step),
           minfer_step_shapes(row->step));
     print(STYLE_FAINT, "  %s", minfer_step_name(row->step));
@@ -226,7 +247,7 @@ static void print_advice(profile measured) {
     const size_t count = measured.step_count;
     advice *steps = allocate(count, sizeof *steps);
     for (size_t i = 0; i < count; i++)
-        steps[i] = (advice){&measured.steps[i], seconds_to_gain(&measured, &measured.steps[i])};
+        steps[i] = (advice){&measured.steps[i], seconds_to_gain(&measured.steps[i])};
     qsort(steps, count, sizeof *steps, most_to_gain_first);
     print_heading("steps that lose the most time against the peaks");
     for (size_t i = 0; i < count && i < STEPS_ADVISED && steps[i].gain > 0; i++)
@@ -235,7 +256,8 @@ static void print_advice(profile measured) {
 }
 
 void profile_print(const profile *measured) {
-    print_heading("operator + fused       kernel           shapes, node");
+    static const char heading[] = "device  operator + fused       kernel           shapes, node";
+    print_heading(measured->device_flops > 0 ? heading : strstr(heading, "operator"));
     for (size_t i = 0; i < measured->step_count; i++)
         print_step(measured, &measured->steps[i]);
     print_heading("totals by operator");
@@ -253,6 +275,10 @@ void profile_print(const profile *measured) {
     print_line("Peaks here: %.1f GFLOP/s in registers, %.1f GB/s to and from memory. Winograd and "
                "cached data can pass them.",
                measured->peak_flops / 1e9, measured->peak_bytes / 1e9);
+    if (measured->device_flops > 0)
+        print_line("The device's steps are timed by its own clock, and held to its peaks: %.1f "
+                   "GFLOP/s and %.1f GB/s.",
+                   measured->device_flops / 1e9, measured->device_bytes / 1e9);
     if (measured->peak_integers > 0)
         print_line("Integer products are held to their own peak, of %.1f GOP/s.",
                    measured->peak_integers / 1e9);
@@ -263,6 +289,7 @@ void profile_print(const profile *measured) {
 static void add_step_json(cJSON *object, const minfer_step *step) {
     json_add_text(object, "name", minfer_step_name(step));
     json_add_text(object, "operator", minfer_step_operator(step));
+    json_add_text(object, "device", minfer_step_device(step));
     json_add_text(object, "fused", minfer_step_fused(step));
     json_add_text(object, "kernel", minfer_step_kernel(step));
     json_add_text(object, "shapes", minfer_step_shapes(step));
@@ -282,6 +309,10 @@ void profile_add_json(cJSON *object, const profile *measured) {
     json_add_number(object, "peak_gb_per_second", measured->peak_bytes / 1e9);
     if (measured->peak_integers > 0)
         json_add_number(object, "peak_integer_gops", measured->peak_integers / 1e9);
+    if (measured->device_flops > 0) {
+        json_add_number(object, "device_peak_gflops", measured->device_flops / 1e9);
+        json_add_number(object, "device_peak_gb_per_second", measured->device_bytes / 1e9);
+    }
     json_add_number(object, "profiled_ms", run_seconds(measured) * 1e3);
     json_add_number(object, "other_planning_ms", measured->planning * 1e3);
     json_add_number(object, "rest_ms", measured->rest * 1e3);

@@ -47,6 +47,9 @@ static const struct {
     {"s8s8", MINFER_INT8, MINFER_INT8},      {"u8u8", MINFER_UINT8, MINFER_UINT8},
 };
 
+/* Those that every kernel has on a device. */
+static const char device_types[] = "f32 f16 ";
+
 /* The transpositions and layouts of all kernels. */
 static const char *const forms[] = {"none", "a", "b", "ab", "row", "column", "nchw", "nhwc"};
 
@@ -58,7 +61,8 @@ typedef struct benchmark {
     const arguments *call;
     const kernel *kernel;
     minfer_options *options;
-    cJSON *results; /* null for a table */
+    const char *device; /* null for the CPU */
+    cJSON *results;     /* null for a table */
 } benchmark;
 
 static bool is_listed(const char *list, const char *word) {
@@ -121,18 +125,23 @@ static kernel_shape *given_shapes(const arguments *call, const kernel *of) {
     return shapes;
 }
 
-static bool measure(workload *work, measurement *best) {
+static minfer_status measure_peak(const workload *work, double *peak) {
     const minfer_options *options = work->asked.options;
+    const size_t bytes = (size_t)work->bytes / 2;
+    if (work->flops > 0)
+        return minfer_measure_peak(work->arithmetic, options, peak);
+    return work->asked.on_device
+               ? minfer_measure_bandwidth(bytes, options, peak)
+               : minfer_measure_copy(work->a.data, work->result.data, bytes, options, peak);
+}
+
+static bool measure(workload *work, measurement *best) {
     *best = (measurement){.seconds = INFINITY};
     double deadline = now() + most_seconds;
     for (size_t turn = 0; turn == 0 || (turn < TURNS && now() < deadline); turn++) {
         double seconds, peak;
         /* The peak is measured first, because measuring a copy overwrites the result. */
-        if (!succeeded(work->flops > 0
-                           ? minfer_measure_peak(work->arithmetic, options, &peak)
-                           : minfer_measure_copy(work->a.data, work->result.data,
-                                                 (size_t)work->bytes / 2, options, &peak)) ||
-            !workload_time(work, turn_seconds, &seconds))
+        if (!succeeded(measure_peak(work, &peak)) || !workload_time(work, turn_seconds, &seconds))
             return false;
         best->seconds = fmin(best->seconds, seconds);
         best->peak = fmax(best->peak, peak);
@@ -183,10 +192,14 @@ static bool run_one(const benchmark *bench, const kernel_shape *shape, size_t ty
                                .paired = paired,
                                .column_major = strcmp(form, "column") == 0,
                                .channels_last = strcmp(form, "nhwc") == 0,
+                               .on_device = bench->device != NULL,
                                .options = bench->options}};
     char *sizes = shape_text(bench->kernel, shape);
     measurement measured = {0};
-    bool ok = (bench->kernel->open(&work) && measure(&work, &measured)) || FAIL_IN(sizes);
+    bool (*open)(workload *) = bench->kernel->open;
+    if (bench->device && open == matmul_open)
+        open = matmul_layer_open;
+    bool ok = (open(&work) && measure(&work, &measured)) || FAIL_IN(sizes);
     if (ok && bench->results)
         add_result(bench, &work, types[type].name, form, measured);
     else if (ok)
@@ -205,7 +218,8 @@ static bool run_all(const benchmark *bench, const kernel_shape *shapes) {
         for (size_t form = 0; form < COUNT_OF(forms); form++)
             for (size_t type = 0; type < COUNT_OF(types); type++)
                 if (is_chosen(bench->call, of->form_flag, forms[form], of->usual_forms) &&
-                    is_chosen(bench->call, "type", types[type].name, of->usual_types) &&
+                    is_chosen(bench->call, "type", types[type].name,
+                              bench->device ? device_types : of->usual_types) &&
                     !run_one(bench, shape, type, forms[form]))
                     return false;
     return true;
@@ -213,8 +227,8 @@ static bool run_all(const benchmark *bench, const kernel_shape *shapes) {
 
 static bool report(benchmark *bench, const kernel_shape *shapes) {
     const kernel *of = bench->kernel;
-    const char *isa;
-    size_t threads;
+    const char *isa = NULL;
+    size_t threads = 0;
     /* A batch-reduce product runs on the thread that calls it. */
     if ((of->open == brgemm_open &&
          !succeeded(minfer_options_set(bench->options, "threads", "1"))) ||
@@ -222,8 +236,12 @@ static bool report(benchmark *bench, const kernel_shape *shapes) {
         return false;
     if (!has_flag(bench->call, "json")) {
         bool copies = of->open == bias_add_open;
-        print_line("%s, %s, %zu thread%s; shapes are %s", of->name, isa, threads, plural(threads),
-                   of->notation);
+        if (bench->device)
+            print_line("%s, %s, by its own clock and without transfers; shapes are %s", of->name,
+                       bench->device, of->notation);
+        else
+            print_line("%s, %s, %zu thread%s; shapes are %s", of->name, isa, threads,
+                       plural(threads), of->notation);
         print(STYLE_BOLD, "%-13s %-26s %-6s %-9s %11s %9s %8s", "family", "shape", "type",
               of->form_flag, "us", copies ? "GB/s" : "GFLOP/s", copies ? "of copy" : "of peak");
         putchar('\n');
@@ -231,6 +249,7 @@ static bool report(benchmark *bench, const kernel_shape *shapes) {
     }
     cJSON *object = cJSON_CreateObject();
     json_add_text(object, "op", of->name);
+    json_add_text(object, "device", bench->device ? bench->device : "cpu");
     json_add_text(object, "isa", isa);
     json_add_count(object, "threads", threads);
     bench->results = cJSON_AddArrayToObject(object, "results");
@@ -244,9 +263,12 @@ static bool report(benchmark *bench, const kernel_shape *shapes) {
 
 static int bench_kernel(const arguments *call) {
     const kernel *of = find_kernel(flag_text(call, "op"));
-    benchmark bench = {.call = call, .kernel = of};
+    const char *device = flag_text(call, "device");
+    benchmark bench = {call, of, .device = device && strcmp(device, "cpu") != 0 ? device : NULL};
+    if (bench.device && of->open == brgemm_open)
+        wrong_call("brgemm runs on the CPU only");
     bool is_matmul = of->open == matmul_open;
-    check_choices(&bench, "type", of->types);
+    check_choices(&bench, "type", bench.device ? device_types : of->types);
     check_choices(&bench, of->form_flag, of->forms);
     check_choices(&bench, is_matmul ? "layout" : "transpose", "");
     if (!is_matmul)
@@ -267,6 +289,7 @@ static const flag kernel_flags[] = {
     {"transpose", "WHICH", "matmul: none, a, b or ab; may be repeated"},
     {"constant-b", NULL, "matmul: pack B once, outside the timing, as paired always does"},
     {"layout", "NAME", "nchw or nhwc; for brgemm row or column; may be repeated"},
+    {"device", "NAME", "cpu (default), or opencl or opencl:N; not for brgemm"},
     {"threads", "N", "threads to use (default: every available CPU; brgemm uses one)"},
     {"isa", "NAME", "highest instruction set: generic, avx2, avx512, neon, ..."},
     {0},
@@ -279,7 +302,7 @@ const command kernel_bench_command = {
     .summary = "measure one kernel against the machine's peak",
     .description =
         "Times one kernel on its standard shapes or on those given, checks each result, "
-        "and\nholds it against the machine's peak (bias-add: against memcpy). Shapes:\n\n"
+        "and\nholds it against the machine's peak (bias-add: against a copy). Shapes:\n\n"
         "  matmul    [BATCHx]MxKxN\n"
         "  brgemm    [BLOCKSx]MxKxN\n"
         "  conv      NxCxHxWxFILTERSxKERNEL[xSTRIDE[xGROUPS]]\n"

@@ -18,7 +18,7 @@ static double expected(const workload *work, size_t index) {
 bool matmul_prepare(workload *work) {
     const size_t *sizes = work->asked.shape.sizes;
     size_t batch = sizes[0], m = sizes[1], k = sizes[2], n = sizes[3];
-    minfer_dtype dtype = work->asked.a_dtype;
+    minfer_dtype dtype = host_dtype(&work->asked);
     work->flops = 2 * (double)count_of(batch, m, k, n);
     work->terms = k;
     work->arithmetic = dtype;

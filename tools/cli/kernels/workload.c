@@ -74,11 +74,13 @@ void workload_close(workload *work) {
 }
 
 static bool time_group(workload *work, size_t runs, double *seconds) {
-    double start = now();
-    for (size_t i = 0; i < runs; i++)
+    double start = now(), own = 0;
+    for (size_t i = 0; i < runs; i++) {
         if (!succeeded(work->run(work)))
             return false;
-    *seconds = (now() - start) / (double)runs;
+        own += work->own_seconds ? work->own_seconds(work) : 0;
+    }
+    *seconds = (work->own_seconds ? own : now() - start) / (double)runs;
     return true;
 }
 
@@ -88,7 +90,8 @@ bool workload_time(workload *work, double seconds, double *fastest) {
         return false;
     *fastest = INFINITY;
     for (size_t groups = 0; groups < 2 || now() < deadline; groups++) {
-        if (!time_group(work, 1 + (size_t)(group_seconds / fmax(*fastest, 1e-9)), &taken))
+        size_t runs = work->own_seconds ? 1 : 1 + (size_t)(group_seconds / fmax(*fastest, 1e-9));
+        if (!time_group(work, runs, &taken))
             return false;
         *fastest = fmin(*fastest, taken);
     }
@@ -111,7 +114,8 @@ bool workload_verify(workload *work) {
     if (work->fetch)
         work->fetch(work);
     const operand *result = &work->result;
-    double precision = result->dtype == MINFER_FLOAT16 ? 3e-3 : 1e-4;
+    minfer_dtype rounded_to = work->asked.on_device ? work->asked.a_dtype : result->dtype;
+    double precision = rounded_to == MINFER_FLOAT16 ? 3e-3 : 1e-4;
     double tolerance = result->dtype == MINFER_INT32 ? 0 : precision * sqrt((double)work->terms);
     /* A large prime stride visits every position in a tile, starting from the last element. */
     size_t index = result->count - 1;

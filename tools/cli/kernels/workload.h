@@ -13,8 +13,14 @@ typedef struct request {
     minfer_dtype a_dtype, b_dtype;
     bool transposed_a, transposed_b, constant_b, paired;
     bool column_major, channels_last;
+    bool on_device; /* which the options name */
     minfer_options *options;
 } request;
+
+/* A device converts what it is given, so there the host's operands are float32. */
+static inline minfer_dtype host_dtype(const request *asked) {
+    return asked->on_device ? MINFER_FLOAT32 : asked->a_dtype;
+}
 
 /* Memory that is aligned to a cache line. */
 typedef struct operand {
@@ -32,6 +38,8 @@ typedef struct workload {
     minfer_dtype arithmetic;
 
     minfer_status (*run)(struct workload *);
+    double (*own_seconds)(
+        const struct workload *);     /* of the last run, if the host's clock will not do */
     void (*fetch)(struct workload *); /* copies to `result`, if runs write elsewhere */
     /* One element of the result, worked out plainly. */
     double (*expected)(const struct workload *, size_t index);
@@ -40,6 +48,7 @@ typedef struct workload {
 
 /* These fill in a workload that has only `asked`. It is to be closed even if they fail. */
 bool matmul_open(workload *work);
+bool matmul_layer_open(workload *work); /* for a device */
 bool brgemm_open(workload *work);
 bool conv_open(workload *work);
 bool bias_add_open(workload *work);

@@ -1,5 +1,5 @@
 /* Writes the few protobuf fields that a one-layer model needs. */
-#include "conv_model.h"
+#include "layer_model.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -96,24 +96,27 @@ static encoding node(const char *name, const char *input, const char *output) {
     return made;
 }
 
-static encoding transpose(const char *input, const char *output, const size_t order[4]) {
-    return with(node("Transpose", input, output), NODE_ATTRIBUTE, attribute("perm", order, 4));
+static encoding transpose(const char *input, const char *output, const size_t *order, size_t rank) {
+    return with(node("Transpose", input, output), NODE_ATTRIBUTE, attribute("perm", order, rank));
+}
+
+static encoding binary(const char *name, const char *a, const char *b, const char *output) {
+    encoding made = node(name, a, output);
+    put_text(&made, NODE_INPUT, b);
+    return made;
 }
 
 static encoding conv(const conv_layer *layer, const char *input, const char *output) {
     size_t pad = layer->kernel / 2, stride = layer->stride;
-    encoding made = node("Conv", input, output);
-    put_text(&made, NODE_INPUT, "w");
+    encoding made = binary("Conv", input, "w", output);
     made = with(made, NODE_ATTRIBUTE, attribute("pads", (size_t[]){pad, pad, pad, pad}, 4));
     made = with(made, NODE_ATTRIBUTE, attribute("strides", (size_t[]){stride, stride}, 2));
     return with(made, NODE_ATTRIBUTE, attribute("group", &layer->groups, 1));
 }
 
-static encoding initializer(const conv_layer *layer, const operand *weights) {
-    size_t dims[] = {layer->out_channels, layer->channels / layer->groups, layer->kernel,
-                     layer->kernel};
+static encoding initializer(const size_t *dims, size_t rank, const operand *weights) {
     encoding made = number(TENSOR_DTYPE, MINFER_FLOAT32);
-    for (size_t i = 0; i < COUNT_OF(dims); i++)
+    for (size_t i = 0; i < rank; i++)
         put_number(&made, TENSOR_DIMS, dims[i]);
     put_text(&made, TENSOR_NAME, "w");
     put_bytes(&made, TENSOR_RAW_DATA, weights->data, weights->count * sizeof(float));
@@ -130,20 +133,54 @@ static encoding value(const char *name, const size_t *dims, size_t rank) {
     return with(made, VALUE_TYPE, with((encoding){0}, TYPE_TENSOR, tensor));
 }
 
+static encoding model_of(encoding graph) {
+    encoding model = with(number(MODEL_IR_VERSION, 8), MODEL_OPSET, number(OPSET_VERSION, 17));
+    return with(model, MODEL_GRAPH, with(graph, GRAPH_OUTPUT, value("y", NULL, 0)));
+}
+
 encoding conv_model(const conv_layer *layer, const operand *weights, bool channels_last) {
     size_t first[] = {layer->batch, layer->channels, layer->height, layer->width};
     size_t last[] = {layer->batch, layer->height, layer->width, layer->channels};
     encoding graph = {0};
     if (channels_last) {
-        graph = with(graph, GRAPH_NODE, transpose("x", "in", (size_t[]){0, 3, 1, 2}));
+        graph = with(graph, GRAPH_NODE, transpose("x", "in", (size_t[]){0, 3, 1, 2}, 4));
         graph = with(graph, GRAPH_NODE, conv(layer, "in", "out"));
-        graph = with(graph, GRAPH_NODE, transpose("out", "y", (size_t[]){0, 2, 3, 1}));
+        graph = with(graph, GRAPH_NODE, transpose("out", "y", (size_t[]){0, 2, 3, 1}, 4));
     } else {
         graph = with(graph, GRAPH_NODE, conv(layer, "x", "y"));
     }
-    graph = with(graph, GRAPH_INITIALIZER, initializer(layer, weights));
-    graph = with(graph, GRAPH_INPUT, value("x", channels_last ? last : first, 4));
-    graph = with(graph, GRAPH_OUTPUT, value("y", NULL, 0));
-    encoding model = with(number(MODEL_IR_VERSION, 8), MODEL_OPSET, number(OPSET_VERSION, 17));
-    return with(model, MODEL_GRAPH, graph);
+    size_t filter[] = {layer->out_channels, layer->channels / layer->groups, layer->kernel,
+                       layer->kernel};
+    graph = with(graph, GRAPH_INITIALIZER, initializer(filter, 4, weights));
+    return model_of(with(graph, GRAPH_INPUT, value("x", channels_last ? last : first, 4)));
+}
+
+/* One matrix has no axis for the batch, as a layer's weights have none. */
+encoding matmul_model(const request *asked, const operand *b) {
+    const size_t *sizes = asked->shape.sizes, batch = sizes[0], m = sizes[1], k = sizes[2],
+                 n = sizes[3];
+    const size_t a_dims[] = {batch, asked->transposed_a ? k : m, asked->transposed_a ? m : k};
+    const size_t b_dims[] = {batch, asked->transposed_b ? n : k, asked->transposed_b ? k : n};
+    const size_t rank = batch > 1 ? 3 : 2, skipped = 3 - rank;
+    const size_t *swap = batch > 1 ? (size_t[]){0, 2, 1} : (size_t[]){1, 0};
+    encoding graph = with((encoding){0}, GRAPH_INPUT, value("x", a_dims + skipped, rank));
+    graph = asked->constant_b
+                ? with(graph, GRAPH_INITIALIZER, initializer(b_dims + skipped, rank, b))
+                : with(graph, GRAPH_INPUT, value("w", b_dims + skipped, rank));
+    if (asked->transposed_a)
+        graph = with(graph, GRAPH_NODE, transpose("x", "a", swap, rank));
+    if (asked->transposed_b)
+        graph = with(graph, GRAPH_NODE, transpose("w", "b", swap, rank));
+    return model_of(with(
+        graph, GRAPH_NODE,
+        binary("MatMul", asked->transposed_a ? "a" : "x", asked->transposed_b ? "b" : "w", "y")));
+}
+
+encoding bias_add_model(const request *asked, const operand *bias) {
+    const size_t *first = asked->shape.sizes, last[] = {first[0], first[2], first[3], first[1]};
+    const size_t channels[] = {first[1], 1, 1};
+    encoding graph = with((encoding){0}, GRAPH_NODE, binary("Add", "x", "w", "y"));
+    graph =
+        with(graph, GRAPH_INITIALIZER, initializer(channels, asked->channels_last ? 1 : 3, bias));
+    return model_of(with(graph, GRAPH_INPUT, value("x", asked->channels_last ? last : first, 4)));
 }
