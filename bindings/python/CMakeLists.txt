@@ -7,3 +7,9 @@ set_target_properties(minfer_python PROPERTIES OUTPUT_NAME _native SUFFIX .abi3.
 target_link_libraries(minfer_python PRIVATE minfer_static Python::NumPy)
 target_link_options(minfer_python PRIVATE LINKER:--gc-sections LINKER:--exclude-libs,ALL)
 install(TARGETS minfer_python DESTINATION minfer)
+
+# The library looks for its back end beside the module that holds its code.
+if(MINFER_OPENCL)
+  add_dependencies(minfer_python minfer_opencl)
+  install(TARGETS minfer_opencl DESTINATION minfer)
+endif()

@@ -45,6 +45,7 @@ from minfer.options import (
 )
 from minfer.ort_value import OrtValue, copy_tensors
 from minfer.patch import patch_onnxruntime
+from minfer.providers import get_all_providers, get_available_providers
 from minfer.runtime import (
     AdapterFormat,
     LoraAdapter,
@@ -54,8 +55,6 @@ from minfer.runtime import (
     create_and_register_allocator_v2,
     disable_telemetry_events,
     enable_telemetry_events,
-    get_all_providers,
-    get_available_providers,
     get_build_info,
     get_device,
     get_ep_devices,

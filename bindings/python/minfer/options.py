@@ -47,7 +47,7 @@ def _entry(entries: Mapping[str, str], key: str) -> str:
 
 @dataclass(slots=True)
 class SessionOptions:
-    """How a model is opened. `isa` and `precision` take the values that minfer.h lists."""
+    """How a model is opened. `isa`, `precision` and `device` take the values in minfer.h."""
 
     intra_op_num_threads: int = 0
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
@@ -73,10 +73,12 @@ class SessionOptions:
     # No such file is written, and the session warns.
     optimized_model_filepath: str | os.PathLike[str] = ""
 
+    device: str = "cpu"  # a list of providers overrides it
+
     _entries: dict[str, str] = field(default_factory=dict, repr=False)
     _free_dimensions: dict[str, int] = field(default_factory=dict, repr=False)
     _initializers: dict[str, OrtValue] = field(default_factory=dict, repr=False)
-    _providers: list[str] = field(default_factory=list, repr=False)
+    _providers: list[tuple[str, Mapping[str, Any]]] = field(default_factory=list, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         """Sets the option of minfer.h that follows "minfer."; other keys are only remembered."""
@@ -97,12 +99,12 @@ class SessionOptions:
         self._initializers.update(zip(names, values, strict=True))
 
     def add_provider(self, name: str, options: Mapping[str, Any] | None = None) -> None:
-        self._providers.append(name)
+        self._providers.append((name, dict(options or {})))
 
     def add_provider_for_devices(
         self, devices: Sequence[OrtEpDevice], options: Mapping[str, Any] | None = None
     ) -> None:
-        self._providers += [device.ep_name for device in devices]
+        self._providers += [(device.ep_name, dict(options or {})) for device in devices]
 
     def has_providers(self) -> bool:
         return bool(self._providers)
@@ -121,6 +123,7 @@ class SessionOptions:
             "profile": "1" if self.enable_profiling else "0",
             "isa": self.isa,
             "precision": self.precision,
+            "device": self.device,
         } | {key.removeprefix("minfer."): value for key, value in own.items()}
 
 

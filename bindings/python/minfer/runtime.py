@@ -4,18 +4,11 @@ import warnings
 from typing import Any, NoReturn
 
 from minfer import _native
-from minfer.devices import PROVIDER, OrtEpDevice
+from minfer.devices import OrtEpDevice
 from minfer.errors import Unsupported
 
 # The release whose interface is followed. The name of stand_in's metadata folder has it too.
 ONNXRUNTIME_VERSION = "1.32.0"
-
-
-def get_available_providers() -> list[str]:
-    return [PROVIDER]
-
-
-get_all_providers = get_available_providers
 
 
 def get_ep_devices() -> list[OrtEpDevice]:

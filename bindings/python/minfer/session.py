@@ -21,6 +21,7 @@ from minfer.io_binding import IOBinding
 from minfer.model import Model
 from minfer.options import RunOptions, SessionOptions
 from minfer.ort_value import OrtValue
+from minfer.providers import OPENCL_PROVIDER, Providers, choose_device
 from minfer.runtime import accept, lacking
 from minfer.values import Array, NodeArg
 
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
 ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview
-Providers = Sequence[str | tuple[str, Mapping[Any, Any]]]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ class InferenceSession:
         **keywords: Any,
     ) -> None:
         options = copy.deepcopy(sess_options) or SessionOptions()
-        self.set_providers(providers or options._providers, provider_options)
+        if providers := providers or options._providers:
+            options.device = choose_device(providers, provider_options)
         if options.optimized_model_filepath:
             warnings.warn("minfer writes no optimized_model_filepath", stacklevel=2)
         if isinstance(path_or_bytes, str | os.PathLike):
@@ -179,20 +180,23 @@ class InferenceSession:
         return copy.deepcopy(self._sess_options)
 
     def get_providers(self) -> list[str]:
-        return [PROVIDER]
+        return list(self.get_provider_options())
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {PROVIDER: {}}
+        kind, _, index = self._sess_options._for_library()["device"].partition(":")
+        device = {OPENCL_PROVIDER: {"device_id": index or "0"}} if kind == "opencl" else {}
+        return device | {PROVIDER: {}}
 
     def set_providers(
         self,
         providers: Providers | None = None,
         provider_options: Sequence[Mapping[Any, Any]] | None = None,
     ) -> None:
-        """Warns if the CPU is not among the providers, since that is where the model runs."""
-        names = [entry if isinstance(entry, str) else entry[0] for entry in providers or []]
-        if names and PROVIDER not in names:
-            warnings.warn(f"minfer runs on the CPU, not on {', '.join(names)}", stacklevel=2)
+        """Opens the model again if that changes its device."""
+        options = self.get_session_options()
+        options.device = choose_device(providers or [], provider_options)
+        if options.device != self._sess_options.device:
+            self._open(self._source, options)
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
         return [OrtMemoryInfo() for _ in self._inputs_meta]

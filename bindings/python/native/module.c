@@ -134,6 +134,12 @@ static PyObject *native_trim(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return Py_NewRef(Py_None);
 }
 
+static PyObject *native_count_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    size_t count;
+    const minfer_status status = minfer_count_devices(&count);
+    return status == MINFER_OK ? PyLong_FromSize_t(count) : raise_status(status);
+}
+
 static PyObject *native_version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
     return to_text(minfer_version());
 }
@@ -148,6 +154,7 @@ static PyMethodDef functions[] = {
     {"steps", native_steps, METH_O},
     {"trim", native_trim, METH_O},
     {"version", native_version, METH_NOARGS},
+    {"count_devices", native_count_devices, METH_NOARGS},
     {NULL},
 };
 
