@@ -104,7 +104,15 @@ build() {
 # shellcheck disable=SC2120 # most stages have no options to add
 configure_release() {
     need_build_tools check xz-utils
-    configure release -DMINFER_TESTS=ON -DMINFER_EXAMPLES=ON "$@"
+    configure release -DMINFER_TESTS=ON -DMINFER_EXAMPLES=ON -DMINFER_OPENCL=OFF "$@"
+}
+
+# What the OpenCL back end is built with, and PoCL, a driver that runs it on the CPU. The compiled
+# kernels stay in the checkout, and PoCL compiles each once, not again for its size of group.
+need_opencl() {
+    need ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd
+    export MINFER_CACHE=$PWD/build/kernel-cache POCL_CACHE_DIR=$PWD/build/kernel-cache/pocl
+    export POCL_WORK_GROUP_SPECIALIZATION=0
 }
 
 # Sets $ort_include to the folder of ONNX Runtime's headers: MINFER_ORT_INCLUDE, or else that of

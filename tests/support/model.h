@@ -110,6 +110,9 @@ void expect_dtype(test_model *model, const char *name, minfer_dtype dtype);
 /* Every output is close to what optimize=0 gives. Here `rtol` is relative to the output's largest
  * magnitude, since sums in another order differ most where they cancel. */
 void expect_same_unoptimized(test_model *model);
+/* For a model with a device: every output is that close to the portable kernels' with optimize=0.
+ */
+void expect_same_on_cpu(test_model *model);
 /* On every instruction set, every output is that close to the portable kernels' with optimize=0,
  * and has the same bits on one, two and three threads. */
 void expect_same_everywhere(test_model *model);

@@ -252,6 +252,16 @@ static void compare_runs(const test_model *model, const char *how, const opening
     }
 }
 
+void expect_same_on_cpu(test_model *model) {
+    setting plain[] = {{&plain[1], "device", "cpu"},
+                       {&plain[2], "precision", "f32"},
+                       {&plain[3], "isa", "generic"},
+                       {NULL, "optimize", "0"}};
+    opening *reference = run_with(model, plain);
+    compare_runs(model, "on the device", finished_run(model), reference);
+    close_opening(reference);
+}
+
 void expect_same_unoptimized(test_model *model) {
     opening *reference = run_with(model, &(setting){NULL, "optimize", "0"});
     compare_runs(model, "optimized", finished_run(model), reference);
