@@ -206,6 +206,8 @@ TEST(classes_are_compared_with_the_original_s_preprocessing) {
     save_photo("photos/orange.bmp", 255, 204);
     assert_has(as_text("photos"), "the same for 1 of 2 photos", "at most 0.25",
                "orange.bmp: red (1.000) became green (1.050)");
+    save_pair("unfit.npy", 1, 2);
+    assert_has(shell("minfer compare a.onnx b.onnx unfit.npy photos --runs 1").out, "of 2 photos");
     save("red.jpg", as_jpeg(plain_picture(16, 16, 255, 0, 0), (jpeg_form){0}));
     const cJSON *json = json_line(
         succeed("cat red.jpg red.jpg | minfer compare a.onnx b.onnx - --runs 1 --json").out, 0);

@@ -116,11 +116,11 @@ static void read_flags(int argc, char **argv, const command *const *commands, ar
         int code = getopt_long(argc, argv, "-:h", options.items, NULL);
         if (code == -1)
             break;
-        if (code == 1 && call->operand_count == 0 && optarg && strcmp(optarg, "help") == 0)
+        if (code == 1 && call->operand_count == 0 && strcmp(word, "help") == 0)
             code = 'h';
         if (code == 1) {
             if (call->operand_count == 0)
-                refuse_mistyped_command(optarg, commands);
+                refuse_mistyped_command(word, commands);
             call->operands[call->operand_count++] = optarg;
         } else if (code == ':') {
             wrong_call("%s needs a value", word);

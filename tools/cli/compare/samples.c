@@ -185,7 +185,8 @@ bool sample_run(model_pair *pair, const sample *read, int which, minfer_session 
     const minfer_frame *frame = own->recipe ? own->frame : pair->sides[ORIGINAL].frame;
     bool ok = true;
     for (size_t i = 0; ok && i < pair->inputs.count; i++)
-        ok = bind_input(pair, which, i, session);
+        if (!read->photo || &pair->inputs.items[i] != pair->open_input)
+            ok = bind_input(pair, which, i, session);
     ok = ok && (read->photo ? image_succeeded(minfer_frame_run(frame, session, answer))
                             : succeeded(minfer_run(session)));
     if (ok)
