@@ -62,4 +62,18 @@ bool mf_regex_search(const mf_regex *regex, mf_string text, size_t from, void *s
                      mf_range *match);
 bool mf_regex_matches_all(const mf_regex *regex, mf_string text, void *scratch);
 
+/* A quicker way to match a whole text, for a program of up to 64 instructions whose only assertions
+ * are the ends of the text. A set of threads is then a word, with a bit for each MF_TAKE. */
+typedef struct mf_regex_masks {
+    uint64_t first;       /* the threads at the start */
+    uint64_t next[64];    /* those that follow each one, once it has taken a character */
+    uint64_t last;        /* those that may take the last character */
+    uint64_t takers[128]; /* those that take each ASCII character */
+    bool matches_empty;
+} mf_regex_masks;
+
+/* False if the program is not of that kind. */
+bool mf_make_regex_masks(const mf_regex *regex, mf_regex_masks *masks);
+bool mf_masks_match_all(const mf_regex *regex, const mf_regex_masks *masks, mf_string text);
+
 #endif

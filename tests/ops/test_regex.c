@@ -81,6 +81,35 @@ TEST_EACH(a_bad_pattern_is_refused_with_its_fault, MF_COUNT_OF(faults)) {
 }
 
 /* A matcher that backtracks would take 2^100000 steps. */
+TEST(masks_match_what_the_threads_do) {
+    static const char *const patterns[] = {"",        "a*",      "(a|b)*abb", "^a?$",
+                                           "a$b|^b^", "(a*)*é.", "[^a]{2,3}", "(?i)É+a",
+                                           "(|a)+$",  "(^a|b)+"};
+    static const char *const letters[] = {"a", "b", "é", "\xff"};
+    for (size_t i = 0; i < MF_COUNT_OF(patterns); i++) {
+        mf_regex regex;
+        mf_regex_masks masks;
+        assert_ok(compile(patterns[i], &regex));
+        ck_assert(mf_make_regex_masks(&regex, &masks));
+        void *scratch = test_alloc(mf_regex_scratch_bytes(&regex), 1);
+        for (size_t code = 0; code < 341; code++) { /* every text of up to four letters */
+            const char *word = "";
+            for (size_t rest = code; rest > 0; rest = (rest - 1) / 4)
+                word = text("%s%s", word, letters[(rest - 1) % 4]);
+            ck_assert_msg(mf_masks_match_all(&regex, &masks, string_of(word)) ==
+                              mf_regex_matches_all(&regex, string_of(word), scratch),
+                          "%s on '%s'", patterns[i], word);
+        }
+    }
+}
+
+TEST_EACH(long_programs_and_word_edges_have_no_masks, 2) {
+    mf_regex regex;
+    mf_regex_masks masks;
+    assert_ok(compile(_i ? "a{64}" : "a\\b", &regex));
+    ck_assert(!mf_make_regex_masks(&regex, &masks));
+}
+
 TEST(no_pattern_takes_exponential_time_or_a_deep_stack) {
     char *many = memset(test_alloc(100001, 1), 'a', 100000);
     mf_regex regex;
