@@ -134,7 +134,8 @@ void mf_plan_direct(mf_conv *conv, size_t threads) {
      * taps. */
     conv->row_by_row =
         !conv->by_taps && (y->output == 1 || x->output > tuning[MF_TUNE_DIRECT_LONGEST_ROW] ||
-                           (y->dilation > 1 && x->output >= tuning[MF_TUNE_DIRECT_SHORTEST_ROW]));
+                           (y->dilation > (conv->planar ? MF_PLANAR_DILATION : 1) &&
+                            x->output >= tuning[MF_TUNE_DIRECT_SHORTEST_ROW]));
     /* Taps that are next to each other in memory are one block. */
     const bool adjacent = conv->planar
                               ? filter->inputs == 1
@@ -302,7 +303,7 @@ static mf_rows input_rows(const mf_conv *conv, const mf_conv_data *data, const m
                 *block++ = (ptrdiff_t)(i * input.plane_tap_stride + j * input.row_tap_stride +
                                        k * x->dilation * input.pixel_stride);
     mf_rows rows = {input.start, x->stride * input.pixel_stride, NULL, blocks};
-    if (conv->row_by_row)
+    if (conv->row_by_row || conv->planar)
         return rows;
     size_t *offsets = (size_t *)block;
     for (size_t i = 0, column = task->gemm.rows.begin % x->output, row = 0; i < count; i++) {
@@ -361,7 +362,7 @@ void mf_run_direct(const mf_conv *conv, const mf_conv_data *data, mf_worker *wor
         if (conv->by_taps)
             mf_multiply_by_taps(conv, data, &task, worker->scratch);
         else if (conv->planar)
-            mf_multiply_planar(conv, &task, scratch);
+            mf_multiply_planar(conv, data, &task, scratch);
         else
             mf_gemm_compute(&conv->gemm, &task.gemm, &task.operands, scratch);
         if (finish)

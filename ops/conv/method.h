@@ -49,10 +49,11 @@ typedef struct mf_conv {
 
     /* Set by the method's plan hook. */
     mf_gemm gemm;
-    bool copies_input; /* direct: a task copies the input rows that it reads, with their padding */
-    bool row_by_row;   /* direct: each row of the output is a GEMM of its own */
-    bool by_taps;      /* direct: each tap is a GEMM of its own (by_taps.c) */
-    bool planar;       /* direct: vectors hold pixels, and not channels (planar.c) */
+    bool copies_input;  /* direct: a task copies the input rows that it reads, with their padding */
+    bool row_by_row;    /* direct: each row of the output is a GEMM of its own */
+    bool by_taps;       /* direct: each tap is a GEMM of its own (by_taps.c) */
+    bool planar;        /* direct: vectors hold pixels, and not channels (planar.c) */
+    bool writes_planes; /* a planar one writes the output in ONNX's order itself */
     size_t worker_bytes;
 } mf_conv;
 
@@ -149,6 +150,11 @@ size_t mf_by_taps_bytes(const mf_gemm *gemm);
 
 /* ---- Planar (planar.c), for the direct method ---- */
 
+enum {
+    /* Up to this dilation, a planar task takes many rows, since one alone is too little work. */
+    MF_PLANAR_DILATION = 4
+};
+
 /* Roughly how many times as fast as the usual way this is, for output rows of this width and a
  * stride along them. It is the faster one if that is over 1. */
 double mf_planar_speed(const mf_filter *filter, size_t width, size_t stride);
@@ -157,7 +163,8 @@ double mf_planar_speed(const mf_filter *filter, size_t width, size_t stride);
 void mf_copy_planar_row(const mf_conv *conv, const mf_conv_data *data, const mf_direct_task *task,
                         size_t first, mf_range columns, size_t width, float *to);
 /* In place of mf_gemm_compute. The task's A is that copy, and `scratch` has mf_planar_bytes. */
-void mf_multiply_planar(const mf_conv *conv, const mf_direct_task *task, void *scratch);
+void mf_multiply_planar(const mf_conv *conv, const mf_conv_data *data, const mf_direct_task *task,
+                        void *scratch);
 size_t mf_planar_bytes(const mf_gemm *gemm);
 
 /* ---- The packed form for Winograd's method (winograd_filter.c) ---- */

@@ -4,11 +4,13 @@
  * the input has its channels one after another. */
 #include "ops/conv/method.h"
 
+#include "ops/engines/vectors.h"
+
 #include <string.h>
 
 double mf_planar_speed(const mf_filter *filter, size_t width, size_t stride) {
     const size_t lanes = filter->kernels->gemm.f32.lanes;
-    if (filter->taps == 1 || stride > 1 || 2 * filter->outputs >= lanes || 2 * width < 3 * lanes)
+    if (filter->taps == 1 || stride > 1 || 2 * filter->outputs > lanes || 2 * width < 3 * lanes)
         return 1;
     /* Its loads are unaligned, and with one output channel they are the limit. */
     return (double)lanes / (1.5 * (double)mf_max(filter->outputs, 2));
@@ -43,29 +45,37 @@ size_t mf_planar_bytes(const mf_gemm *gemm) {
     return mf_round_up(gemm->blocks * sizeof(ptrdiff_t) + floats * sizeof(float), MF_CACHE_LINE);
 }
 
-/* Adds the bias to a task's sums, activates them, and writes them channels-last. */
-static void finish(const mf_gemm *gemm, const mf_gemm_operands *operands, float *sums,
-                   size_t count) {
+/* Adds the bias to a task's sums, whose channels are `stride` apart, and activates them. */
+static void finish(const mf_gemm *gemm, const mf_epilogue *epilogue, float *sums, size_t count,
+                   size_t stride) {
     const mf_kernels *kernels = gemm->kernels;
-    const mf_epilogue *epilogue = &operands->epilogue;
-    if (epilogue->bias)
-        kernels->elementwise.binary[MF_BINARY_ADD](
-            &(mf_binary_job){{sums, count}, {epilogue->bias, 1, true}, sums, gemm->n, count});
-    if (epilogue->activation.kind != MF_UNARY_NONE)
-        kernels->elementwise.unary[epilogue->activation.kind](
-            sums, sums, gemm->n * count, epilogue->activation.alpha, epilogue->activation.beta);
-    kernels->movement.transpose32(sums, count, operands->c, operands->c_stride / sizeof(float),
-                                  gemm->n, count);
+    for (size_t channel = 0; channel < gemm->n; channel++, sums += stride) {
+        if (epilogue->bias)
+            mf_binary_scalar(kernels, MF_BINARY_ADD, sums, epilogue->bias[channel], sums, count);
+        if (epilogue->activation.kind != MF_UNARY_NONE)
+            kernels->elementwise.unary[epilogue->activation.kind](
+                sums, sums, count, epilogue->activation.alpha, epilogue->activation.beta);
+    }
 }
 
-void mf_multiply_planar(const mf_conv *conv, const mf_direct_task *task, void *scratch) {
+/* Where a task's first channel starts, in an output that has ONNX's order. */
+static float *planes_of(const mf_conv *conv, const mf_conv_data *data, const mf_direct_task *task) {
+    const size_t pixels = mf_window_outputs(&conv->window);
+    const size_t plane = (task->image * conv->filter.groups + task->group) * conv->filter.outputs;
+    return (float *)data->out + plane * pixels + (task->pixel - task->image * pixels);
+}
+
+void mf_multiply_planar(const mf_conv *conv, const mf_conv_data *data, const mf_direct_task *task,
+                        void *scratch) {
     const mf_gemm *gemm = &conv->gemm;
     const mf_kernels *kernels = gemm->kernels;
     const mf_gemm_operands *operands = &task->operands;
     const size_t depth = gemm->blocks * gemm->depth;
     const size_t count = task->gemm.rows.end - task->gemm.rows.begin;
     ptrdiff_t *taps = scratch;
-    float *weights = (float *)(taps + gemm->blocks), *sums = weights + gemm->n * depth;
+    float *weights = (float *)(taps + gemm->blocks);
+    float *sums = conv->writes_planes ? planes_of(conv, data, task) : weights + gemm->n * depth;
+    const size_t stride = conv->writes_planes ? mf_window_outputs(&conv->window) : count;
     for (size_t i = 0; i < gemm->blocks; i++)
         taps[i] = (ptrdiff_t)(i * gemm->depth * sizeof(float));
     kernels->movement.transpose32(operands->b, gemm->ukernel->lanes, weights, depth, depth,
@@ -79,6 +89,8 @@ void mf_multiply_planar(const mf_conv *conv, const mf_direct_task *task, void *s
     const size_t width = conv->row_by_row ? count : x->output;
     /* A block goes through the channels of a tap or, if there is only one, along a row of taps. */
     const size_t step = conv->filter.inputs == 1 ? x->dilation : mf_input_span(x, width);
+    const size_t row_step =
+        conv->window.axes[1].stride * conv->filter.inputs * mf_input_span(x, width) * sizeof(float);
     const mf_panels panels = {width, gemm->ukernel->width, .column_stride = sizeof(float)};
     for (size_t first = 0; first < count; first += width) {
         mf_strip strip = {.kernels = kernels,
@@ -92,13 +104,16 @@ void mf_multiply_planar(const mf_conv *conv, const mf_direct_task *task, void *s
                           .b_offsets = operands->a.block_offsets,
                           .n_tail = true,
                           .c = sums + first,
-                          .c_stride = count * sizeof(float),
+                          .c_stride = stride * sizeof(float),
                           .epilogue =
                               addend ? mf_accumulate_into(sums + first, count * sizeof(float), 1)
                                      : MF_PLAIN_SUM};
-        const size_t row = operands->a.offsets ? operands->a.offsets[first] : 0;
+        const size_t row = first / width * row_step;
         mf_multiply_panels(&strip, &panels, (const char *)operands->a.data + row, 0,
                            (mf_range){0, width});
     }
-    finish(gemm, operands, sums, count);
+    finish(gemm, &operands->epilogue, sums, count, stride);
+    if (!conv->writes_planes)
+        kernels->movement.transpose32(sums, count, operands->c, operands->c_stride / sizeof(float),
+                                      gemm->n, count);
 }

@@ -49,14 +49,17 @@ minfer_status mf_plan_conv(mf_step *step) {
     mf_plan_fusion(step, &conv->fusion);
     if (conv->stages_input)
         conv->staged_input = mf_take_shared(step, mf_bytes(step->in[0]));
-    if (conv->stages_output)
-        conv->staged_output = mf_take_shared(step, mf_bytes(&conv->fusion.result));
     if (step->operation->channels_last_out && !method->writes_any_layout && !conv->fusion.deferred)
         step->stridable_rows = window->batch * pixels;
     if (!filter->packed)
         conv->staged_filter = mf_take_shared(step, method->packed_bytes(filter));
     step->flops = 2 * (double)window->batch * (double)pixels * (double)mf_count(&filter->weights);
     method->plan(conv, step->threads);
+    conv->writes_planes = conv->planar && conv->stages_output &&
+                          (conv->fusion.deferred || !step->operation->residual);
+    conv->stages_output &= !conv->writes_planes;
+    if (conv->stages_output)
+        conv->staged_output = mf_take_shared(step, mf_bytes(&conv->fusion.result));
     step->kernel = method_name(conv);
     step->worker_bytes = conv->worker_bytes;
     return MINFER_OK;

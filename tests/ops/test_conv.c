@@ -266,7 +266,7 @@ TEST(a_widely_dilated_layer_goes_tap_by_tap) {
 
 TEST_EACH(layers_of_few_outputs_follow_the_definition, 20) {
     layer l = random_layer(_i, _i % 3 == 2);
-    l.outputs = between(1, 3);
+    l.outputs = between(1, 4);
     l.size[l.rank - 1] = between(30, _i % 7 == 1 ? 450 : 90);
     l.kernel[l.rank - 1] = between(2, 4);
     l.stride[l.rank - 1] = 1;

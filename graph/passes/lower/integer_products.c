@@ -211,6 +211,14 @@ static bool is_short_list(const mf_value *value, size_t count) {
                       (mf_count(&value->tensor) == 1 || mf_count(&value->tensor) == count));
 }
 
+/* In all, or in each group. Depthwise filters have an integer microkernel of their own. */
+static bool has_few_outputs(const mf_tensor *filter, size_t groups) {
+    const size_t outputs = (size_t)filter->dims[0];
+    const bool depthwise = outputs == groups && filter->dims[1] == 1;
+    return outputs <= FEW_OUTPUTS || (!depthwise && outputs / groups <= FEW_OUTPUTS / 2 &&
+                                      mf_span(filter, 2, filter->rank) > 1);
+}
+
 /* Sums of few terms are exact in float32, whose convolution can fill its vectors with pixels. */
 void mf_sum_few_channels_as_floats(mf_rewriter *r, mf_node *node) {
     if (!mf_is(node, &mf_op_integer_conv) || mf_input(node, MF_INTEGER_X_SCALE) ||
@@ -219,7 +227,8 @@ void mf_sum_few_channels_as_floats(mf_rewriter *r, mf_node *node) {
     mf_value *w = node->in[MF_INTEGER_W], *w_zero = mf_input(node, MF_INTEGER_W_ZERO);
     mf_value *x_zero = mf_input(node, MF_INTEGER_X_ZERO);
     const mf_tensor *filter = &w->tensor;
-    if (!mf_is_constant(w) || filter->rank < 3 || filter->dims[0] > FEW_OUTPUTS ||
+    if (!mf_is_constant(w) || filter->rank < 3 ||
+        !has_few_outputs(filter, MF_PARAMS(node, mf_conv_params)->groups) ||
         mf_span(filter, 1, filter->rank) > EXACT_TERMS || !is_short_list(x_zero, 1) ||
         !is_short_list(w_zero, (size_t)filter->dims[0]))
         return;
