@@ -31,6 +31,14 @@ static inline bool mf_takes_all(mf_slice_range range) {
     return range.start == 0 && range.end >= INT32_MAX && range.step == 1;
 }
 
+/* ---- DepthToSpace and SpaceToDepth. They may read channels-last and write in ONNX's order. ----
+ */
+
+typedef struct mf_block_params {
+    int64_t size;
+    bool channel_first; /* CRD: the elements of a block are neighbouring channels */
+} mf_block_params;
+
 /* ---- Pad ---- */
 
 typedef enum mf_pad_mode {

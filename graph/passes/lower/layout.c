@@ -6,6 +6,11 @@
  * readers and go, until one meets a node that needs ONNX's order, or cancels one of the file's. */
 #include "graph/passes/rewriter/rewriter.h"
 
+#include "ops/conv/conv.h"
+#include "ops/movement/movement.h"
+
+#include <string.h>
+
 static bool is_any_output_marked(const mf_node *node) {
     for (size_t i = 0; i < node->out_count; i++)
         if (node->out[i] && node->out[i]->marked)
@@ -114,11 +119,62 @@ static void convert_convolution(mf_rewriter *r, mf_node *node) {
     write_channels_last(r, node, rank);
 }
 
+/* A constant whose first axis is channels x area, with that axis as area x channels. */
+static mf_value *by_position_in_block(mf_rewriter *r, const mf_value *value, size_t area) {
+    mf_tensor shape = value->tensor;
+    shape.data = NULL;
+    mf_value *moved = mf_make_constant(r, &shape);
+    const size_t rows = (size_t)shape.dims[0], bytes = mf_bytes(&shape) / rows;
+    for (size_t row = 0; moved && bytes > 0 && row < rows; row++)
+        memcpy((char *)moved->tensor.data + (row % area * (rows / area) + row / area) * bytes,
+               (const char *)value->tensor.data + row * bytes, bytes);
+    return moved;
+}
+
+/* DepthToSpace in CRD mode would pick single elements. If a convolution makes its input, that can
+ * give the channels in DCR's order instead, where a pixel's lie side by side. */
+static void reorder_for_dcr(mf_rewriter *r, mf_node *node) {
+    mf_block_params *params = node->operation.params;
+    const mf_node *transpose = mf_single_use_producer(node->in[0], &mf_op_transpose);
+    mf_node *conv = transpose ? mf_single_use_producer(transpose->in[0], &mf_op_fused_conv) : NULL;
+    if (!params->channel_first || !conv || !conv->operation.channels_last_out ||
+        MF_PARAMS(conv, mf_conv_params)->groups != 1 || conv->in[MF_CONV_WEIGHTS]->tensor.rank != 4)
+        return;
+    const int64_t outputs = conv->in[MF_CONV_WEIGHTS]->tensor.dims[0];
+    const int64_t area = params->size * params->size;
+    bool fits = outputs > 0 && outputs <= INT32_MAX && outputs % area == 0;
+    for (size_t i = MF_CONV_WEIGHTS; i <= MF_CONV_SCALE; i++) {
+        const mf_value *in = mf_input(conv, i);
+        fits &= !in || (mf_is_constant(in) && in->tensor.rank > 0 && in->tensor.dims[0] == outputs);
+    }
+    for (size_t i = MF_CONV_WEIGHTS; fits && i <= MF_CONV_SCALE; i++)
+        if (mf_input(conv, i))
+            mf_replace_input(r, conv, i, by_position_in_block(r, conv->in[i], (size_t)area));
+    params->channel_first = !fits;
+}
+
+/* The last layer of a network that enlarges images gives ONNX's order at no extra cost. */
+static void convert_depth_to_space(mf_rewriter *r, mf_node *node) {
+    if (!mf_is(node, &mf_op_depth_to_space) || !comes_from_last(node->in[0]) ||
+        node->in[0]->tensor.rank != 4)
+        return;
+    if (is_any_output_marked(node)) {
+        reorder_for_dcr(r, node);
+        return;
+    }
+    mf_replace_input(r, node, 0, with_channels_last(r, node->in[0], 4));
+    node->operation.channels_last_in = true;
+    node->operation.layout = MF_LAYOUT_FIXED;
+}
+
 /* Whether a Transpose is likely to cost more after the node than before it. */
 static bool grows(const mf_node *node) {
     const mf_tensor *in = &node->in[0]->tensor, *out = &node->out[0]->tensor;
     if (mf_image_inputs(node) > 1)
         return false;
+    /* Before a Cast that is no narrower, the convolution may write ONNX's order itself. */
+    if (mf_is(node, &mf_op_cast))
+        return mf_dtype_size(out->dtype) >= mf_dtype_size(in->dtype);
     if (mf_shape_is_known(in) && mf_shape_is_known(out))
         return mf_count(out) > mf_count(in);
     return node->operation.op->flags & MF_OP_ENLARGES;
@@ -157,6 +213,7 @@ static void sink_transposes(mf_rewriter *r, mf_node *node) {
 
 minfer_status mf_choose_layout(mf_compiler *compiler, mf_graph *graph) {
     mark_wanted(graph);
-    return mf_apply_rules(compiler, graph,
-                          MF_RULES(mf_move_transposes, convert_convolution, sink_transposes));
+    return mf_apply_rules(
+        compiler, graph,
+        MF_RULES(mf_move_transposes, convert_convolution, convert_depth_to_space, sink_transposes));
 }

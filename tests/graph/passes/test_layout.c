@@ -38,6 +38,24 @@ TEST_REWRITES(a_channel_shuffle_is_one_transpose,
                      "s = Reshape(t, [-1,4,5,6]); y = Conv(s, w4x4x1x1)",
                "Conv Transpose Conv"})
 
+#define DEEP "a = Conv(x, w12x4x3x3, w12);"
+
+TEST_REWRITES(depth_to_space_needs_no_transpose,
+              {"2x4x5x6", DEEP "y = DepthToSpace(a) blocksize=2", "Conv DepthToSpace"},
+              {"?x4x?x? 2x4x5x6", DEEP "y = DepthToSpace(a) blocksize=2 mode=CRD",
+               "Conv DepthToSpace"},
+              {"2x4x5x6", DEEP "b = DepthToSpace(a) blocksize=2 mode=CRD; y = Conv(b, w4x3x1x1)",
+               "Conv DepthToSpace Conv"},
+              /* The channels of a shared or a grouped convolution keep their order. */
+              {"2x4x5x6",
+               DEEP "b = DepthToSpace(a) blocksize=2 mode=CRD; y1 = Conv(b, w4x3x1x1);"
+                    "y2 = Conv(a, w4x12x1x1)",
+               "Conv DepthToSpace Conv Conv"},
+              {"2x4x5x6",
+               "a = Conv(x, w12x2x3x3) group=2; b = DepthToSpace(a) blocksize=2 mode=CRD;"
+               "y = Conv(b, w4x3x1x1)",
+               "Conv DepthToSpace Conv"})
+
 TEST_REWRITES(transposes_stay_where_the_order_matters,
               {"1x4x6x6", FIRST "b = MaxPool(a) kernel_shape=[2,2]; y = Flatten(b)",
                "Conv MaxPool Transpose"},
