@@ -17,7 +17,9 @@ enum {
     /* The most elements that `convert` takes at once, and `unary` and `binary` unless of bytes.
      * Sums, differences, products and extremes have no limit either. */
     MF_TYPED_BLOCK = 512,
-    MF_DISTANCE_BYTES = 128, /* of a row of the panel that `distances` takes */
+    MF_DISTANCE_BYTES = 256, /* of a row of the panel that `distances` takes */
+    MF_ROW_PANELS = 4,       /* that `multiply_row` takes, and the columns of each */
+    MF_ROW_PANEL_WIDTH = 16,
 };
 
 enum mf_number_class {
@@ -64,6 +66,11 @@ typedef struct mf_typed_kernels {
     /* Wherever keys[i] < best[i], sets best[i] to that key and places[i] to `place`. */
     bool (*keep_smaller)(const uint64_t *keys, int64_t place, uint64_t *best, int64_t *places,
                          size_t count);
+    /* For each column of doubles, writes the row of its first or last extreme as an int64. It gives
+     * false if a value is NaN. */
+    bool (*find_extremes)(const mf_columns *job, bool largest, bool takes_last);
+    /* The softmax, or its logarithm, down each of up to a block of dense columns, in place. */
+    bool (*softmax_columns)(double *tile, size_t rows, size_t width, bool logarithm);
 
     /* Fills each of `rows` rows with its own one of the `values`, which have 1, 2, 4 or 8 bytes. It
      * may write up to a cache line beyond the last. */
@@ -72,6 +79,10 @@ typedef struct mf_typed_kernels {
     bool (*transpose)(size_t size, const void *in, size_t in_stride, void *out, size_t out_stride,
                       size_t rows, size_t columns);
     bool (*multiply)(minfer_dtype dtype, const mf_typed_product *product);
+    /* out = bias + row x B + addend, where B is packed float32 panels that follow each other. The
+     * bias and the addend may be null. */
+    void (*multiply_row)(const float *row, const float *panels, size_t depth, const float *bias,
+                         const float *addend, float *out);
     /* The squared distance of a point from each column of a panel of `length` rows, in float32 or
      * float64. */
     bool (*distances)(minfer_dtype dtype, const void *point, const void *panel, size_t length,

@@ -51,7 +51,7 @@ size_t minfer_dtype_bits(minfer_dtype dtype) {
 }
 
 size_t mf_dtype_size(minfer_dtype dtype) {
-    return dtype == MINFER_STRING ? sizeof(mf_string) : (minfer_dtype_bits(dtype) + 7) / 8;
+    return dtype == MINFER_STRING ? sizeof(mf_string) : (table[row_of(dtype)].bits + 7U) / 8;
 }
 
 size_t mf_packed_bytes(minfer_dtype dtype, size_t count) {

@@ -5,6 +5,7 @@
 
 #define VECTOR_BYTES 16
 #define VECTOR_FMA(a, b, c) vfmaq_f64(c, a, b)
+#define VECTOR_FMA_FLOATS(a, b, c) vfmaq_f32(c, a, b)
 #define VECTOR_MAX vmaxq_f64
 #define VECTOR_MIN vminq_f64
 #define ZIP_HALF(half, bits, a, b)                                                                 \

@@ -5,6 +5,7 @@
 
 #define VECTOR_BYTES 32
 #define VECTOR_FMA _mm256_fmadd_pd
+#define VECTOR_FMA_FLOATS _mm256_fmadd_ps
 #define VECTOR_MAX _mm256_max_pd
 #define VECTOR_MIN _mm256_min_pd
 #define INTERLEAVE(bits, high, a, b)                                                               \

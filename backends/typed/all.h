@@ -4,6 +4,7 @@
  *
  *     VECTOR_BYTES
  *     VECTOR_FMA, VECTOR_MAX, VECTOR_MIN  of doubles; an extreme may lose a NaN
+ *     VECTOR_FMA_FLOATS
  *     INTERLEAVE(bits, high, a, b)        the elements in one half of each of two rows of 16 bytes
  */
 #include "backends/typed/convert.h"
@@ -12,6 +13,7 @@
 #include "backends/typed/math.h"
 #include "backends/typed/movement.h"
 #include "backends/typed/rows.h"
+#include "backends/typed/softmax.h"
 
 enum {
     FEW_LANES = 4, /* that narrow columns are reduced in */
@@ -111,9 +113,7 @@ static bool binary(mf_binary_kind kind, minfer_dtype dtype, const void *a, const
     switch (dtype) {
     case MINFER_INT8: return any_sign && binary_u8(kind, a, b, out, count);
     case MINFER_UINT8:
-        if (kind == MF_BINARY_DIVIDE)
-            ZIP(uint8_t, uint8_t, (int)((float)(x & -(y != 0)) / (float)(y + (y == 0))))
-        return kind == MF_BINARY_DIVIDE || binary_u8(kind, a, b, out, count);
+        return binary_u8(kind, a, b, out, count) || divide_bytes(kind, a, b, out, count);
     case MINFER_UINT32: return any_sign && binary_i32(kind, a, b, out, count);
     case MINFER_INT32:
         return binary_i32(kind, a, b, out, count) || divide_words(kind, a, b, out, count);
@@ -232,7 +232,29 @@ static bool multiply(minfer_dtype dtype, const mf_typed_product *product) {
     return true;
 }
 
-#define SUM_SQUARES(type)                                                                          \
+static void multiply_row(const float *row, const float *panels, size_t depth, const float *bias,
+                         const float *addend, float *out) {
+    typedef float vector
+        __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(float)), may_alias));
+    enum {
+        VECTORS = MF_ROW_PANEL_WIDTH * sizeof(float) / VECTOR_BYTES /* in a row of a panel */
+    };
+    vector sums[MF_ROW_PANELS * VECTORS] = {{0}};
+    if (bias)
+        EACH_LANE(MF_COUNT_OF(sums)) sums[i] = ((const vector *)bias)[i];
+    for (size_t k = 0; k < depth; k++) {
+        const vector x = row[k] - (vector){0};
+        EACH_LANE(MF_COUNT_OF(sums))
+        sums[i] = VECTOR_FMA_FLOATS(
+            x, ((const vector *)panels)[(i / VECTORS * depth + k) * VECTORS + i % VECTORS],
+            sums[i]);
+    }
+    if (addend)
+        EACH_LANE(MF_COUNT_OF(sums)) sums[i] += ((const vector *)addend)[i];
+    EACH_LANE(MF_COUNT_OF(sums))((vector *)out)[i] = sums[i];
+}
+
+#define SUM_SQUARES(type, multiply_add)                                                            \
     do {                                                                                           \
         typedef type vector                                                                        \
             __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(type)), may_alias));          \
@@ -241,7 +263,7 @@ static bool multiply(minfer_dtype dtype, const mf_typed_product *product) {
             EACH_LANE(MF_COUNT_OF(sums)) {                                                         \
                 const vector difference =                                                          \
                     ((const vector *)panel)[k * MF_COUNT_OF(sums) + i] - ((const type *)point)[k]; \
-                sums[i] += difference * difference;                                                \
+                sums[i] = multiply_add(difference, difference, sums[i]);                           \
             }                                                                                      \
         }                                                                                          \
         EACH_LANE(MF_COUNT_OF(sums))((vector *)squares)[i] = sums[i];                              \
@@ -250,9 +272,9 @@ static bool multiply(minfer_dtype dtype, const mf_typed_product *product) {
 static bool distances(minfer_dtype dtype, const void *point, const void *panel, size_t length,
                       void *squares) {
     if (dtype == MINFER_FLOAT32)
-        SUM_SQUARES(float);
+        SUM_SQUARES(float, VECTOR_FMA_FLOATS);
     else
-        SUM_SQUARES(double);
+        SUM_SQUARES(double, VECTOR_FMA);
     return true;
 }
 
@@ -267,8 +289,11 @@ const mf_typed_kernels mf_native_typed_kernels = {
     .columns = reduce_columns,
     .keys = make_keys,
     .keep_smaller = keep_smaller,
+    .find_extremes = find_extremes,
+    .softmax_columns = softmax_columns,
     .spread = spread,
     .transpose = transpose,
     .multiply = multiply,
+    .multiply_row = multiply_row,
     .distances = distances,
 };

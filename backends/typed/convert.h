@@ -9,6 +9,42 @@ SHARED void narrow_doubles(const void *in, void *out, size_t count) {
     MAP(double, float, x)
 }
 
+/* Sets `squares` to the sum of the squares of `count` elements of `in`, in any order. */
+#define SUM_OF_SQUARES(type, multiply_add)                                                         \
+    do {                                                                                           \
+        typedef type vector                                                                        \
+            __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(type)), may_alias));          \
+        const size_t lanes = VECTOR_BYTES / sizeof(type);                                          \
+        vector sums[4] = {{0}};                                                                    \
+        size_t at = 0;                                                                             \
+        for (; at + 4 * lanes <= count; at += 4 * lanes) {                                         \
+            const vector *values = (const vector *)((const type *)in + at);                        \
+            EACH_LANE(4) sums[i] = multiply_add(values[i], values[i], sums[i]);                    \
+        }                                                                                          \
+        sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);                                       \
+        EACH_LANE(lanes) squares += sums[0][i];                                                    \
+        for (; at < count; at++) {                                                                 \
+            KEEP_SCALAR();                                                                         \
+            squares += ((const type *)in)[at] * ((const type *)in)[at];                            \
+        }                                                                                          \
+    } while (0)
+
+/* Floats that lie well inside int32's range, which a sum of squares shows at little cost. */
+static bool small_reals_to_bytes(minfer_dtype dtype, const void *in, void *out, size_t count) {
+    double squares = 0;
+    if (dtype == MINFER_FLOAT32)
+        SUM_OF_SQUARES(float, VECTOR_FMA_FLOATS);
+    else
+        SUM_OF_SQUARES(double, VECTOR_FMA);
+    if (!(squares < 0x1p60))
+        return false;
+    if (dtype == MINFER_FLOAT32)
+        MAP(float, uint8_t, (int32_t)x)
+    else
+        MAP(double, uint8_t, (int32_t)x)
+    return true;
+}
+
 /* Drops fractions and high bits. Gives whether every value lay in int32's range. */
 static bool to_words(minfer_dtype dtype, const void *in, void *out, size_t count) {
     uint32_t misfits = 0;
@@ -94,8 +130,12 @@ static bool convert(minfer_dtype from, const void *in, minfer_dtype to, void *ou
         to_bool(from, in, out, count))
         return true;
     const bool whole = mf_dtype_in(from, MF_INTEGERS) && mf_dtype_in(to, MF_INTEGERS);
+    if (to_size == 1 && mf_dtype_in(from, MF_FLOATS) && small_reals_to_bytes(from, in, out, count))
+        return true;
     if (whole && size == to_size) {
         memmove(out, in, count * size);
+    } else if (whole && size == sizeof(uint64_t) && to_size == 1) {
+        MAP(uint64_t, uint8_t, x)
     } else if (from == MINFER_UINT32 && to_size > sizeof(uint16_t)) {
         if (!whole)
             return false;

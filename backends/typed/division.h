@@ -20,6 +20,40 @@ MF_INLINE int64_t long_remainder(int64_t x, int64_t y, int64_t floors) {
     return rest + (y & floors & -(int64_t)((rest != 0) & ((rest ^ y) < 0)));
 }
 
+/* No instruction shifts each byte by its own count, so it goes by one bit of the count at a time.
+ */
+MF_INLINE void shift_bytes(const uint8_t *a, const uint8_t *b, uint8_t *out, size_t count,
+                           bool left) {
+    typedef uint8_t bytes __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+    size_t at = 0;
+    for (; at + sizeof(bytes) <= count; at += sizeof(bytes)) {
+        const bytes by = *(const bytes *)(b + at);
+        bytes x = *(const bytes *)(a + at) & (bytes)(by < 8);
+        MF_UNROLL
+        for (uint8_t bit = 1; bit < 8; bit *= 2) {
+            const bytes stays = (bytes)((by & bit) == 0);
+            x = (x & stays) | ((left ? x << bit : x >> bit) & ~stays);
+        }
+        *(bytes *)(out + at) = x;
+    }
+    for (; at < count; at++) {
+        KEEP_SCALAR();
+        out[at] = (uint8_t)(b[at] >= 8 ? 0 : left ? a[at] << b[at] : a[at] >> b[at]);
+    }
+}
+
+static bool divide_bytes(mf_binary_kind kind, const void *a, const void *b, void *out,
+                         size_t count) {
+    switch (kind) {
+    case MF_BINARY_DIVIDE:
+        ZIP(uint8_t, uint8_t, (int)((float)(x & -(y != 0)) / (float)(y + (y == 0)))) break;
+    case MF_BINARY_SHIFT_LEFT: shift_bytes(a, b, out, count, true); break;
+    case MF_BINARY_SHIFT_RIGHT: shift_bytes(a, b, out, count, false); break;
+    default: return false;
+    }
+    return true;
+}
+
 static bool divide_words(mf_binary_kind kind, const void *a, const void *b, void *out,
                          size_t count) {
     const int32_t floors = -(kind == MF_BINARY_MODULUS);

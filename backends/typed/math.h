@@ -5,6 +5,8 @@
 
 /* Adding it rounds to a whole number, which is left in the lowest bits. */
 #define SHIFTER 0x1.8p52
+/* What M_LN2 lacks of ln 2. */
+#define LN2_REST 2.3190468138462996e-17
 
 MF_INLINE double horner(double x, const double *terms, size_t count) {
     double sum = terms[count - 1];
@@ -30,7 +32,7 @@ MF_INLINE double exponential(double x, double less) {
     x = x < -746 ? -746 : x;
     x = x > 710 ? 710 : x;
     const double power = rint(x * M_LOG2E), half = rint(power / 2);
-    const double r = fma(-power, 2.3190468138462996e-17, fma(-power, M_LN2, x));
+    const double r = fma(-power, LN2_REST, fma(-power, M_LN2, x));
     const double rest = fma(r * r, POLYNOMIAL(r, terms), r), first = power_of_two(power - half);
     return fma(rest, first, first - less * power_of_two(-half)) * power_of_two(half);
 }
@@ -38,21 +40,46 @@ MF_INLINE double exponential(double x, double less) {
 SHARED void exponentials(const double *in, double *out, size_t count,
                          double less){MAP(double, double, exponential(x, less))}
 
-/* To some 13 digits, for numbers that are not denormal. */
-MF_INLINE double logarithm(double x) {
-    static const double terms[] = {2,       2 / 3.0,  2 / 5.0,  2 / 7.0,
-                                   2 / 9.0, 2 / 11.0, 2 / 13.0, 2 / 15.0};
-    /* x is m x 2^power, with m from sqrt(1/2) to sqrt(2). */
+/* x is m x 2^power, with m from sqrt(1/2) to sqrt(2). It must not be denormal. */
+MF_INLINE double mantissa(double x, double *power) {
     const uint64_t moved = bits_of(x) + (bits_of(1) - bits_of(M_SQRT1_2));
-    const double m = from_bits((moved & 0xfffffffffffff) + bits_of(M_SQRT1_2));
-    const double power = from_bits(moved >> 52 | bits_of(0x1p52)) - (0x1p52 + 1023);
-    const double s = (m - 1) / (m + 1), y = fma(power, M_LN2, s * POLYNOMIAL(s * s, terms));
+    *power = from_bits(moved >> 52 | bits_of(0x1p52)) - (0x1p52 + 1023);
+    return from_bits((moved & 0xfffffffffffff) + bits_of(M_SQRT1_2));
+}
+
+/* `y`, unless the logarithm of x is infinite or there is none. */
+MF_INLINE double if_in_range(double x, double y) {
     const double positive = x == INFINITY ? x : y, outside = x == 0 ? -INFINITY : NAN;
     return x > 0 ? positive : outside;
 }
 
+/* ln m is 2 atanh(s), for s = (m - 1) / (m + 1). */
+static const double atanh_terms[] = {2,        2 / 3.0,  2 / 5.0,  2 / 7.0,  2 / 9.0, 2 / 11.0,
+                                     2 / 13.0, 2 / 15.0, 2 / 17.0, 2 / 19.0, 2 / 21.0};
+
+/* To some 13 digits, for numbers that were floats. */
+MF_INLINE double logarithm(double x) {
+    double power;
+    const double m = mantissa(x, &power), s = (m - 1) / (m + 1);
+    return if_in_range(x, fma(power, M_LN2, s * horner(s * s, atanh_terms, 8)));
+}
+
 SHARED void logarithms(const double *in, double *out,
                        size_t count){MAP(double, double, logarithm(x))}
+
+/* With f = m - 1, which is exact, 2s is f - sf. So the rounding of s only shows in a small term. */
+MF_INLINE double precise_logarithm(double x) {
+    const double raised = x * 0x1p54;
+    double power;
+    const double f = mantissa(x < DBL_MIN ? raised : x, &power) - 1, s = f / (f + 2);
+    power -= x < DBL_MIN ? 54 : 0;
+    const double series = horner(s * s, atanh_terms + 1, MF_COUNT_OF(atanh_terms) - 1);
+    const double small = fma(s, fma(s * s, series, -f), power * LN2_REST);
+    return if_in_range(x, fma(power, M_LN2, f + small));
+}
+
+SHARED void precise_logarithms(const double *in, double *out,
+                               size_t count){MAP(double, double, precise_logarithm(x))}
 
 /* The sine of x plus some quarter turns, from the distance to the nearest quarter turn. */
 MF_INLINE double sine(double x, double quarters) {
@@ -122,6 +149,7 @@ static bool function_of_doubles(mf_unary_kind kind, const double *in, double *ou
     case MF_UNARY_THRESHOLD: MAP(double, double, x > alpha ? x : 0) break;
     case MF_UNARY_SHRINK: MAP(double, double, shrunk(x, alpha, beta)) break;
     case MF_UNARY_EXP: exponentials(in, out, count, 0); break;
+    case MF_UNARY_LOG: precise_logarithms(in, out, count); break;
     case MF_UNARY_SIN: sines(in, out, count, 0); break;
     case MF_UNARY_COS: sines(in, out, count, 1); break;
     case MF_UNARY_TAN:

@@ -1,4 +1,4 @@
-/* Reductions along a row, for the types where a plain loop is not enough. */
+/* Reductions and searches, for the types where a plain loop is not enough. */
 #include "backends/typed/loop.h"
 
 typedef double doubles
@@ -79,4 +79,38 @@ MF_INLINE uint8_t reduce_bytes(mf_reduce_kind kind, const uint8_t *in, size_t co
     for (size_t i = 0; i < sizeof lanes; i++)
         most = lanes[i] > most ? lanes[i] : most;
     return most ^ flip;
+}
+
+/* The last vector of a row overlaps the one before. To find the last of equal values, it walks the
+ * rows backwards. */
+static bool find_extremes(const mf_columns *columns, bool largest, bool takes_last) {
+    typedef int64_t places
+        __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(int64_t)), may_alias));
+    const mf_columns job = *columns;
+    if (job.width < DOUBLE_LANES)
+        return false;
+    const int64_t first = takes_last ? (int64_t)job.rows - 1 : 0, step = takes_last ? -1 : 1;
+    const int64_t sign = largest ? 0 : INT64_MIN;
+    places nans = {0};
+    for (size_t repeat = 0; repeat < job.repeats; repeat++) {
+        for (size_t at = 0; at < job.width; at += DOUBLE_LANES) {
+            const size_t column = mf_min(at, job.width - DOUBLE_LANES);
+            const double *in = (const double *)job.in + repeat * job.repeat_stride + column;
+            places place = first + (places){0}, found = place;
+            doubles best = -INFINITY - (doubles){0};
+            for (int64_t row = first; (size_t)row < job.rows; row += step, place += step) {
+                const doubles x =
+                    (doubles)(*(const places *)(in + (size_t)row * job.row_stride) ^ sign);
+                const places wins = (places)(x > best);
+                found = (place & wins) | (found & ~wins);
+                best = VECTOR_MAX(best, x);
+                nans |= (places)(x != x); // NOLINT(misc-redundant-expression)
+            }
+            *(places *)((int64_t *)job.out + repeat * job.width + column) = found;
+        }
+    }
+    int64_t any = 0;
+    EACH_LANE(DOUBLE_LANES)
+    any |= nans[i];
+    return !any;
 }

@@ -153,6 +153,7 @@ MF_INLINE void move_unit(const char *in, char *out, size_t unit, size_t chunk) {
      : (unit) == 8         ? body(__VA_ARGS__, 8, 8)                                               \
      : (unit) == 2         ? body(__VA_ARGS__, 2, 2)                                               \
      : (unit) == 1         ? body(__VA_ARGS__, 1, 1)                                               \
+     : (unit) == 16        ? body(__VA_ARGS__, 16, 16)                                             \
      : (unit) >= LONG_UNIT ? body(__VA_ARGS__, unit, 0)                                            \
      : (unit) >= VEC_BYTES ? body(__VA_ARGS__, unit, VEC_BYTES)                                    \
      : (unit) >= 16        ? body(__VA_ARGS__, unit, 16)                                           \

@@ -202,20 +202,18 @@ REDUCTION_KERNELS(log_sum_exp, MF_REDUCE_LOG_SUM_EXP)
 
 /* ---- Bytes ---- */
 
-/* The compiler makes one instruction of the inner loop. Flipping the top bit of signed bytes puts
- * them in unsigned order. */
-MF_INLINE void max_bytes(const mf_columns *job, const uint8_t *in, uint8_t *out, size_t lanes,
-                         uint8_t flip) {
-    uint8_t best[VEC_BYTES] = {0};
-    for (size_t row = 0; row < job->rows; row++) {
-        for (size_t i = 0; i < lanes; i++) {
-            const uint8_t value = in[row * job->row_stride + i] ^ flip;
-            best[i] = value > best[i] ? value : best[i];
-        }
+/* Flipping the top bit of signed bytes puts them in unsigned order. */
+#define MAX_BYTES(lanes)                                                                           \
+    for (; at + (lanes) <= job.width; at += (lanes)) {                                             \
+        typedef uint8_t bytes __attribute__((vector_size(lanes), aligned(1), may_alias));          \
+        bytes best = {0};                                                                          \
+        for (size_t row = 0; row < job.rows; row++) {                                              \
+            const bytes x = *(const bytes *)(in + row * job.row_stride + at) ^ flip;               \
+            const bytes wins = (bytes)(x > best);                                                  \
+            best = (x & wins) | (best & ~wins);                                                    \
+        }                                                                                          \
+        *(bytes *)(out + at) = best ^ flip;                                                        \
     }
-    for (size_t i = 0; i < lanes; i++)
-        out[i] = best[i] ^ flip;
-}
 
 MF_INLINE void max_byte_columns(const mf_columns *columns, uint8_t flip) {
     const mf_columns job = *columns;
@@ -223,12 +221,16 @@ MF_INLINE void max_byte_columns(const mf_columns *columns, uint8_t flip) {
         const uint8_t *in = (const uint8_t *)job.in + repeat * job.repeat_stride;
         uint8_t *out = (uint8_t *)job.out + repeat * (job.width + job.out_gap);
         size_t at = 0;
-        for (; at + VEC_BYTES <= job.width; at += VEC_BYTES)
-            max_bytes(&job, in + at, out + at, VEC_BYTES, flip);
-        for (; at + 8 <= job.width; at += 8)
-            max_bytes(&job, in + at, out + at, 8, flip);
-        for (; at < job.width; at++)
-            max_bytes(&job, in + at, out + at, 1, flip);
+        MAX_BYTES(VEC_BYTES)
+        MAX_BYTES(8)
+        for (; at < job.width; at++) {
+            uint8_t best = 0;
+            for (size_t row = 0; row < job.rows; row++) {
+                const uint8_t x = in[row * job.row_stride + at] ^ flip;
+                best = x > best ? x : best;
+            }
+            out[at] = best ^ flip;
+        }
     }
 }
 

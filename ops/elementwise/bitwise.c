@@ -31,8 +31,8 @@ static void combine(const mf_step *step, const uint8_t *a, const uint8_t *b, siz
 }
 
 static minfer_status run_gate(const mf_step *step, mf_worker *worker) {
-    const size_t most = sizeof(mf_block) / mf_dtype_size(step->out[0]->dtype);
-    mf_broadcast_iterator iterator = mf_iterate_broadcast(step->plan, worker, most);
+    mf_broadcast_iterator iterator =
+        mf_iterate_inputs(step, worker, mf_dtype_size(step->out[0]->dtype));
     mf_stretched a, b;
     a.source = b.source = NULL;
     for (mf_patch patch; mf_next_patch(&iterator, &patch);)

@@ -45,8 +45,8 @@ static void compare(const mf_step *step, const char *a, const char *b, uint8_t *
 }
 
 static minfer_status run(const mf_step *step, mf_worker *worker) {
-    const size_t most = sizeof(mf_block) / mf_dtype_size(step->in[0]->dtype);
-    mf_broadcast_iterator iterator = mf_iterate_broadcast(step->plan, worker, most);
+    mf_broadcast_iterator iterator =
+        mf_iterate_inputs(step, worker, mf_dtype_size(step->in[0]->dtype));
     mf_stretched a, b;
     a.source = b.source = NULL;
     for (mf_patch patch; mf_next_patch(&iterator, &patch);)

@@ -22,8 +22,7 @@ static void choose(const uint8_t *condition, const char *if_true, const char *if
 
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const size_t size = mf_dtype_size(step->out[0]->dtype);
-    mf_broadcast_iterator iterator =
-        mf_iterate_broadcast(step->plan, worker, sizeof(mf_block) / size);
+    mf_broadcast_iterator iterator = mf_iterate_inputs(step, worker, size);
     mf_stretched kept[3];
     kept[0].source = kept[1].source = kept[2].source = NULL;
     for (mf_patch patch; mf_next_patch(&iterator, &patch);) {

@@ -37,13 +37,23 @@ minfer_status mf_infer_binary(mf_step *step) {
 
 static void run_kernel(const mf_step *step, mf_binary_kind kind, const mf_worker *worker) {
     const mf_activation after = step->operation->activation;
+    const bool stretches = mf_has_small_planes(step->plan);
     mf_broadcast_iterator iterator =
-        mf_iterate_broadcast(step->plan, worker, after.kind ? ACTIVATED_RUN : SIZE_MAX);
+        stretches ? mf_iterate_inputs(step, worker, sizeof(float))
+                  : mf_iterate_broadcast(step->plan, worker, after.kind ? ACTIVATED_RUN : SIZE_MAX);
+    mf_stretched a, b;
+    a.source = b.source = NULL;
     for (mf_patch patch; mf_next_patch(&iterator, &patch);) {
         float *out = (float *)step->out[0]->data + patch.at;
-        const mf_binary_job job = {mf_patch_operand(&patch, 0, step->in[0]),
-                                   mf_patch_operand(&patch, 1, step->in[1]), out, patch.rows,
-                                   patch.width};
+        const mf_binary_job job = stretches
+                                      ? (mf_binary_job){{mf_patch_input(step, &patch, 0, &a)},
+                                                        {mf_patch_input(step, &patch, 1, &b)},
+                                                        out,
+                                                        1,
+                                                        patch.rows * patch.width}
+                                      : (mf_binary_job){mf_patch_operand(&patch, 0, step->in[0]),
+                                                        mf_patch_operand(&patch, 1, step->in[1]),
+                                                        out, patch.rows, patch.width};
         mf_run_binary(step->kernels, kind, &job);
         if (after.kind)
             step->kernels->elementwise.unary[after.kind](out, out, patch.rows * patch.width,
@@ -74,13 +84,25 @@ static void run_plainly(const mf_step *step, const mf_binary_function *function,
         mf_dtype_in(dtype, MF_INTEGERS) && mf_dtype_in(step->in[1]->dtype, MF_INTEGERS);
     const minfer_dtype working = whole ? MINFER_INT64 : MINFER_FLOAT64;
     mf_block a, b;
-    mf_cast(step->kernels, step->in[0]->dtype, in[0], working, &a, count);
-    mf_cast(step->kernels, step->in[1]->dtype, in[1], working, &b, count);
+    const void *x = mf_cast_block(step->kernels, step->in[0]->dtype, in[0], working, &a, count);
+    const void *y = mf_cast_block(step->kernels, step->in[1]->dtype, in[1], working, &b, count);
+    void *results = dtype == working ? out : &a;
     for (size_t i = 0; whole && i < count; i++)
-        a.integers[i] = function->integer(a.integers[i], b.integers[i], dtype == MINFER_UINT64);
+        ((int64_t *)results)[i] = function->integer(
+            ((const int64_t *)x)[i], ((const int64_t *)y)[i], dtype == MINFER_UINT64);
     for (size_t i = 0; !whole && i < count; i++)
-        a.reals[i] = function->real(a.reals[i], b.reals[i]);
-    mf_cast(step->kernels, working, &a, dtype, out, count);
+        ((double *)results)[i] = function->real(((const double *)x)[i], ((const double *)y)[i]);
+    if (results != out)
+        mf_cast(step->kernels, working, results, dtype, out, count);
+}
+
+/* Whether there is a typed kernel that needs no buffer. */
+static bool takes_any_count(const mf_kernels *kernels, mf_binary_kind kind, minfer_dtype dtype) {
+    const bool simple = kind == MF_BINARY_ADD || kind == MF_BINARY_SUBTRACT ||
+                        kind == MF_BINARY_MULTIPLY || kind == MF_BINARY_MIN ||
+                        kind == MF_BINARY_MAX;
+    return (simple || mf_dtype_size(dtype) == 1) &&
+           MF_TYPED(kernels, binary, kind, dtype, NULL, NULL, NULL, 0);
 }
 
 static void run_blocks(const mf_step *step, const mf_binary_function *function,
@@ -91,11 +113,9 @@ static void run_blocks(const mf_step *step, const mf_binary_function *function,
     const size_t size = mf_dtype_size(dtype);
     mf_stretched kept[2];
     kept[0].source = kept[1].source = NULL;
-    mf_broadcast_iterator iterator = mf_iterate_broadcast(step->plan, worker, MF_BLOCK);
-    /* The kernels for bytes need no buffer, so they can take as many as a block holds. */
-    if (one_type && size == 1 &&
-        MF_TYPED(step->kernels, binary, function->kernel, dtype, NULL, NULL, NULL, 0))
-        iterator.most = sizeof(mf_block);
+    mf_broadcast_iterator iterator = mf_iterate_inputs(step, worker, size);
+    if (!one_type || !takes_any_count(step->kernels, function->kernel, dtype))
+        iterator.most = MF_BLOCK;
     for (mf_patch patch; mf_next_patch(&iterator, &patch);) {
         const size_t count = patch.rows * patch.width;
         const void *in[] = {mf_patch_input(step, &patch, 0, &kept[0]),

@@ -1,4 +1,4 @@
-/* Picks the kernel for a conversion. */
+/* Picks the kernel for a conversion, or for a function of doubles. */
 #include "ops/engines/blocks.h"
 
 static void cast_piece(const mf_kernels *kernels, minfer_dtype from_dtype, const void *from,
@@ -66,4 +66,14 @@ const void *mf_cast_block(const mf_kernels *kernels, minfer_dtype from_dtype, co
         return from;
     mf_cast(kernels, from_dtype, from, to_dtype, block, count);
     return block;
+}
+
+void mf_map_doubles(const mf_kernels *kernels, mf_unary_kind kind, double (*plain)(double),
+                    double *values, size_t count) {
+    size_t at = 0;
+    while (at < count && MF_TYPED(kernels, unary, kind, MINFER_FLOAT64, values + at, values + at,
+                                  mf_min(count - at, MF_BLOCK), 0, 0))
+        at += MF_BLOCK;
+    for (; at < count; at++)
+        values[at] = plain(values[at]);
 }

@@ -39,4 +39,9 @@ void mf_cast(const mf_kernels *kernels, minfer_dtype from_dtype, const void *fro
 const void *mf_cast_block(const mf_kernels *kernels, minfer_dtype from_dtype, const void *from,
                           minfer_dtype to_dtype, mf_block *block, size_t count);
 
+/* Replaces any number of doubles by a function of them: the typed kernel of this kind, or where
+ * there is none, `plain`. */
+void mf_map_doubles(const mf_kernels *kernels, mf_unary_kind kind, double (*plain)(double),
+                    double *values, size_t count);
+
 #endif

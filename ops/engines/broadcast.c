@@ -1,7 +1,13 @@
 /* Plans broadcasts, and iterates over them. */
 #include "ops/engines/broadcast.h"
 
+#include "ops/engines/strided.h"
+
 #include <string.h>
+
+enum {
+    SMALL_PLANE = 64 /* elements on the two innermost axes */
+};
 
 static int64_t size_from_end(const mf_tensor *tensor, int back) {
     return back < tensor->rank ? tensor->dims[tensor->rank - 1 - back] : 1;
@@ -70,6 +76,21 @@ mf_broadcast_iterator mf_iterate_broadcast(const mf_broadcast *plan, const mf_wo
     return iterator;
 }
 
+bool mf_has_small_planes(const mf_broadcast *plan) {
+    return plan->rank > 2 && plan->dims[0] * plan->dims[1] <= SMALL_PLANE;
+}
+
+mf_broadcast_iterator mf_iterate_inputs(const mf_step *step, const mf_worker *worker, size_t size) {
+    const mf_broadcast *plan = step->plan;
+    bool stretches = false;
+    for (size_t i = 0; i < step->in_count; i++)
+        stretches |= step->in[i] && mf_count(step->in[i]) != plan->count;
+    mf_broadcast_iterator iterator =
+        mf_iterate_broadcast(plan, worker, stretches ? sizeof(mf_block) / size : SIZE_MAX);
+    iterator.joins_planes = mf_has_small_planes(plan);
+    return iterator;
+}
+
 bool mf_next_patch(mf_broadcast_iterator *iterator, mf_patch *patch) {
     const mf_broadcast *plan = iterator->plan;
     size_t *position = iterator->position;
@@ -77,16 +98,21 @@ bool mf_next_patch(mf_broadcast_iterator *iterator, mf_patch *patch) {
     if (room == 0)
         return false;
     *patch = (mf_patch){iterator->rest.begin, 1, mf_min(plan->dims[0] - position[0], room),
-                        .plan = plan};
+                        .planes = 1, .plan = plan};
     if (patch->width == plan->dims[0])
         patch->rows = mf_min(room / patch->width, plan->dims[1] - position[1]);
     for (int axis = 0; axis < plan->rank; axis++)
         for (size_t i = 0; i < MF_BROADCAST_INPUTS; i++)
             patch->starts[i] += position[axis] * plan->strides[axis][i];
 
-    iterator->rest.begin += patch->rows * patch->width;
     position[0] += patch->width;
     position[1] += patch->rows - 1;
+    if (iterator->joins_planes && patch->rows == plan->dims[1]) {
+        patch->planes = mf_min(room / (patch->rows * patch->width), plan->dims[2] - position[2]);
+        patch->rows *= patch->planes;
+        position[2] += patch->planes - 1;
+    }
+    iterator->rest.begin += patch->rows * patch->width;
     for (int axis = 0; axis + 1 < plan->rank && position[axis] == plan->dims[axis]; axis++) {
         position[axis] = 0;
         position[axis + 1]++;
@@ -126,17 +152,33 @@ const void *mf_patch_elements(const mf_patch *patch, size_t index, const mf_tens
     return block;
 }
 
+static void copy_planes(const mf_step *step, const mf_patch *patch, size_t index, const void *from,
+                        mf_block *block) {
+    const mf_broadcast *plan = patch->plan;
+    const int64_t dims[] = {(int64_t)patch->planes, (int64_t)plan->dims[1], (int64_t)patch->width};
+    ptrdiff_t strides[MF_COUNT_OF(dims)];
+    for (size_t axis = 0; axis < MF_COUNT_OF(dims); axis++)
+        strides[2 - axis] = (ptrdiff_t)plan->strides[axis][index];
+    mf_strided copy;
+    mf_strided_dense(&copy, mf_dtype_size(step->in[index]->dtype), 3, dims, strides);
+    mf_strided_run(&copy, step->kernels, from, block, MF_SOLO(NULL));
+}
+
 const void *mf_patch_input(const mf_step *step, const mf_patch *patch, size_t index,
                            mf_stretched *kept) {
     const mf_tensor *in = step->in[index];
     const mf_operand operand = mf_patch_operand(patch, index, in);
-    if (lies_densely(patch, operand))
+    if (lies_densely(patch, operand) && (patch->planes == 1 || patch->plan->strides[2][index] > 0))
         return operand.data;
     if (kept->source == operand.data && kept->rows == patch->rows && kept->width == patch->width)
         return &kept->block;
     kept->source = operand.data;
     kept->rows = patch->rows;
     kept->width = patch->width;
+    if (patch->planes > 1) {
+        copy_planes(step, patch, index, operand.data, &kept->block);
+        return &kept->block;
+    }
     if (operand.repeats && (operand.row_stride == 1 || patch->rows == 1) &&
         MF_TYPED(step->kernels, spread, mf_dtype_size(in->dtype), operand.data, kept, patch->rows,
                  patch->width))

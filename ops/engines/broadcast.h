@@ -31,6 +31,7 @@ minfer_status mf_plan_broadcast(mf_broadcast *plan, const mf_tensor *const *in, 
 typedef struct mf_patch {
     size_t at, rows, width;
     size_t starts[MF_BROADCAST_INPUTS];
+    size_t planes; /* over 1 if the rows go on along the third axis */
     const mf_broadcast *plan;
 } mf_patch;
 
@@ -39,11 +40,17 @@ typedef struct mf_broadcast_iterator {
     mf_range rest;
     size_t most;
     size_t position[MF_MAX_RANK];
+    bool joins_planes;
 } mf_broadcast_iterator;
 
 /* Over this worker's share, in patches of at most `most` elements. */
 mf_broadcast_iterator mf_iterate_broadcast(const mf_broadcast *plan, const mf_worker *worker,
                                            size_t most);
+/* The same for a step whose plan is the mf_broadcast, and which takes its inputs, of at most `size`
+ * bytes to an element, with mf_patch_input. The patches are as large as that allows. */
+mf_broadcast_iterator mf_iterate_inputs(const mf_step *step, const mf_worker *worker, size_t size);
+/* Whether only the patches of that iterator are large enough to repay a kernel's call. */
+bool mf_has_small_planes(const mf_broadcast *plan);
 bool mf_next_patch(mf_broadcast_iterator *iterator, mf_patch *patch);
 
 /* Input `index`, which is `tensor`, as a binary kernel takes it. */

@@ -33,13 +33,18 @@ MF_INLINE uint64_t code_of(minfer_dtype key_type, const mf_tensor *tensor, size_
     return isnan(number) ? UINT64_MAX : bits;
 }
 
+MF_INLINE uint32_t *dense_slot(const mf_dictionary *dictionary, uint64_t code) {
+    const uint64_t distance = code - dictionary->least, last = dictionary->slot_count - 1;
+    return &dictionary->slots[distance < last ? distance : last];
+}
+
 /* The element's slot, or the empty one where it belongs. */
 MF_INLINE uint32_t *find_slot(const mf_dictionary *dictionary, const mf_tensor *tensor,
                               size_t index) {
     const mf_tensor *keys = &dictionary->keys;
     const uint64_t code = code_of(keys->dtype, tensor, index);
     if (dictionary->dense)
-        return &dictionary->slots[mf_min(code - dictionary->least, dictionary->slot_count - 1)];
+        return dense_slot(dictionary, code);
     for (uint64_t at = (code ^ code >> 32) * 0x9e3779b97f4a7c15U >> 32;; at++) {
         uint32_t *slot = &dictionary->slots[at & (dictionary->slot_count - 1)];
         if (*slot == 0 ||
@@ -77,4 +82,16 @@ minfer_status mf_make_dictionary(mf_tensor keys, mf_pool *pool, mf_dictionary *d
 
 size_t mf_find_element(const mf_dictionary *dictionary, const mf_tensor *tensor, size_t index) {
     return (size_t)*find_slot(dictionary, tensor, index) - 1;
+}
+
+void mf_find_elements(const mf_dictionary *dictionary, const mf_tensor *tensor, mf_range range,
+                      size_t *found) {
+    size_t i = range.begin;
+    if (dictionary->dense && tensor->dtype == MINFER_INT64) {
+        const mf_dictionary held = *dictionary; /* a copy, which the stores cannot alias */
+        for (const int64_t *numbers = tensor->data; i < range.end; i++)
+            *found++ = (size_t)*dense_slot(&held, (uint64_t)numbers[i]) - 1;
+    }
+    for (; i < range.end; i++)
+        *found++ = mf_find_element(dictionary, tensor, i);
 }

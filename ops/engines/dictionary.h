@@ -23,5 +23,8 @@ minfer_status mf_make_dictionary(mf_tensor keys, mf_pool *pool, mf_dictionary *d
 /* The position of a tensor's element among the keys, or MF_ABSENT. Either both are strings or
  * neither is. Where the keys are integers, a real number is truncated. */
 size_t mf_find_element(const mf_dictionary *dictionary, const mf_tensor *tensor, size_t index);
+/* The same for each of a range of elements. */
+void mf_find_elements(const mf_dictionary *dictionary, const mf_tensor *tensor, mf_range range,
+                      size_t *found);
 
 #endif

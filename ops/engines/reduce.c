@@ -2,6 +2,7 @@
 #include "ops/engines/reduce.h"
 
 #include "ops/engines/blocks.h"
+#include "ops/engines/vectors.h"
 
 enum {
     /* A long run is cut into chunks of about this many elements, and at least this many rows.
@@ -11,6 +12,10 @@ enum {
     /* A column is summed by one accumulator, which loses digits as the count grows. A row is spread
      * over many lanes, and needs no such limit. */
     MOST_CHUNK_ROWS = 256,
+    /* From this many rows on, narrow columns are spread over many lanes too. */
+    TALL_ROWS = 96,
+    /* Matrices with fewer rows, of no more bytes each, are reduced several side by side. */
+    NARROW_BYTES = 16,
     /* Workers divide their results at multiples of this, to keep whole cache lines. */
     GRAIN = 16,
     /* Each run of axes takes a pass, and each further pass leaves under 1/32 of the elements. */
@@ -34,9 +39,9 @@ void mf_set_reduced_shape(mf_tensor *out, const mf_tensor *in, uint32_t axes, bo
 }
 
 static size_t add_passes(reduce_pass *passes, size_t count, mf_lines lines) {
+    const size_t fit = CHUNK_ELEMENTS / lines.inner;
     const size_t chunk =
-        lines.inner > 1 ? mf_min(mf_max(CHUNK_ELEMENTS / lines.inner, CHUNK_ROWS), MOST_CHUNK_ROWS)
-                        : CHUNK_ELEMENTS;
+        lines.inner < MF_NARROW_COLUMNS ? fit : mf_min(mf_max(fit, CHUNK_ROWS), MOST_CHUNK_ROWS);
     while (lines.count > 2 * chunk) {
         const size_t chunks = mf_divide_up(lines.count, chunk);
         passes[count++] = (reduce_pass){lines, chunk, chunks};
@@ -119,6 +124,10 @@ static mf_range run_pass(const reduce_pass *pass, const mf_reducer *reducer, con
                        mine.end - mine.begin, count);
         return mine;
     }
+    if (inner * in_size <= NARROW_BYTES && count > 0 && count < TALL_ROWS) {
+        mf_reduce_short_lines(reducer, in, out, pass->lines, mine);
+        return mine;
+    }
     mf_range rest = mine;
     for (mf_bundle bundle; mf_next_bundle(&rest, inner, inner, &bundle);) {
         const size_t first = bundle.outer % pass->chunks * pass->chunk;
@@ -129,6 +138,12 @@ static mf_range run_pass(const reduce_pass *pass, const mf_reducer *reducer, con
                               .rows = mf_min(count - first, pass->chunk),
                               .row_stride = inner,
                               .repeats = 1};
+        if (inner > 1 && inner < MF_NARROW_COLUMNS && pass->chunk >= TALL_ROWS) {
+            double all[MF_NARROW_COLUMNS];
+            mf_reduce_narrow_columns(reducer, in + row * inner * in_size, all, columns.rows, inner);
+            memcpy(columns.out, (char *)all + bundle.column * out_size, bundle.width * out_size);
+            continue;
+        }
         if (pass->chunks == 1 && bundle.width == inner) { /* so whole slabs follow */
             columns.repeats += (rest.end - rest.begin) / inner;
             columns.repeat_stride = count * inner;
@@ -142,39 +157,39 @@ static mf_range run_pass(const reduce_pass *pass, const mf_reducer *reducer, con
     return mine;
 }
 
-static void divide(minfer_dtype dtype, void *values, size_t count, size_t by) {
+static void divide(const mf_reducer *reducer, void *values, size_t count, size_t by) {
+    const minfer_dtype dtype = reducer->to;
     if (dtype == MINFER_FLOAT32) {
-        float *floats = values;
-        size_t i = 0;
-        for (; i + GRAIN <= count; i += GRAIN) /* a fixed length, which the compiler vectorises */
-            for (size_t lane = 0; lane < GRAIN; lane++)
-                floats[i + lane] /= (float)by;
-        for (; i < count; i++)
-            floats[i] /= (float)by;
+        mf_binary_scalar(reducer->kernels, MF_BINARY_DIVIDE, values, (float)by, values, count);
         return;
     }
-    for (size_t i = 0; i < count; i++) {
+    mf_block divisors;
+    for (size_t i = 0; i < mf_min(count, MF_BLOCK); i++) {
         if (dtype == MINFER_FLOAT64)
-            ((double *)values)[i] /= (double)by;
-        else if (dtype == MINFER_INT64 && ((int64_t *)values)[i] == (int32_t)((int64_t *)values)[i])
-            ((int64_t *)values)[i] =
-                (int64_t)((double)((int64_t *)values)[i] / (double)by); /* exact, and quicker */
-        else if (dtype == MINFER_INT64)
-            ((int64_t *)values)[i] /= (int64_t)by;
+            divisors.reals[i] = (double)by;
         else
-            ((uint64_t *)values)[i] /= by;
+            divisors.integers[i] = (int64_t)by;
+    }
+    size_t at = 0;
+    for (int64_t *part = values; at < count; at += MF_BLOCK)
+        if (!MF_TYPED(reducer->kernels, binary, MF_BINARY_DIVIDE, dtype, part + at, &divisors,
+                      part + at, mf_min(count - at, MF_BLOCK)))
+            break;
+    for (; at < count; at++) {
+        if (dtype == MINFER_FLOAT64)
+            ((double *)values)[at] /= (double)by;
+        else if (dtype == MINFER_INT64)
+            ((int64_t *)values)[at] /= (int64_t)by;
+        else
+            ((uint64_t *)values)[at] /= by;
     }
 }
 
-static void take_logs(minfer_dtype dtype, void *values, size_t count) {
-    float *floats = values;
-    double *doubles = values;
-    for (size_t i = 0; i < count; i++) {
-        if (dtype == MINFER_FLOAT32)
-            floats[i] = logf(floats[i]);
-        else
-            doubles[i] = log(doubles[i]);
-    }
+static void take_logs(const mf_reducer *reducer, void *values, size_t count) {
+    if (reducer->to == MINFER_FLOAT32)
+        reducer->kernels->elementwise.unary[MF_UNARY_LOG](values, values, count, 0, 0);
+    else
+        mf_map_doubles(reducer->kernels, MF_UNARY_LOG, log, values, count);
 }
 
 static void finish(const mf_reduce_plan *plan, char *results, mf_range mine, const mf_tensor *out) {
@@ -184,9 +199,9 @@ static void finish(const mf_reduce_plan *plan, char *results, mf_range mine, con
     switch (plan->reduction.finish) {
     case MF_FINISH_NONE: break;
     /* The mean of nothing is 0, as in ONNX Runtime and PyTorch's EmbeddingBag. */
-    case MF_FINISH_MEAN: divide(dtype, values, count, mf_max(plan->count, 1)); break;
-    case MF_FINISH_LOG: take_logs(dtype, values, count); break;
-    case MF_FINISH_NORM: mf_take_roots(dtype, values, count, plan->reduction.p); break;
+    case MF_FINISH_MEAN: divide(&plan->reducer, values, count, mf_max(plan->count, 1)); break;
+    case MF_FINISH_LOG: take_logs(&plan->reducer, values, count); break;
+    case MF_FINISH_NORM: mf_take_roots(&plan->reducer, values, count, plan->reduction.p); break;
     }
     if (dtype != out->dtype)
         mf_cast(plan->reducer.kernels, dtype, values, out->dtype,

@@ -2,12 +2,17 @@
 #include "ops/engines/reducer.h"
 
 #include "ops/engines/blocks.h"
+#include "ops/engines/tiles.h"
 
 enum {
     /* Elements that the plain path converts at once, on the stack. */
     BLOCK = 128,
-    /* Rows of float32 this short would leave its kernels' vectors mostly empty. */
-    SHORT_ROW = 6,
+    /* Rows up to this long are reduced as the columns of a tile. Elements of four bytes are
+     * transposed so quickly that their rows may be twice as long. */
+    SHORT_ROW = 4,
+    TILE_BYTES = 16384,
+    /* This many narrow rows are taken as one wide one. */
+    FOLDED_ROWS = 16,
 };
 
 typedef union accumulator {
@@ -218,15 +223,52 @@ static void typed_rows(const mf_reducer *reducer, minfer_dtype dtype, const char
     }
 }
 
-/* One exponential for each value, where the plain path takes a logarithm too. */
-static double log_sum_exp(const double *in, size_t count, size_t stride) {
-    double largest = -INFINITY, sum = 0;
+/* ---- LogSumExp of doubles, with one exponential for each value. The plain path takes a logarithm
+ * for each too. ---- */
+
+static double shift_for(double largest) {
+    return isinf(largest) ? 0 : largest;
+}
+
+static double log_sum_exp_row(const mf_kernels *kernels, const double *in, size_t count) {
+    double largest = -INFINITY, sum = 0, powers[MF_BLOCK];
     for (size_t i = 0; i < count; i++)
-        largest = in[i * stride] > largest ? in[i * stride] : largest;
-    const double shift = isinf(largest) ? 0 : largest;
-    for (size_t i = 0; i < count; i++)
-        sum += exp(in[i * stride] - shift);
+        largest = in[i] > largest ? in[i] : largest;
+    const double shift = shift_for(largest);
+    for (size_t at = 0; at < count; at += MF_BLOCK) {
+        const size_t some = mf_min(count - at, MF_BLOCK);
+        for (size_t i = 0; i < some; i++)
+            powers[i] = in[at + i] - shift;
+        mf_map_doubles(kernels, MF_UNARY_EXP, exp, powers, some);
+        for (size_t i = 0; i < some; i++)
+            sum += powers[i];
+    }
     return shift + log(sum);
+}
+
+static void log_sum_exp_columns(const mf_kernels *kernels, const mf_columns *job) {
+    double shifts[MF_BLOCK], powers[MF_BLOCK];
+    mf_range rest = {0, job->repeats * job->width};
+    for (mf_bundle part; mf_next_bundle(&rest, job->width, MF_BLOCK, &part);) {
+        const double *in = (const double *)job->in + part.outer * job->repeat_stride + part.column;
+        double *sums = (double *)job->out + part.line;
+        mf_reduce_columns(&(mf_reducer){kernels, MF_REDUCE_MAX, MINFER_FLOAT64, MINFER_FLOAT64},
+                          &(mf_columns){in, shifts, part.width, job->rows, job->row_stride, 1}, 1);
+        for (size_t i = 0; i < part.width; i++) {
+            shifts[i] = shift_for(shifts[i]);
+            sums[i] = 0;
+        }
+        for (size_t row = 0; row < job->rows; row++, in += job->row_stride) {
+            for (size_t i = 0; i < part.width; i++)
+                powers[i] = in[i] - shifts[i];
+            mf_map_doubles(kernels, MF_UNARY_EXP, exp, powers, part.width);
+            for (size_t i = 0; i < part.width; i++)
+                sums[i] += powers[i];
+        }
+        mf_map_doubles(kernels, MF_UNARY_LOG, log, sums, part.width);
+        for (size_t i = 0; i < part.width; i++)
+            sums[i] += shifts[i];
+    }
 }
 
 static bool sums_exponentials_of_doubles(const mf_reducer *reducer) {
@@ -245,11 +287,7 @@ void mf_reduce_columns(const mf_reducer *reducer, mf_columns *columns, double di
     else if (reducer->kind == MF_REDUCE_MAX && has_kernel_for(reducer, MINFER_INT8))
         kernels->max_int8(columns);
     else if (sums_exponentials_of_doubles(reducer))
-        for (size_t repeat = 0; repeat < columns->repeats; repeat++)
-            for (size_t i = 0; i < columns->width; i++)
-                ((double *)columns->out)[repeat * columns->width + i] =
-                    log_sum_exp((const double *)columns->in + repeat * columns->repeat_stride + i,
-                                columns->rows, columns->row_stride);
+        log_sum_exp_columns(reducer->kernels, columns);
     else if (columns->rows > 0 && typed_dtype(reducer) &&
              (divisor == 1 || has_kernel_for(reducer, MINFER_FLOAT64)))
         typed_columns(reducer, typed_dtype(reducer), columns, divisor);
@@ -257,11 +295,48 @@ void mf_reduce_columns(const mf_reducer *reducer, mf_columns *columns, double di
         reduce_columns_in_blocks(reducer, columns, divisor);
 }
 
+void mf_reduce_narrow_columns(const mf_reducer *reducer, const void *in, void *out, size_t rows,
+                              size_t width) {
+    /* The partial results are those of the folded rows, and then the rows that are left over. */
+    const size_t wide = FOLDED_ROWS * width, folds = rows / FOLDED_ROWS, rest = rows % FOLDED_ROWS;
+    mf_block partial;
+    _Static_assert(2 * FOLDED_ROWS * MF_NARROW_COLUMNS <= MF_BLOCK, "they must fit in a block");
+    mf_reduce_columns(reducer, &(mf_columns){in, &partial, wide, folds, wide, 1}, 1);
+    if (rest > 0)
+        mf_reduce_columns(
+            reducer,
+            &(mf_columns){(const char *)in + folds * wide * mf_dtype_size(reducer->from),
+                          partial.bytes + wide * mf_dtype_size(reducer->to), rest * width, 1,
+                          rest * width, 1},
+            1);
+    const mf_reducer joining = mf_joining_reducer(reducer);
+    mf_reduce_columns(&joining, &(mf_columns){&partial, out, width, FOLDED_ROWS + rest, width, 1},
+                      1);
+}
+
+void mf_reduce_short_lines(const mf_reducer *reducer, const void *in, void *out, mf_lines lines,
+                           mf_range some) {
+    _Alignas(MF_CACHE_LINE) char tile[TILE_BYTES];
+    const size_t size = mf_dtype_size(reducer->from),
+                 most = mf_tile_width(TILE_BYTES / size, lines.count);
+    for (mf_bundle bundle; mf_next_tile(&some, lines.inner, most, &bundle);) {
+        mf_gather_tile(reducer->kernels, lines, &bundle, size, in, tile);
+        mf_reduce_columns(reducer,
+                          &(mf_columns){tile,
+                                        (char *)out + bundle.line * mf_dtype_size(reducer->to),
+                                        bundle.width, lines.count, bundle.width, 1},
+                          1);
+    }
+}
+
 void mf_reduce_rows(const mf_reducer *reducer, const void *in, void *out, size_t rows,
                     size_t count) {
+    if (count > 0 && count <= (mf_dtype_size(reducer->from) == 4 ? 2 * SHORT_ROW : SHORT_ROW)) {
+        mf_reduce_short_lines(reducer, in, out, (mf_lines){rows, count, 1}, (mf_range){0, rows});
+        return;
+    }
     const bool floats = has_kernel_for(reducer, MINFER_FLOAT32);
-    const bool sums = reducer->kind <= MF_REDUCE_SQUARE_SUM; /* whose kernels end quickly */
-    if (count > 0 && (!floats || (count <= SHORT_ROW && !sums)) && typed_dtype(reducer)) {
+    if (count > 0 && !floats && typed_dtype(reducer)) {
         typed_rows(reducer, typed_dtype(reducer), in, out, rows, count);
         return;
     }
@@ -271,7 +346,8 @@ void mf_reduce_rows(const mf_reducer *reducer, const void *in, void *out, size_t
     }
     if (sums_exponentials_of_doubles(reducer)) {
         for (size_t row = 0; row < rows; row++)
-            ((double *)out)[row] = log_sum_exp((const double *)in + row * count, count, 1);
+            ((double *)out)[row] =
+                log_sum_exp_row(reducer->kernels, (const double *)in + row * count, count);
         return;
     }
     const size_t in_size = mf_dtype_size(reducer->from), out_size = mf_dtype_size(reducer->to);
@@ -286,13 +362,18 @@ void mf_reduce_rows(const mf_reducer *reducer, const void *in, void *out, size_t
     }
 }
 
-void mf_take_roots(minfer_dtype dtype, void *values, size_t count, double p) {
+void mf_take_roots(const mf_reducer *reducer, void *values, size_t count, double p) {
+    const bool single = reducer->to == MINFER_FLOAT32;
     float *floats = values;
     double *doubles = values;
-    for (size_t i = 0; p != 1 && i < count; i++) {
-        if (dtype == MINFER_FLOAT32)
-            floats[i] = p == 2 ? sqrtf(floats[i]) : (float)pow(floats[i], 1 / p);
+    if (p == 2 && single)
+        reducer->kernels->elementwise.unary[MF_UNARY_SQRT](floats, floats, count, 0, 0);
+    else if (p == 2)
+        mf_map_doubles(reducer->kernels, MF_UNARY_SQRT, sqrt, doubles, count);
+    for (size_t i = 0; p != 1 && p != 2 && i < count; i++) {
+        if (single)
+            floats[i] = (float)pow(floats[i], 1 / p);
         else
-            doubles[i] = p == 2 ? sqrt(doubles[i]) : pow(doubles[i], 1 / p);
+            doubles[i] = pow(doubles[i], 1 / p);
     }
 }

@@ -4,8 +4,6 @@
 #include "ops/generate/generator.h"
 #include "ops/registry.h"
 
-#include <string.h>
-
 enum {
     DATA,
     RATIO,
@@ -65,22 +63,19 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     MF_REQUIRE(ratio >= 0 && ratio < 1, "the ratio is %g, and should be from 0 to below 1", ratio);
     const double scale = 1 / (1 - ratio);
     const size_t total = mf_count(in);
+    double values[MF_BLOCK] = {0}, drawn[MF_BLOCK] = {0};
     for (size_t at = 0; at < total; at += MF_BLOCK) {
         const size_t count = mf_min(total - at, MF_BLOCK);
-        double values[MF_BLOCK], drawn[MF_BLOCK];
-        uint8_t kept[MF_BLOCK];
         mf_cast(step->kernels, in->dtype, mf_element(in, at), MINFER_FLOAT64, values, count);
-        memset(drawn, 0, sizeof drawn);
         if (ratio > 0)
             mf_draw_uniforms(step->plan, drawn, count);
-        for (size_t i = 0; i < count; i++) {
-            kept[i] = drawn[i] >= ratio;
-            values[i] *= kept[i] * scale;
-        }
+        for (size_t i = 0; i < MF_BLOCK; i++) /* a fixed length, which the compiler vectorises */
+            values[i] *= drawn[i] >= ratio ? scale : 0;
         mf_cast(step->kernels, MINFER_FLOAT64, values, in->dtype, mf_element(step->out[0], at),
                 count);
-        if (step->out[1])
-            memcpy(mf_element(step->out[1], at), kept, count);
+        uint8_t *kept = step->out[1] ? mf_element(step->out[1], at) : NULL;
+        for (size_t i = 0; kept && i < count; i++)
+            kept[i] = drawn[i] >= ratio;
     }
     return MINFER_OK;
 }

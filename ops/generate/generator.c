@@ -35,56 +35,81 @@ minfer_status mf_plan_generator(mf_step *step) {
 
 typedef uint32_t quad __attribute__((vector_size(16), aligned(4), may_alias));
 
-/* Replaces all the words, four at a time. Those that are read past the end are new ones. */
-static void twist(uint32_t *words) {
-    enum {
-        AHEAD = 397
-    };
-    for (size_t at = 0; at < MF_GENERATOR_WORDS; at += 4) {
-        const size_t ahead =
-            at + AHEAD - (at + AHEAD < MF_GENERATOR_WORDS ? 0 : MF_GENERATOR_WORDS);
+/* Replaces the words from `begin` to `end`, four at a time. Each takes one that is `ahead` of it.
+ */
+static void twist_part(uint32_t *words, ptrdiff_t begin, ptrdiff_t end, ptrdiff_t ahead) {
+    for (ptrdiff_t at = begin; at < end; at += 4) {
         const quad joined =
             (*(quad *)(words + at) & 0x80000000U) | (*(quad *)(words + at + 1) & 0x7fffffffU);
         *(quad *)(words + at) =
-            *(quad *)(words + ahead) ^ joined >> 1 ^ (-(joined & 1) & 0x9908b0dfU);
-        if (at == 0)
-            *(quad *)(words + MF_GENERATOR_WORDS) = *(quad *)words;
+            *(quad *)(words + at + ahead) ^ joined >> 1 ^ (-(joined & 1) & 0x9908b0dfU);
     }
 }
 
-/* Each number takes two words, so a quad makes two. */
+/* Replaces all the words. Those that are read past the end are new ones. */
+static void twist(uint32_t *words) {
+    enum {
+        AHEAD = 397,
+        WRAP = (MF_GENERATOR_WORDS - AHEAD + 3) / 4 * 4,
+    };
+    twist_part(words, 0, 4, AHEAD);
+    *(quad *)(words + MF_GENERATOR_WORDS) = *(quad *)words;
+    twist_part(words, 4, WRAP, AHEAD);
+    twist_part(words, WRAP, MF_GENERATOR_WORDS, AHEAD - MF_GENERATOR_WORDS);
+}
+
+static quad tempered(const uint32_t *words) {
+    quad x = *(const quad *)words;
+    x ^= x >> 11;
+    x ^= x << 7 & 0x9d2c5680U;
+    x ^= x << 15 & 0xefc60000U;
+    return x ^ x >> 18;
+}
+
+typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+
+/* A number takes 27 bits of one word and 26 of the next. Each part is put in the low bits of a
+ * double that is a power of two, and subtracting that leaves the part, scaled. */
+static pair two_uniforms(const uint32_t *words) {
+    typedef uint64_t longs __attribute__((vector_size(16)));
+    const longs both = (longs)tempered(words);
+    const pair high = (pair)((both & 0xffffffff) >> 5 | (longs)(pair){0x1p25, 0x1p25});
+    const pair low = (pair)(both >> 38 | (longs)(pair){0.5, 0.5});
+    return (high - 0x1p25) + (low - 0.5);
+}
+
 void mf_draw_uniforms(mf_generator *generator, double *values, size_t count) {
-    size_t next = generator->next;
-    for (size_t i = 0; i < count;) {
-        if (next == MF_GENERATOR_WORDS) {
+    while (count > 0) {
+        if (generator->next == MF_GENERATOR_WORDS) {
             twist(generator->words);
-            next = 0;
+            generator->next = 0;
         }
-        quad words = *(quad *)(generator->words + next);
-        words ^= words >> 11;
-        words ^= words << 7 & 0x9d2c5680U;
-        words ^= words << 15 & 0xefc60000U;
-        words ^= words >> 18;
-        values[i++] = (double)(int64_t)((uint64_t)(words[0] >> 5) << 26 | words[1] >> 6) * 0x1p-53;
-        next += 2;
-        if (i < count && next < MF_GENERATOR_WORDS) {
-            values[i++] =
-                (double)(int64_t)((uint64_t)(words[2] >> 5) << 26 | words[3] >> 6) * 0x1p-53;
-            next += 2;
-        }
+        const uint32_t *words = generator->words + generator->next;
+        const size_t some = mf_min(count, (MF_GENERATOR_WORDS - generator->next) / 2);
+        for (size_t i = 0; i + 2 <= some; i += 2)
+            *(pair *)(values + i) = two_uniforms(words + 2 * i);
+        if (some % 2)
+            values[some - 1] = two_uniforms(words + 2 * (some - 1))[0];
+        generator->next += 2 * some;
+        values += some;
+        count -= some;
     }
-    generator->next = next;
 }
 
 /* By the Box-Muller transform. */
 void mf_draw_normals(const mf_kernels *kernels, mf_generator *generator, double *values,
                      size_t count) {
-    double pairs[2 * MF_BLOCK] = {0};
+    double pairs[2 * MF_BLOCK] = {0}, radii[MF_BLOCK];
     mf_draw_uniforms(generator, pairs, 2 * count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        radii[i] = 1 - pairs[2 * i];
         values[i] = 2 * M_PI * pairs[2 * i + 1];
-    const bool done =
-        MF_TYPED(kernels, unary, MF_UNARY_COS, MINFER_FLOAT64, values, values, count, 0, 0);
+    }
+    mf_map_doubles(kernels, MF_UNARY_COS, cos, values, count);
+    mf_map_doubles(kernels, MF_UNARY_LOG, log, radii, count);
     for (size_t i = 0; i < count; i++)
-        values[i] = sqrt(-2 * log(1 - pairs[2 * i])) * (done ? values[i] : cos(values[i]));
+        radii[i] *= -2;
+    mf_map_doubles(kernels, MF_UNARY_SQRT, sqrt, radii, count);
+    for (size_t i = 0; i < count; i++)
+        values[i] *= radii[i];
 }

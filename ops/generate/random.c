@@ -69,19 +69,25 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     const random_params *random = step->params;
     const mf_tensor *out = step->out[0];
     const size_t total = mf_count(out);
+    const double offset = random->offset, scale = random->scale;
+    double values[MF_BLOCK] = {0}, chances[MF_BLOCK] = {0};
     for (size_t at = 0; at < total; at += MF_BLOCK) {
         const size_t count = mf_min(total - at, MF_BLOCK);
-        double values[MF_BLOCK], chances[MF_BLOCK];
         if (random->kind == NORMAL)
             mf_draw_normals(step->kernels, step->plan, values, count);
         else
             mf_draw_uniforms(step->plan, values, count);
-        if (random->kind == BERNOULLI)
+        /* The loops cover the whole block, since the compiler vectorises those of a fixed length.
+         */
+        if (random->kind == BERNOULLI) {
             mf_cast(step->kernels, step->in[0]->dtype, mf_element(step->in[0], at), MINFER_FLOAT64,
                     chances, count);
-        for (size_t i = 0; i < count; i++)
-            values[i] = random->kind == BERNOULLI ? (double)(int)(values[i] < chances[i])
-                                                  : random->offset + random->scale * values[i];
+            for (size_t i = 0; i < MF_BLOCK; i++)
+                values[i] = values[i] < chances[i] ? 1 : 0;
+        } else {
+            for (size_t i = 0; i < MF_BLOCK; i++)
+                values[i] = offset + scale * values[i];
+        }
         mf_cast(step->kernels, MINFER_FLOAT64, values, out->dtype, mf_element(out, at), count);
     }
     return MINFER_OK;
@@ -102,12 +108,15 @@ static minfer_status plan_samples(mf_step *step) {
     return mf_plan_generator(step);
 }
 
-static void sum_weights(double *values, size_t count) {
+static void sum_weights(const mf_kernels *kernels, double *values, size_t count) {
     double largest = -INFINITY, sum = 0;
     for (size_t i = 0; i < count; i++)
         largest = values[i] > largest ? values[i] : largest;
+    for (size_t i = 0; i < count; i++)
+        values[i] = values[i] == largest ? 0 : values[i] - largest;
+    mf_map_doubles(kernels, MF_UNARY_EXP, exp, values, count);
     for (size_t i = 0; i < count; i++) {
-        sum += values[i] == largest ? 1 : exp(values[i] - largest);
+        sum += values[i];
         values[i] = sum;
     }
 }
@@ -129,8 +138,9 @@ static minfer_status run_samples(const mf_step *step, mf_worker *worker) {
     const size_t classes = (size_t)in->dims[1], samples = (size_t)out->dims[1];
     double *sums = worker->scratch;
     for (size_t row = 0; row < (size_t)in->dims[0]; row++) {
-        mf_convert(in->dtype, mf_element(in, row * classes), MINFER_FLOAT64, sums, classes);
-        sum_weights(sums, classes);
+        mf_cast(step->kernels, in->dtype, mf_element(in, row * classes), MINFER_FLOAT64, sums,
+                classes);
+        sum_weights(step->kernels, sums, classes);
         for (size_t i = 0; i < samples; i++) {
             double drawn;
             mf_draw_uniforms(step->plan, &drawn, 1);

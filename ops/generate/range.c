@@ -61,6 +61,30 @@ static minfer_status infer(mf_step *step) {
     return MINFER_OK;
 }
 
+/* Fills `count` elements of `out` with `first`, and `delta` more for each further one. */
+#define COUNT_UP(type)                                                                             \
+    do {                                                                                           \
+        typedef type vector __attribute__((vector_size(16), aligned(sizeof(type)), may_alias));    \
+        const size_t lanes = sizeof(vector) / sizeof(type);                                        \
+        size_t i = 0;                                                                              \
+        if (count >= lanes) {                                                                      \
+            vector values;                                                                         \
+            for (size_t lane = 0; lane < lanes; lane++)                                            \
+                values[lane] = (type)(first + lane * delta);                                       \
+            for (; i + lanes <= count; i += lanes, values += (type)(lanes * delta))                \
+                *(vector *)((type *)out + i) = values;                                             \
+        }                                                                                          \
+        for (; i < count; i++)                                                                     \
+            ((type *)out)[i] = (type)(first + i * delta);                                          \
+    } while (0)
+
+static void count_up(minfer_dtype dtype, uint64_t first, uint64_t delta, void *out, size_t count) {
+    if (dtype == MINFER_INT32)
+        COUNT_UP(uint32_t);
+    else
+        COUNT_UP(uint64_t);
+}
+
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const mf_tensor *out = step->out[0];
     const bool real = mf_dtype_in(out->dtype, MF_FLOATS);
@@ -72,13 +96,18 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     mf_convert(out->dtype, step->in[START]->data, working, &start, 1);
     mf_convert(out->dtype, step->in[DELTA]->data, working, &delta, 1);
     const mf_range share = mf_share_elements(worker, out);
+    if (mf_dtype_in(out->dtype, MF_INDICES)) {
+        count_up(out->dtype, start.whole + share.begin * delta.whole, delta.whole,
+                 mf_element(out, share.begin), share.end - share.begin);
+        return MINFER_OK;
+    }
     for (size_t at = share.begin; at < share.end; at += MF_BLOCK) {
         const size_t count = mf_min(share.end - at, MF_BLOCK);
         mf_block block;
         for (size_t i = 0; real && i < count; i++)
             block.reals[i] = start.real + (double)(int64_t)(at + i) * delta.real;
-        for (size_t i = 0; !real && i < count; i++)
-            block.integers[i] = (int64_t)(start.whole + (at + i) * delta.whole);
+        if (!real)
+            count_up(working, start.whole + at * delta.whole, delta.whole, &block, count);
         mf_cast(step->kernels, working, &block, out->dtype, mf_element(out, at), count);
     }
     return MINFER_OK;

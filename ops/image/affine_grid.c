@@ -51,14 +51,19 @@ static void write_row(const mf_step *step, size_t row, const double *xs) {
         image /= size;
     }
     point[axes] = 1;
+    const bool single = out->dtype == MINFER_FLOAT32;
+    void *grid = out->data;
     for (size_t axis = 0; axis < axes; axis++) {
         const size_t coefficients = (image * axes + axis) * (axes + 1);
         const double slope = mf_real_at(theta, coefficients);
         double base = 0;
         for (size_t i = 1; i <= axes; i++)
             base += mf_real_at(theta, coefficients + i) * point[i];
-        for (size_t x = 0; x < width; x++)
-            mf_set_real(out, (row * width + x) * axes + axis, base + slope * xs[x]);
+        const size_t first = row * width * axes + axis;
+        for (size_t x = 0; single && x < width; x++)
+            ((float *)grid)[first + x * axes] = (float)(base + slope * xs[x]);
+        for (size_t x = 0; !single && x < width; x++)
+            ((double *)grid)[first + x * axes] = base + slope * xs[x];
     }
 }
 

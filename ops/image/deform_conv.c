@@ -1,6 +1,8 @@
 /* DeformConv: each window's displaced taps are sampled into a patch of their own, and the patches
  * tile a larger image. A plain Conv whose stride is the kernel's size does the rest. */
+#include "backends/inline.h"
 #include "ops/engines/lines.h"
+#include "ops/engines/strided.h"
 #include "ops/engines/window.h"
 #include "ops/expand.h"
 #include "ops/image/interpolate.h"
@@ -45,6 +47,11 @@ static minfer_status check_planes(const mf_step *step, size_t index, size_t plan
     return MINFER_OK;
 }
 
+/* Whether a copy of the input gets its channels last, so that a sample's lie side by side. */
+static bool moves_channels(const mf_step *step) {
+    return step->operation->channels_last_out && !step->operation->channels_last_in;
+}
+
 static minfer_status infer(mf_step *step) {
     const deform_params *params = step->params;
     const bool channels_last = step->operation->channels_last_in;
@@ -59,13 +66,15 @@ static minfer_status infer(mf_step *step) {
     mf_window tiled = *window;
     for (size_t axis = 0; axis < MF_WINDOW_AXES; axis++)
         tiled.axes[axis].output = mf_times(tiled.axes[axis].output, tiled.axes[axis].kernel);
-    mf_set_window_output(&tiled, window->channels, channels_last, step->out[0]);
+    mf_set_window_output(&tiled, window->channels, step->operation->channels_last_out,
+                         step->out[0]);
     step->worker_bytes = mf_taps_bytes((size_t)BLOCK_SAMPLES << window->rank);
+    step->shared_bytes = moves_channels(step) ? mf_bytes(step->in[0]) : 0;
     return MINFER_OK;
 }
 
 /* What lies outside the image counts as zero, and so does a coordinate that is not a number. */
-static void find_neighbours(double coordinate, size_t size, size_t *sources, double *weights) {
+MF_INLINE void find_neighbours(double coordinate, size_t size, size_t *sources, double *weights) {
     const bool near = coordinate > -1 && coordinate < (double)size;
     const int64_t below =
         near ? (int64_t)(coordinate + 1) - 1 : -2; /* truncation rounds that down */
@@ -92,7 +101,7 @@ static sample_place locate(const mf_window_axis *axes, size_t rank, size_t sampl
     return place;
 }
 
-static void advance(const mf_window_axis *axes, size_t rank, sample_place *place) {
+MF_INLINE void advance(const mf_window_axis *axes, size_t rank, sample_place *place) {
     for (size_t i = rank; i-- > 0 && ++place->taps[i] == axes[i].kernel;) {
         place->taps[i] = 0;
         if (++place->windows[i] < axes[i].output)
@@ -102,10 +111,10 @@ static void advance(const mf_window_axis *axes, size_t rank, sample_place *place
 }
 
 /* `group` counts through the batch too. */
-static void list_taps(const mf_step *step, const mf_taps *taps, size_t first, size_t group,
-                      const sample_place *place) {
+MF_INLINE void list_taps(const mf_step *step, const mf_taps *taps, size_t first, size_t group,
+                         const sample_place *place, size_t rank) {
     const mf_window *window = step->plan;
-    const size_t rank = (size_t)window->rank, windows = mf_window_outputs(window);
+    const size_t windows = mf_window_outputs(window);
     const mf_window_axis *axes = window->axes + MF_WINDOW_AXES - rank;
     size_t plane = group, position = 0;
     for (size_t i = 0; i < rank; i++) {
@@ -113,39 +122,69 @@ static void list_taps(const mf_step *step, const mf_taps *taps, size_t first, si
         position = position * axes[i].output + place->windows[i];
     }
     const mf_tensor *mask = step->in[MASK];
-    mf_set_tap(taps, first, 0, mask ? mf_real_at(mask, plane * windows + position) : 1);
-    for (size_t i = 0, count = 1; i < rank; i++) {
+    size_t sources[MF_WINDOW_AXES][NEIGHBOURS];
+    double weights[MF_WINDOW_AXES][NEIGHBOURS];
+    for (size_t i = 0; i < rank; i++) {
         const mf_window_axis *axis = &axes[i];
         const size_t padded = place->windows[i] * axis->stride + place->taps[i] * axis->dilation;
         const double offset =
             mf_real_at(step->in[OFFSETS], (plane * rank + i) * windows + position);
-        size_t sources[NEIGHBOURS];
-        double weights[NEIGHBOURS];
-        find_neighbours((double)padded - (double)axis->pad_begin + offset, axis->input, sources,
-                        weights);
-        count = mf_extend_taps(taps, first, count, axis->input, sources, weights, NEIGHBOURS);
+        find_neighbours((double)((int64_t)padded - (int64_t)axis->pad_begin) + offset, axis->input,
+                        sources[i], weights[i]);
     }
+    const double factor = mask ? mf_real_at(mask, plane * windows + position) : 1;
+    /* A corner has a bit for each axis, which says which neighbour it takes. */
+#pragma GCC unroll 4
+    for (size_t corner = 0; corner < (size_t)1 << rank; corner++) {
+        size_t source = 0;
+        double weight = factor;
+        for (size_t i = 0; i < rank; i++) {
+            const size_t side = corner >> (rank - 1 - i) & 1;
+            source = source * axes[i].input + sources[i][side];
+            weight *= weights[i][side];
+        }
+        mf_set_tap(taps, first + corner, source, weight);
+    }
+}
+
+MF_INLINE void list_samples(const mf_step *step, mf_taps taps, const mf_bundle *block,
+                            size_t rank) {
+    const mf_window_axis *axes = ((const mf_window *)step->plan)->axes + MF_WINDOW_AXES - rank;
+    sample_place place = locate(axes, rank, block->column);
+    for (size_t i = 0; i < block->width; i++, advance(axes, rank, &place))
+        list_taps(step, &taps, i << rank, block->outer, &place, rank);
 }
 
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const mf_window *window = step->plan;
-    const bool channels_last = step->operation->channels_last_in;
+    const bool last_out = step->operation->channels_last_out;
+    mf_tensor in = *step->in[0];
+    if (moves_channels(step)) {
+        in = mf_permute_shape(&in, mf_perm_to_channels_last(in.rank));
+        in.dtype = step->in[0]->dtype;
+        in.data = step->shared;
+        mf_transpose_matrices(step->kernels, mf_dtype_size(in.dtype),
+                              (const int64_t[]){in.dims[0], (int64_t)window->channels,
+                                                (int64_t)mf_window_inputs(window)},
+                              step->in[0]->data, in.data, worker);
+        mf_barrier(worker);
+    }
     const size_t groups = (size_t)((const deform_params *)step->params)->offset_groups;
     const size_t channels = window->channels / groups, each = (size_t)1 << window->rank;
     const size_t samples = mf_window_outputs(window) * mf_window_size(window);
     const mf_taps taps = mf_taps_in(worker->scratch, step->in[0]->dtype, BLOCK_SAMPLES * each);
     mf_range rest = mf_share(worker, window->batch * groups * samples);
     for (mf_bundle block; mf_next_bundle(&rest, samples, BLOCK_SAMPLES, &block);) {
-        const size_t rank = (size_t)window->rank;
-        const mf_window_axis *axes = window->axes + MF_WINDOW_AXES - rank;
-        sample_place place = locate(axes, rank, block.column);
-        for (size_t i = 0; i < block.width; i++, advance(axes, rank, &place))
-            list_taps(step, &taps, i * each, block.outer, &place);
+        if (window->rank == 2) /* a constant, for the compiler to unroll the loops over the axes */
+            list_samples(step, taps, &block, 2);
+        else
+            list_samples(step, taps, &block, (size_t)window->rank);
         const size_t image = block.outer / groups, channel = block.outer % groups * channels;
-        mf_blend_pixels(step->kernels, &taps, each,
-                        mf_image_at(step->in[0], channels_last, image, channel, 0),
-                        mf_image_at(step->out[0], channels_last, image, channel, block.column),
-                        channels, block.width);
+        mf_blend_pixels(
+            step->kernels, &taps, each,
+            mf_image_at(&in, last_out || step->operation->channels_last_in, image, channel, 0),
+            mf_image_at(step->out[0], last_out, image, channel, block.column), channels,
+            block.width);
     }
     return MINFER_OK;
 }
@@ -157,7 +196,7 @@ const mf_op mf_op_deformed_patches = {
     .inputs = {2, 3},
     .outputs = {1, 1},
     .flags = MF_OP_ONE_TYPE | MF_OP_KEEPS_RANK,
-    .layout = MF_LAYOUT_FOLLOWS,
+    .layout = MF_LAYOUT_PREFERS,
     .computes = MF_REALS,
     .params_size = sizeof(deform_params),
     .plan_size = sizeof(mf_window),

@@ -11,17 +11,39 @@ mf_taps mf_taps_in(void *memory, minfer_dtype dtype, size_t count) {
     return (mf_taps){memory, {.dtype = dtype, .data = (size_t *)memory + count}};
 }
 
+/* Blends doubles for output `i`, in as many columns as can go four at a time. */
+static void blend_by_fours(const mf_blend *job, size_t i) {
+    typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+    for (size_t column = 0; column + 4 <= job->width; column += 4) {
+        pair sums[2] = {{0}};
+        for (size_t tap = i * job->taps; tap < (i + 1) * job->taps; tap++) {
+            const double weight = ((const double *)job->weights)[tap];
+            const pair *in = (const pair *)((const double *)job->in +
+                                            job->sources[tap] * job->in_stride + column);
+            if (weight != 0) {
+                sums[0] += weight * in[0];
+                sums[1] += weight * in[1];
+            }
+        }
+        pair *out = (pair *)((double *)job->out + i * job->out_stride + column);
+        out[0] = sums[0];
+        out[1] = sums[1];
+    }
+}
+
 void mf_run_blend(const mf_kernels *kernels, minfer_dtype dtype, const mf_blend *blend) {
     if (dtype == MINFER_FLOAT32) {
         kernels->pooling.blend(blend);
         return;
     }
     const mf_blend job = *blend;
-    for (size_t i = 0; i < job.count; i++) {
-        const double *weights = (const double *)job.weights + i * job.taps;
-        const size_t *sources = job.sources + i * job.taps;
-        for (size_t column = 0; column < job.width; column++) {
-            const double *in = (const double *)job.in + column;
+    const size_t done = job.width / 4 * 4;
+    for (size_t i = 0; done > 0 && i < job.count; i++)
+        blend_by_fours(&job, i);
+    for (size_t column = done; column < job.width; column++) {
+        const double *in = (const double *)job.in + column, *weights = job.weights;
+        const size_t *sources = job.sources;
+        for (size_t i = 0; i < job.count; i++, weights += job.taps, sources += job.taps) {
 #define TERM(tap) (weights[tap] * in[sources[tap] * job.in_stride])
             double sum = job.taps == 4 ? TERM(0) + TERM(1) + TERM(2) + TERM(3) : NAN;
             /* A NaN may have come from a weight of zero, which must add nothing. */

@@ -1,4 +1,5 @@
 /* MaxRoiPool: the largest value among the whole pixels of each bin of each region. */
+#include "backends/inline.h"
 #include "ops/engines/combine.h"
 #include "ops/image/regions.h"
 #include "ops/registry.h"
@@ -33,24 +34,38 @@ static mf_range bin_pixels(const mf_regions *plan, const double corners[4], int 
                       within(start + ceilf((float)(bin + 1) * length), size)};
 }
 
+/* It is NaN if a pixel is. */
+MF_INLINE double largest_in(minfer_dtype dtype, void *plane, size_t width, mf_range rows,
+                            mf_range columns) {
+    const mf_tensor pixels = {.dtype = dtype, .data = plane};
+    double most = -INFINITY;
+    for (size_t y = rows.begin; y < rows.end; y++) {
+        for (size_t x = columns.begin; x < columns.end; x++) {
+            const double value = mf_real_at(&pixels, y * width + x);
+            if (isnan(value))
+                return value;
+            most = most > value ? most : value;
+        }
+    }
+    return most;
+}
+
 static void pool_bin(const mf_step *step, mf_range rows, mf_range columns, mf_image in,
                      mf_image out) {
     const mf_regions *plan = step->plan;
     const mf_tensor results = {.dtype = step->in[0]->dtype, .data = out.data};
     const bool empty = rows.begin >= rows.end || columns.begin >= columns.end;
-    const mf_tensor pixels = {.dtype = results.dtype, .data = in.data};
     const bool planar = in.pixel_stride == 1;
     for (size_t channel = 0; channel < plan->channels; channel++) {
-        double most = empty ? 0 : -INFINITY, squares = 0; /* which are NaN if a pixel is */
-        for (size_t y = rows.begin; planar && y < rows.end; y++) {
-            for (size_t x = columns.begin; x < columns.end; x++) {
-                const double value =
-                    mf_real_at(&pixels, channel * in.channel_stride + y * plan->sizes[1] + x);
-                most = most > value ? most : value;
-                squares += value * value;
-            }
-        }
-        mf_set_real(&results, channel * out.channel_stride, isnan(squares) ? squares : most);
+        const size_t first = channel * in.channel_stride;
+        double most = empty ? 0 : -INFINITY;
+        if (planar && !empty && results.dtype == MINFER_FLOAT32)
+            most =
+                largest_in(MINFER_FLOAT32, (float *)in.data + first, plan->sizes[1], rows, columns);
+        else if (planar && !empty)
+            most = largest_in(MINFER_FLOAT64, (double *)in.data + first, plan->sizes[1], rows,
+                              columns);
+        mf_set_real(&results, channel * out.channel_stride, most);
     }
     if (planar)
         return;

@@ -18,8 +18,8 @@ static minfer_status plan(mf_step *step) {
 
 typedef struct table {
     mf_dictionary keys;
-    mf_tensor values;
-    mf_tensor fallback; /* for an element that is no key */
+    minfer_dtype dtype;  /* of the results */
+    const void *results; /* the one for an element that is no key, and then one for each key */
 } table;
 
 /* The older operators go both ways, and their input's type says which. */
@@ -52,8 +52,15 @@ static minfer_status add_table(mf_parser *parser, mf_tensor keys, mf_tensor valu
     MF_REQUIRE(keys.data && keys.dims[0] == values.dims[0], "there are %zu keys and %zu values",
                mf_count(&keys), mf_count(&values));
     table *added = keys.dtype == MINFER_STRING ? &params->from_strings : &params->from_numbers;
-    added->values = values;
-    MF_TRY(read_fallback(parser, values.dtype, &added->fallback));
+    mf_tensor fallback;
+    MF_TRY(read_fallback(parser, values.dtype, &fallback));
+    const size_t size = mf_dtype_size(values.dtype);
+    char *results = mf_pool_alloc(parser->pool, mf_count(&values) + 1, size);
+    MF_ALLOCATED(results);
+    memcpy(results, fallback.data, size);
+    if (mf_count(&values) > 0)
+        memcpy(results + size, values.data, mf_count(&values) * size);
+    *added = (table){.dtype = values.dtype, .results = results};
     return mf_make_dictionary(keys, parser->pool, &added->keys);
 }
 
@@ -93,7 +100,7 @@ static const table *table_of(const mf_step *step) {
 static minfer_status types(const mf_step *step) {
     MF_REQUIRE(table_of(step)->keys.keys.dtype == step->in[0]->dtype,
                "the input is %s, and the keys are not", minfer_dtype_name(step->in[0]->dtype));
-    step->out[0]->dtype = table_of(step)->values.dtype;
+    step->out[0]->dtype = table_of(step)->dtype;
     return MINFER_OK;
 }
 
@@ -101,12 +108,14 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     const table *used = table_of(step);
     const mf_range mine = mf_share(worker, mf_count(step->in[0]));
     const size_t size = mf_dtype_size(step->out[0]->dtype);
-    for (size_t i = mine.begin; i < mine.end; i++) {
-        const size_t found = mf_find_element(&used->keys, step->in[0], i);
-        const bool absent = found == MF_ABSENT;
-        const char *sources[] = {used->values.data, used->fallback.data}; /* to need no branch */
-        mf_copy_element((char *)step->out[0]->data + i * size,
-                        sources[absent] + (found + absent) * size, size);
+    for (size_t at = mine.begin; at < mine.end; at += MF_INDEX_BLOCK) {
+        const size_t count = mf_min(mine.end - at, MF_INDEX_BLOCK);
+        size_t found[MF_INDEX_BLOCK];
+        mf_find_elements(&used->keys, step->in[0], (mf_range){at, at + count}, found);
+        for (size_t i = 0; i < count; i++)
+            found[i]++; /* which takes MF_ABSENT to zero */
+        step->kernels->movement.pick(used->results, found, (char *)step->out[0]->data + at * size,
+                                     size, count);
     }
     return MINFER_OK;
 }

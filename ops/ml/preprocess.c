@@ -2,6 +2,7 @@
  * they round as the exporter's own library does, and are not fused with anything. */
 #include "backends/inline.h"
 #include "ops/engines/blocks.h"
+#include "ops/engines/reducer.h"
 #include "ops/ml/ml.h"
 #include "ops/registry.h"
 
@@ -96,7 +97,8 @@ static minfer_status infer_normalizer(mf_step *step) {
 }
 
 enum {
-    QUAD = 4
+    QUAD = 4,
+    ROWS_AT_ONCE = 64,
 };
 
 /* Two running sizes, so that an element need not wait for the one before. */
@@ -113,14 +115,17 @@ MF_INLINE double size_of_row(const mf_tensor *row, size_t width, norm kind) {
                           : other;
 }
 
-MF_INLINE void normalize(const mf_step *step, mf_range rows, minfer_dtype dtype) {
+/* `largest` has each row's maximum, or NaN where that is still to find. */
+MF_INLINE void normalize(const mf_step *step, mf_range rows, const double *largest,
+                         minfer_dtype dtype) {
     const norm kind = *(const norm *)step->params;
     const size_t width = feature_count(step->in[0]), bytes = width * mf_dtype_size(dtype);
     for (size_t i = rows.begin; i < rows.end; i++) {
         const mf_tensor row = {.dtype = dtype, .data = (char *)step->in[0]->data + i * bytes};
-        const double size = kind == L2   ? size_of_row(&row, width, L2)
-                            : kind == L1 ? size_of_row(&row, width, L1)
-                                         : size_of_row(&row, width, MAX);
+        const double size = kind == L2                       ? size_of_row(&row, width, L2)
+                            : kind == L1                     ? size_of_row(&row, width, L1)
+                            : isnan(largest[i - rows.begin]) ? size_of_row(&row, width, MAX)
+                                                             : largest[i - rows.begin];
         const double factor = size == 0 ? 1 : 1 / size;
         float *out = (float *)step->out[0]->data + i * width;
         size_t j = 0;
@@ -137,12 +142,23 @@ MF_INLINE void normalize(const mf_step *step, mf_range rows, minfer_dtype dtype)
 }
 
 static minfer_status run_normalizer(const mf_step *step, mf_worker *worker) {
-    const mf_range rows = mf_share(worker, mf_row_count(step->in[0]));
-    switch (step->in[0]->dtype) {
-    case MINFER_FLOAT32: normalize(step, rows, MINFER_FLOAT32); break;
-    case MINFER_FLOAT64: normalize(step, rows, MINFER_FLOAT64); break;
-    case MINFER_INT32: normalize(step, rows, MINFER_INT32); break;
-    default: normalize(step, rows, MINFER_INT64);
+    const mf_tensor *in = step->in[0];
+    const size_t width = feature_count(in);
+    const mf_range mine = mf_share(worker, mf_row_count(in));
+    for (size_t at = mine.begin; at < mine.end; at += ROWS_AT_ONCE) {
+        const mf_range rows = {at, mf_min(at + ROWS_AT_ONCE, mine.end)};
+        double found[ROWS_AT_ONCE], largest[ROWS_AT_ONCE];
+        if (*(const norm *)step->params == MAX) {
+            mf_reduce_rows(&(mf_reducer){step->kernels, MF_REDUCE_MAX, in->dtype, in->dtype},
+                           mf_element(in, at * width), found, rows.end - at, width);
+            mf_cast(step->kernels, in->dtype, found, MINFER_FLOAT64, largest, rows.end - at);
+        }
+        switch (in->dtype) {
+        case MINFER_FLOAT32: normalize(step, rows, largest, MINFER_FLOAT32); break;
+        case MINFER_FLOAT64: normalize(step, rows, largest, MINFER_FLOAT64); break;
+        case MINFER_INT32: normalize(step, rows, largest, MINFER_INT32); break;
+        default: normalize(step, rows, largest, MINFER_INT64);
+        }
     }
     return MINFER_OK;
 }

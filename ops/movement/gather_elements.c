@@ -1,4 +1,5 @@
 /* GatherElements and GatherND: what the indices select is copied to the output. */
+#include "backends/inline.h"
 #include "ops/engines/indices.h"
 #include "ops/registry.h"
 
@@ -20,12 +21,19 @@ static minfer_status infer_nd(mf_step *step) {
                                 step->plan, step->out[0]);
 }
 
-/* Whether 16 indices all lie from 0 up to `size`. The compiler vectorises it. */
-static bool are_plain(const int64_t *indices, uint64_t size) {
-    uint64_t any = 0;
-    for (size_t i = 0; i < 16; i++)
-        any |= (uint64_t)indices[i] | (size - 1 - (uint64_t)indices[i]);
-    return any >> 63 == 0;
+/* Picks elements up to the first index that does not lie from 0 up to `size`, and gives their
+ * count.
+ */
+MF_INLINE size_t pick_plain(const char *in, const int64_t *indices, size_t size, char *out,
+                            size_t count, size_t bytes) {
+    size_t i = 0;
+#pragma GCC unroll 4
+    for (; i < count; i++) {
+        if ((uint64_t)indices[i] >= size)
+            break;
+        memcpy(out + i * bytes, in + (size_t)indices[i] * bytes, bytes);
+    }
+    return i;
 }
 
 /* Along the last axis, plain int64 indices are offsets into their row as they stand. This picks as
@@ -34,23 +42,25 @@ static size_t pick_along_row(const mf_step *step, mf_range range, size_t bytes) 
     const mf_tensor *in = step->in[0], *indices = step->in[1];
     const int last = in->rank - 1;
     const size_t width = (size_t)indices->dims[last], size = (size_t)in->dims[last];
+    const size_t count = range.end - range.begin;
     const int64_t *list = (const int64_t *)indices->data + range.begin;
-    size_t count = 0;
-    while (range.begin + count + 16 <= range.end && are_plain(list + count, size))
-        count += 16;
-    step->kernels->movement.pick((const char *)in->data + range.begin / width * size * bytes,
-                                 (const size_t *)list,
-                                 (char *)step->out[0]->data + range.begin * bytes, bytes, count);
-    return count;
+    const char *row = (const char *)in->data + range.begin / width * size * bytes;
+    char *out = (char *)step->out[0]->data + range.begin * bytes;
+    switch (bytes) {
+    case 1: return pick_plain(row, list, size, out, count, 1);
+    case 2: return pick_plain(row, list, size, out, count, 2);
+    case 4: return pick_plain(row, list, size, out, count, 4);
+    case 8: return pick_plain(row, list, size, out, count, 8);
+    default: return 0;
+    }
 }
 
 static bool goes_along_rows(const mf_step *step) {
     const mf_tensor *in = step->in[0], *indices = step->in[1];
     const int last = in->rank - 1;
-    return step->operation->op == &mf_op_gather_elements && sizeof(size_t) == sizeof(int64_t) &&
-           indices->dtype == MINFER_INT64 && ((const mf_index_map *)step->plan)->axis == last &&
-           indices->dims[last] >= 64 && in->dims[last] > 0 &&
-           mf_span(in, 0, last) == mf_span(indices, 0, last);
+    return step->operation->op == &mf_op_gather_elements && indices->dtype == MINFER_INT64 &&
+           ((const mf_index_map *)step->plan)->axis == last && indices->dims[last] >= 64 &&
+           in->dims[last] > 0 && mf_span(in, 0, last) == mf_span(indices, 0, last);
 }
 
 static minfer_status run(const mf_step *step, mf_worker *worker) {

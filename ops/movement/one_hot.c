@@ -1,10 +1,8 @@
 /* OneHot: a new axis that is on at each index, and off elsewhere. */
-#include "core/convert.h"
+#include "ops/engines/blocks.h"
 #include "ops/engines/indices.h"
 #include "ops/engines/strided.h"
 #include "ops/registry.h"
-
-#include <string.h>
 
 enum {
     INDICES,
@@ -42,22 +40,27 @@ static minfer_status infer(mf_step *step) {
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const mf_tensor *indices = step->in[INDICES], *out = step->out[0];
     const mf_lines *lines = step->plan;
-    const size_t size = mf_dtype_size(out->dtype), index_size = mf_dtype_size(indices->dtype);
+    const size_t size = mf_dtype_size(out->dtype);
     const char *off = step->in[VALUES]->data, *on = off + size;
     const bool wraps = step->operation->opset >= 11 && !mf_dtype_in(indices->dtype, MF_UNSIGNED);
     mf_fill(step->kernels, off, size, out->data, mf_count(out), worker);
     mf_barrier(worker);
 
-    mf_range rest = mf_share(worker, mf_count(indices));
-    for (mf_bundle bundle; mf_next_bundle(&rest, lines->inner, MF_INDEX_BLOCK, &bundle);) {
-        int64_t values[MF_INDEX_BLOCK];
-        mf_convert(indices->dtype, (const char *)indices->data + bundle.line * index_size,
-                   MINFER_INT64, values, bundle.width);
-        const size_t start = mf_bundle_start(&bundle, lines->count, lines->inner);
-        for (size_t i = 0; i < bundle.width; i++) {
-            const size_t index = (size_t)values[i] + (wraps && values[i] < 0 ? lines->count : 0);
-            if (index < lines->count)
-                memcpy((char *)out->data + (start + index * lines->inner + i) * size, on, size);
+    const size_t count = lines->count, inner = lines->inner;
+    const mf_range mine = mf_share(worker, mf_count(indices));
+    size_t column = mine.begin % inner, slab = mine.begin / inner * count * inner;
+    char *data = out->data;
+    for (size_t at = mine.begin; at < mine.end; at += MF_BLOCK) {
+        const size_t some = mf_min(mine.end - at, MF_BLOCK);
+        mf_block block;
+        const int64_t *values = mf_cast_block(step->kernels, indices->dtype,
+                                              mf_element(indices, at), MINFER_INT64, &block, some);
+        for (size_t i = 0; i < some; i++) {
+            const uint64_t index = (uint64_t)values[i] + (wraps && values[i] < 0 ? count : 0);
+            if (index < count)
+                mf_copy_element(data + (slab + (size_t)index * inner + column) * size, on, size);
+            column = column + 1 < inner ? column + 1 : 0;
+            slab += column == 0 ? count * inner : 0;
         }
     }
     return MINFER_OK;

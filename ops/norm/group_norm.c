@@ -1,4 +1,5 @@
 /* GroupNormalization, and InstanceNormalization, which has a group for each channel. */
+#include "backends/inline.h"
 #include "ops/norm/channels.h"
 #include "ops/norm/params.h"
 #include "ops/registry.h"
@@ -6,6 +7,10 @@
 enum {
     SCALE = 1,
     BIAS
+};
+
+enum {
+    SHORT_RUN = 8 /* fewer values are not worth a kernel's call */
 };
 
 static minfer_status parse_instance(mf_parser *parser, void *data) {
@@ -50,31 +55,68 @@ static minfer_status infer(mf_step *step) {
     return mf_check_per_channel(step, BIAS, "bias", by_group ? groups : channels);
 }
 
-/* A group of tiny planes is one run, which is measured and mapped with nothing stored between. */
-static void run_tiny_planes(const mf_step *step, mf_range tasks) {
+/* A group of tiny planes is one run, which is measured and mapped with nothing stored between. The
+ * types are constants where it is inlined. */
+MF_INLINE void map_tiny_planes(const mf_step *step, mf_range tasks, minfer_dtype dtype,
+                               minfer_dtype scale_dtype, minfer_dtype bias_dtype) {
     const mf_channel_plan plan = *(const mf_channel_plan *)step->plan;
-    const mf_tensor in = *step->in[0], out = *step->out[0];
-    const mf_tensor scales = *step->in[SCALE], biases = *step->in[BIAS];
+    const mf_tensor in = {dtype, .data = step->in[0]->data},
+                    out = {dtype, .data = step->out[0]->data};
+    const mf_tensor scales = {scale_dtype, .data = step->in[SCALE]->data};
+    const mf_tensor biases = {bias_dtype, .data = step->in[BIAS]->data};
     const size_t groups = group_count(step), width = plan.channels / groups,
                  count = width * plan.pixels;
+    const double epsilon = ((const mf_group_norm_params *)step->params)->epsilon;
+    const double share = 1 / (double)count;
     const bool by_group = scales_groups(step);
     for (size_t task = tasks.begin, group = task % groups, at = task * count; task < tasks.end;
          task++) {
-        const mf_moments moments =
-            in.dtype == MINFER_FLOAT32
-                ? step->kernels->rows.moments((const float *)in.data + at, count)
-                : mf_moments_of_doubles((const double *)in.data + at, count, 1);
-        const double mean = moments.mean, squares = moments.squares;
-        const double factor = 1 / sqrt(squares / (double)count +
-                                       ((const mf_group_norm_params *)step->params)->epsilon);
+        mf_moments moments = {0};
+        if (dtype == MINFER_FLOAT64) {
+            moments = mf_moments_of_doubles((const double *)in.data + at, count, 1);
+        } else if (count >= SHORT_RUN) {
+            moments = step->kernels->rows.moments((const float *)in.data + at, count);
+        } else {
+            for (size_t i = at; i < at + count; i++)
+                moments.mean += mf_real_at(&in, i);
+            moments.mean /= (double)count;
+            for (size_t i = at; i < at + count; i++)
+                moments.squares +=
+                    (mf_real_at(&in, i) - moments.mean) * (mf_real_at(&in, i) - moments.mean);
+        }
+        const double factor = 1 / sqrt(moments.squares * share + epsilon);
         for (size_t channel = group * width; channel < (group + 1) * width; channel++) {
             const double scale = mf_real_at(&scales, by_group ? group : channel) * factor;
             const double bias = mf_real_at(&biases, by_group ? group : channel);
             for (const size_t end = at + plan.pixels; at < end; at++)
-                mf_set_real(&out, at, (mf_real_at(&in, at) - mean) * scale + bias);
+                mf_set_real(&out, at, (mf_real_at(&in, at) - moments.mean) * scale + bias);
         }
         group = group + 1 < groups ? group + 1 : 0;
     }
+}
+
+/* With one pixel, each group is the row of a layer norm. */
+static void normalize_rows(const mf_step *step, mf_range tasks, size_t width) {
+    const size_t groups = group_count(step);
+    for (size_t task = tasks.begin; task < tasks.end; task++)
+        step->kernels->rows.layer_norm((const float *)step->in[0]->data + task * width,
+                                       (float *)step->out[0]->data + task * width, width,
+                                       (const float *)step->in[SCALE]->data + task % groups * width,
+                                       (const float *)step->in[BIAS]->data + task % groups * width,
+                                       ((const mf_group_norm_params *)step->params)->epsilon);
+}
+
+static void run_tiny_planes(const mf_step *step, mf_range tasks) {
+    const mf_channel_plan *plan = step->plan;
+    const size_t count = plan->channels / group_count(step) * plan->pixels;
+    const minfer_dtype dtype = step->in[0]->dtype, scale_dtype = step->in[SCALE]->dtype,
+                       bias_dtype = step->in[BIAS]->dtype;
+    if (dtype != MINFER_FLOAT32 || scale_dtype != dtype || bias_dtype != dtype)
+        map_tiny_planes(step, tasks, dtype, scale_dtype, bias_dtype);
+    else if (plan->pixels == 1 && count >= SHORT_RUN && !scales_groups(step))
+        normalize_rows(step, tasks, count);
+    else
+        map_tiny_planes(step, tasks, MINFER_FLOAT32, MINFER_FLOAT32, MINFER_FLOAT32);
     mf_activate_output(step, tasks.begin * count, (tasks.end - tasks.begin) * count);
 }
 

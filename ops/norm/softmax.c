@@ -2,6 +2,7 @@
 #include "ops/engines/blocks.h"
 #include "ops/engines/reals.h"
 #include "ops/engines/strided.h"
+#include "ops/engines/tiles.h"
 #include "ops/norm/params.h"
 #include "ops/registry.h"
 #include "ops/search/extremes.h"
@@ -9,10 +10,11 @@
 #include <string.h>
 
 enum {
-    /* The lines that are worked on side by side, in scratch. */
+    /* Lines up to this long would leave vectors mostly empty, so they go through a tile. */
+    SHORT_LINE = 24,
+    TILE_ELEMENTS = 2048,
+    /* The columns that are worked on side by side. */
     TILE_WIDTH = 64,
-    /* Rows up to this long would leave vectors mostly empty, so they are transposed. */
-    SHORT_ROW = 24,
     /* Columns up to this long are copied, because large strides collide in the cache. */
     SHORT_COLUMN = 1024,
     FEW_COLUMNS = 4,
@@ -31,10 +33,17 @@ static minfer_status parse(mf_parser *parser, void *data) {
 }
 
 static size_t turned_columns(const mf_lines *lines) {
-    return mf_min(lines->inner, lines->count <= SHORT_ROW ? 16 * TURNED_COLUMNS : TURNED_COLUMNS);
+    return mf_min(lines->inner, lines->count <= SHORT_LINE ? 16 * TURNED_COLUMNS : TURNED_COLUMNS);
 }
 
-/* Doubles have no kernel for columns, and a few long ones would leave its vectors mostly empty. */
+static bool goes_by_tiles(const mf_step *step) {
+    const mf_lines *lines = step->plan;
+    return lines->count <= SHORT_LINE &&
+           (step->in[0]->dtype == MINFER_FLOAT32 || step->kernels->typed);
+}
+
+/* Doubles have no kernel for long columns, and a few long ones would leave its vectors mostly
+ * empty. */
 static bool goes_by_rows(const mf_step *step) {
     const mf_lines *lines = step->plan;
     return step->in[0]->dtype == MINFER_FLOAT64 ||
@@ -50,35 +59,38 @@ static minfer_status infer(mf_step *step) {
         MF_TRY(mf_resolve_axis(step, params->axis, in->rank, &axis));
     *lines = params->flattens ? (mf_lines){mf_span(in, 0, axis), mf_span(in, axis, in->rank), 1}
                               : mf_lines_along(in, axis);
-    const bool tiled = lines->inner == 1
-                           ? lines->count <= SHORT_ROW
-                           : lines->count <= SHORT_COLUMN && lines->inner > TILE_WIDTH;
-    step->worker_bytes = tiled ? lines->count * TILE_WIDTH * sizeof(float) : 0;
-    if (goes_by_rows(step) && lines->inner > 1)
-        step->worker_bytes = lines->count * turned_columns(lines) * mf_dtype_size(in->dtype);
     step->flops = 16 * (double)mf_count(in);
     return MINFER_OK;
 }
 
-static void run_rows(const mf_step *step, const mf_worker *worker, bool logarithm) {
-    const mf_row_kernels *kernels = &step->kernels->rows;
+static minfer_status plan(mf_step *step) {
     const mf_lines *lines = step->plan;
-    const size_t count = lines->count;
-    const mf_range rows = mf_share(worker, lines->outer);
-    for (size_t row = rows.begin; row < rows.end;) {
-        const float *in = (const float *)step->in[0]->data + row * count;
-        float *out = (float *)step->out[0]->data + row * count, *tile = worker->scratch;
-        const size_t width = count <= SHORT_ROW ? mf_min(rows.end - row, TILE_WIDTH) : 1;
-        if (count <= SHORT_ROW) {
-            step->kernels->movement.transpose32(in, count, tile, TILE_WIDTH, width, count);
-            kernels->softmax_columns(tile, tile, count, TILE_WIDTH, width, logarithm);
-            step->kernels->movement.transpose32(tile, TILE_WIDTH, out, count, count, width);
-        } else if (logarithm) {
-            kernels->log_softmax(in, out, count);
-        } else {
-            kernels->softmax(in, out, count, 1);
-        }
-        row += width;
+    size_t elements = 0;
+    if (goes_by_tiles(step))
+        elements = mf_min(mf_count(step->in[0]), TILE_ELEMENTS);
+    else if (goes_by_rows(step) && lines->inner > 1)
+        elements = lines->count * turned_columns(lines);
+    else if (lines->count <= SHORT_COLUMN && lines->inner > TILE_WIDTH)
+        elements = lines->count * TILE_WIDTH;
+    step->worker_bytes = elements * mf_dtype_size(step->in[0]->dtype);
+    return MINFER_OK;
+}
+
+static void run_tiles(const mf_step *step, const mf_worker *worker, bool logarithm) {
+    const mf_kernels *kernels = step->kernels;
+    const mf_lines lines = *(const mf_lines *)step->plan;
+    const size_t size = mf_dtype_size(step->in[0]->dtype);
+    const size_t most = mf_tile_width(TILE_ELEMENTS, lines.count);
+    void *tile = worker->scratch;
+    mf_range rest = mf_share_by(worker, lines.outer * lines.inner, MF_CACHE_LINE / size);
+    for (mf_bundle bundle; mf_next_tile(&rest, lines.inner, most, &bundle);) {
+        mf_gather_tile(kernels, lines, &bundle, size, step->in[0]->data, tile);
+        if (size == sizeof(float))
+            kernels->rows.softmax_columns(tile, tile, lines.count, bundle.width, bundle.width,
+                                          logarithm);
+        else
+            kernels->typed->softmax_columns(tile, lines.count, bundle.width, logarithm);
+        mf_scatter_tile(kernels, lines, &bundle, size, tile, step->out[0]->data);
     }
 }
 
@@ -107,18 +119,6 @@ static void run_columns(const mf_step *step, const mf_worker *worker, bool logar
     }
 }
 
-/* e^(x - largest), for up to a block of values. */
-static void exponentiate(const mf_kernels *kernels, const double *in, double largest, double *out,
-                         size_t count) {
-    for (size_t i = 0; i < count; i++)
-        out[i] = in[i] - largest;
-    if (count > FEW_COLUMNS &&
-        MF_TYPED(kernels, unary, MF_UNARY_EXP, MINFER_FLOAT64, out, out, count, 0, 0))
-        return;
-    for (size_t i = 0; i < count; i++)
-        out[i] = out[i] == 0 ? 1 : exp(out[i]);
-}
-
 static void softmax_of_doubles(const mf_kernels *kernels, const double *in, double *out,
                                size_t count, bool logarithm) {
     double largest = in[0];
@@ -130,7 +130,9 @@ static void softmax_of_doubles(const mf_kernels *kernels, const double *in, doub
     for (size_t at = 0; at < count; at += MF_BLOCK) {
         const size_t some = mf_min(count - at, MF_BLOCK);
         double *powers = logarithm ? block : out + at;
-        exponentiate(kernels, in + at, largest, powers, some);
+        for (size_t i = 0; i < some; i++)
+            powers[i] = in[at + i] - largest;
+        mf_map_doubles(kernels, MF_UNARY_EXP, exp, powers, some);
         for (size_t i = 0; i < some; i++) {
             const int one = powers[i] >= 1;
             ones += one;
@@ -190,10 +192,10 @@ static void run_as_rows(const mf_step *step, const mf_worker *worker, bool logar
 
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const bool logarithm = *(const bool *)step->operation->op->variant;
-    if (goes_by_rows(step))
+    if (goes_by_tiles(step))
+        run_tiles(step, worker, logarithm);
+    else if (goes_by_rows(step) || ((const mf_lines *)step->plan)->inner == 1)
         run_as_rows(step, worker, logarithm);
-    else if (((const mf_lines *)step->plan)->inner == 1)
-        run_rows(step, worker, logarithm);
     else
         run_columns(step, worker, logarithm);
     return MINFER_OK;
@@ -228,7 +230,7 @@ static minfer_status run_hardmax(const mf_step *step, mf_worker *worker) {
 #define SOFTMAX_OP(name_, logarithm)                                                               \
     {                                                                                              \
         .name = (name_), .flags = MF_OP_IN_PLACE | MF_OP_KEEPS_SHAPE,                              \
-        .variant = &(const bool){logarithm}, .run = run, ALONG_AN_AXIS                             \
+        .variant = &(const bool){logarithm}, .plan = plan, .run = run, ALONG_AN_AXIS               \
     }
 
 const mf_op mf_op_softmax = SOFTMAX_OP("Softmax", false);

@@ -131,6 +131,19 @@ static size_t recount(size_t index, const extents *from, const extents *to) {
     return result + index * stride;
 }
 
+/* Places 4-byte values, up to the first index that is not under `limit`. Gives their count. */
+static size_t place_words(const char *in, const int64_t *indices, size_t count, size_t limit,
+                          mf_range mine, char *out) {
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t index = (uint64_t)indices[i];
+        if (index - mine.begin < mine.end - mine.begin)
+            memcpy(out + (size_t)index * sizeof(float), in + i * sizeof(float), sizeof(float));
+        else if (index >= limit)
+            return i;
+    }
+    return count;
+}
+
 /* Each worker reads every index and writes its own part, so the last of equal indices wins. */
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const unpool_window *window = step->plan;
@@ -149,17 +162,15 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     char *out = result->data;
     const mf_range mine = mf_share(worker, limit);
     memset(out + mine.begin * size, 0, (mine.end - mine.begin) * size);
-    for (size_t i = 0; i < count; i++) {
+    size_t i =
+        size == sizeof(float) && !recounts ? place_words(in, indices, count, limit, mine, out) : 0;
+    for (; i < count; i++) {
         size_t index = (size_t)indices[i];
         MF_REQUIRE(index < limit, "index %" PRId64 " is outside an output of %zu elements",
                    indices[i], limit);
         if (recounts)
             index = recount(index, &smallest, &actual);
-        if (index < mine.begin || index >= mine.end)
-            continue;
-        if (size == sizeof(float)) /* a fixed size needs no call */
-            memcpy(out + index * size, in + i * size, sizeof(float));
-        else
+        if (index >= mine.begin && index < mine.end)
             memcpy(out + index * size, in + i * size, size);
     }
     return MINFER_OK;

@@ -65,7 +65,7 @@ minfer_status mf_plan_pool(mf_step *step) {
     plan->segment = mf_divide_up(mf_max(width->output, 1), mf_max(segments, 1));
     const size_t span = mf_min((plan->segment - 1) * width->stride + extent, width->input);
     const size_t pixel_bytes = plan->channels * mf_dtype_size(step->in[0]->dtype);
-    const bool batches = plan->channels == 1 && segments <= 1 && depth->kernel == 1;
+    const bool batches = plan->channels == 1 && segments <= 1;
     plan->batch = batches ? mf_max(LINE_ELEMENTS / 2 / mf_max(span, 1), 1) : 1;
     plan->full_rows = mf_window_interior(&window->axes[1]);
     plan->line_bytes = mf_round_up(plan->batch * span * pixel_bytes, MF_CACHE_LINE);
@@ -169,13 +169,22 @@ static void reduce_line(pooler *p, const char *image, size_t z, size_t y) {
         return;
     }
     char *depth_lines = p->scratch + DEPTH_LINES * plan->line_bytes;
-    columns.out = depth_lines;
+    mf_columns join = {depth_lines,
+                       reduced,
+                       columns.width,
+                       length(deep),
+                       plan->line_bytes / p->size,
+                       p->rows,
+                       columns.width,
+                       .out_gap = columns.out_gap};
     columns.out_gap = 0;
-    columns.repeats = length(deep);
-    columns.repeat_stride = depth->dilation * height->input * row;
-    mf_reduce_columns(&p->first, &columns, 1);
-    columns = (mf_columns){depth_lines, reduced, columns.width, length(deep), columns.width, 1};
-    mf_reduce_columns(&p->joining, &columns, 1);
+    for (size_t i = 0; i < length(deep); i++) {
+        mf_columns slice = columns;
+        slice.in = (const char *)columns.in + i * depth->dilation * height->input * row * p->size;
+        slice.out = depth_lines + i * plan->line_bytes;
+        mf_reduce_columns(&p->first, &slice, 1);
+    }
+    mf_reduce_columns(&p->joining, &join, 1);
 }
 
 /* Pools `count` pixels from `x` on, which all have the same taps. */
@@ -228,7 +237,7 @@ static void slide_along(const pooler *p, mf_range pixels, char *out_row) {
         x += count;
     }
     if (p->params->p != 0)
-        mf_take_roots(p->first.to, out_row + pixels.begin * p->pitch,
+        mf_take_roots(&p->first, out_row + pixels.begin * p->pitch,
                       p->rows * length(pixels) * p->channels, p->params->p);
 }
 

@@ -25,13 +25,19 @@ static void dequantize(const mf_step *step, const mf_scaled_run *run, float *out
     step->kernels->elementwise.binary[MF_BINARY_MULTIPLY](&job);
 }
 
+enum {
+    CACHED_RUN = 4096 /* floats that stay in L1 from their conversion to their scaling */
+};
+
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const mf_tensor *out = step->out[0];
     mf_range rest = mf_share_elements(worker, out);
     const bool direct =
         out->dtype == MINFER_FLOAT32 && mf_dtype_in(step->in[0]->dtype, MF_SMALL_QUANTS);
     mf_scaled_run part;
-    mf_begin_scaled_runs(&part, direct ? SIZE_MAX : MF_BLOCK);
+    mf_begin_scaled_runs(&part, direct                         ? SIZE_MAX
+                                : out->dtype == MINFER_FLOAT32 ? CACHED_RUN
+                                                               : MF_BLOCK);
     while (mf_next_scaled_run(step, &rest, &part)) {
         part.by.is_signed = mf_dtype_in(step->in[0]->dtype, MF_SIGNED_QUANTS);
         float values[MF_BLOCK];

@@ -8,6 +8,7 @@
  * with one scale, and so is the whole batch's state at each time step. */
 #include "ops/quantize/dynamic.h"
 #include "ops/recurrent/cells.h"
+#include "ops/recurrent/state_product.h"
 #include "ops/registry.h"
 
 #include <string.h>
@@ -358,10 +359,7 @@ static void multiply(const sequences *s, enum rnn_matrix which, size_t array, si
         quantize_rows(s, s->direction, which, operands.a.data);
         mf_use_quantized_rows(s->dynamic, s->items, &operands);
     }
-    const mf_range panels = mf_share(s->worker, gemm->panels);
-    for (mf_gemm_task task = {.panel = panels.begin, .rows = s->items}; task.panel < panels.end;
-         task.panel++)
-        mf_gemm_compute(gemm, &task, &operands, NULL);
+    mf_multiply_state(gemm, &operands, s->items, s->worker, time % 2);
     mf_barrier(s->worker);
 }
 

@@ -65,18 +65,30 @@ static void accumulate(const mf_step *step, mf_lines lines, const mf_bundle *bun
     }
 }
 
-#define WALK(type)                                                                                 \
+/* Walks the columns from `column` on, as many at a time as a `lanes` holds of `type`. */
+#define WALK(type, lanes)                                                                          \
+    for (; column + sizeof(lanes) / sizeof(type) <= lines.inner;                                   \
+         column += sizeof(lanes) / sizeof(type)) {                                                 \
+        size_t at = (outer * lines.count + first) * lines.inner + column;                          \
+        lanes total = *(const lanes *)((const type *)in + at);                                     \
+        if (exclusive)                                                                             \
+            total = (type)product + (lanes){0};                                                    \
+        *(lanes *)((type *)out + at) = total;                                                      \
+        const size_t last = at + (lines.count - 1) * stride;                                       \
+        for (; product && at != last; at += stride)                                                \
+            *(lanes *)((type *)out + (at + stride)) = total *=                                     \
+                *(const lanes *)((const type *)in + (at + ahead));                                 \
+        for (; at != last; at += stride)                                                           \
+            *(lanes *)((type *)out + (at + stride)) = total +=                                     \
+                *(const lanes *)((const type *)in + (at + ahead));                                 \
+    }
+
+#define WALK_ALL(type)                                                                             \
     for (size_t outer = mine.begin; outer < mine.end; outer++) {                                   \
-        for (size_t column = 0; column < lines.inner; column++) {                                  \
-            size_t at = (outer * lines.count + first) * lines.inner + column;                      \
-            type total = exclusive ? product : ((const type *)in)[at];                             \
-            ((type *)out)[at] = total;                                                             \
-            const size_t last = at + (lines.count - 1) * stride;                                   \
-            for (; product && at != last; at += stride)                                            \
-                ((type *)out)[at + stride] = total *= ((const type *)in)[at + ahead];              \
-            for (; at != last; at += stride)                                                       \
-                ((type *)out)[at + stride] = total += ((const type *)in)[at + ahead];              \
-        }                                                                                          \
+        typedef type vector __attribute__((vector_size(16), aligned(sizeof(type)), may_alias));    \
+        size_t column = 0;                                                                         \
+        WALK(type, vector)                                                                         \
+        WALK(type, type)                                                                           \
     }
 
 /* Each line in turn, with its total in a register. For elements of four or eight bytes. */
@@ -89,11 +101,11 @@ static void walk_lines(const mf_step *step, mf_lines lines, mf_range mine) {
     const void *in = step->in[0]->data;
     void *out = step->out[0]->data;
     switch (step->in[0]->dtype) {
-    case MINFER_FLOAT32: WALK(float) break;
-    case MINFER_FLOAT64: WALK(double) break;
+    case MINFER_FLOAT32: WALK_ALL(float) break;
+    case MINFER_FLOAT64: WALK_ALL(double) break;
     case MINFER_INT32:
-    case MINFER_UINT32: WALK(uint32_t) break;
-    default: WALK(uint64_t)
+    case MINFER_UINT32: WALK_ALL(uint32_t) break;
+    default: WALK_ALL(uint64_t)
     }
 }
 

@@ -42,6 +42,17 @@ void mf_order_keys(const mf_kernels *kernels, const mf_tensor *tensor, size_t fi
     }
 }
 
+void mf_keep_smaller(const mf_kernels *kernels, const uint64_t *keys, int64_t place, uint64_t *best,
+                     int64_t *places, size_t count) {
+    if (MF_TYPED(kernels, keep_smaller, keys, place, best, places, count))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        const bool wins = keys[i] < best[i];
+        places[i] = wins ? place : places[i];
+        best[i] = wins ? keys[i] : best[i];
+    }
+}
+
 static void merge(const mf_ranked *from, mf_ranked *to, size_t middle, size_t end) {
     size_t left = 0, right = middle;
     while (left < middle && right < end) {

@@ -15,6 +15,10 @@ enum {
 void mf_order_keys(const mf_kernels *kernels, const mf_tensor *tensor, size_t first, size_t stride,
                    size_t count, bool descending, uint64_t *keys);
 
+/* Wherever keys[i] < best[i], sets best[i] to that key and places[i] to `place`. */
+void mf_keep_smaller(const mf_kernels *kernels, const uint64_t *keys, int64_t place, uint64_t *best,
+                     int64_t *places, size_t count);
+
 typedef struct mf_ranked {
     uint64_t key;
     size_t index;

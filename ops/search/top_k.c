@@ -1,5 +1,6 @@
 /* TopK: the k largest or smallest values along an axis, in order. Of equal ones, the first wins. */
 #include "ops/engines/indices.h"
+#include "ops/engines/tiles.h"
 #include "ops/registry.h"
 #include "ops/search/extremes.h"
 
@@ -8,7 +9,18 @@ enum {
     EXTRA_CANDIDATES = 16,
     /* Up to this many are kept in order as they come. */
     FEW = 24,
+    /* In a line up to this long, comparing all pairs beats the mispredicted branches of a sort. */
+    SHORT_LINE = 12,
+    TILE_ELEMENTS = 768,
 };
+
+/* A worker's scratch for short lines. Each array is a tile. */
+typedef struct short_lines {
+    uint64_t values[TILE_ELEMENTS], keys[TILE_ELEMENTS];
+    size_t sources[TILE_ELEMENTS];
+    int64_t indices[TILE_ELEMENTS];
+    uint8_t ranks[TILE_ELEMENTS];
+} short_lines;
 
 typedef struct top_params {
     int64_t axis, k;
@@ -36,6 +48,10 @@ static minfer_status types(const mf_step *step) {
     return mf_check_type(step, 1, MF_INDICES);
 }
 
+static bool has_short_lines(const top_plan *plan) {
+    return plan->k > 1 && plan->lines.count <= SHORT_LINE;
+}
+
 static minfer_status infer(mf_step *step) {
     const top_params *params = step->params;
     const mf_tensor *in = step->in[0];
@@ -53,7 +69,8 @@ static minfer_status infer(mf_step *step) {
     }
     top_plan *plan = step->plan;
     *plan = (top_plan){mf_lines_along(in, axis), (size_t)k, 2 * (size_t)k + EXTRA_CANDIDATES};
-    step->worker_bytes = 2 * plan->capacity * sizeof(mf_ranked);
+    step->worker_bytes =
+        has_short_lines(plan) ? sizeof(short_lines) : 2 * plan->capacity * sizeof(mf_ranked);
     step->flops = 64 * (double)mf_count(in);
     return MINFER_OK;
 }
@@ -110,6 +127,48 @@ static void select_line(const mf_step *step, const mf_extreme_search *search, si
         mf_sort_ranked(best, spare, count);
 }
 
+/* An element's rank is the number of those that come before it in the order. */
+static void rank_columns(const uint64_t *keys, size_t rows, size_t width, uint8_t *ranks) {
+    memset(ranks, 0, rows * width);
+    for (size_t earlier = 0; earlier < rows * width; earlier += width) {
+        for (size_t later = earlier + width; later < rows * width; later += width) {
+            for (size_t i = 0; i < width; i++) {
+                const bool overtakes = keys[later + i] < keys[earlier + i];
+                ranks[earlier + i] += overtakes;
+                ranks[later + i] += !overtakes;
+            }
+        }
+    }
+}
+
+static void select_short_lines(const mf_step *step, mf_range rest, short_lines *room) {
+    const top_plan *plan = step->plan;
+    const mf_kernels *kernels = step->kernels;
+    const mf_lines lines = plan->lines, chosen = {lines.outer, plan->k, lines.inner};
+    const mf_tensor *in = step->in[0], tile = {.dtype = in->dtype, .data = room->values};
+    const size_t size = mf_dtype_size(in->dtype), most = mf_tile_width(TILE_ELEMENTS, lines.count);
+    for (mf_bundle bundle; mf_next_tile(&rest, lines.inner, most, &bundle);) {
+        const size_t width = bundle.width;
+        mf_gather_tile(kernels, lines, &bundle, size, in->data, room->values);
+        mf_order_keys(kernels, &tile, 0, 1, lines.count * width,
+                      ((const top_params *)step->params)->largest, room->keys);
+        rank_columns(room->keys, lines.count, width, room->ranks);
+        for (size_t row = 0; row < lines.count; row++) {
+            for (size_t i = 0; i < width; i++) {
+                const size_t from = row * width + i, to = room->ranks[from] * width + i;
+                room->sources[to] = from;
+                room->indices[to] = (int64_t)row;
+            }
+        }
+        void *sorted = room->keys;
+        kernels->movement.pick(room->values, room->sources, sorted, size, plan->k * width);
+        mf_scatter_tile(kernels, chosen, &bundle, size, sorted, step->out[0]->data);
+        if (step->out[1])
+            mf_scatter_tile(kernels, chosen, &bundle, sizeof(int64_t), room->indices,
+                            step->out[1]->data);
+    }
+}
+
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const top_plan *plan = step->plan;
     const size_t inner = plan->lines.inner, size = mf_dtype_size(step->in[0]->dtype), k = plan->k;
@@ -120,6 +179,10 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     int64_t *indices = step->out[1] ? step->out[1]->data : NULL, extremes[MF_KEY_BLOCK];
     mf_ranked *best = worker->scratch;
     const mf_range mine = mf_share(worker, plan->lines.outer * inner);
+    if (has_short_lines(plan)) {
+        select_short_lines(step, mine, worker->scratch);
+        return MINFER_OK;
+    }
     size_t outer = mine.begin / inner, column = mine.begin % inner;
     for (size_t line = mine.begin; line < mine.end; line++) {
         const size_t start = outer * plan->lines.count * inner + column;

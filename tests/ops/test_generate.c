@@ -30,6 +30,23 @@ TEST(range_counts_in_either_direction) {
     expect(model_of("Range(0.0, 1.0, 0.3)"), "y", "4", VALUES(0, 0.3, 0.6, 0.9));
 }
 
+TEST_EACH(long_ranges_of_integers_are_shared_among_threads, 3) {
+    enum {
+        COUNT = 20003
+    };
+    const minfer_dtype dtype = (minfer_dtype[]){MINFER_INT16, MINFER_INT32, MINFER_INT64}[_i];
+    double *expected = test_alloc(COUNT, sizeof(double));
+    for (size_t i = 0; i < COUNT; i++)
+        expected[i] = 30000 - 3 * (double)i;
+    test_model *m = model_of("Range(start, limit, delta)");
+    input(m, "start", dtype, "");
+    weight(m, "limit", dtype, "", ALL(30000 - 3 * COUNT));
+    weight(m, "delta", dtype, "", ALL(-3));
+    feed(m, "start", "", ALL(30000));
+    option(m, "threads", "3");
+    expect(m, "y", text("%d", COUNT), NUMBERS(expected, COUNT));
+}
+
 TEST(an_endless_range_is_refused) {
     expect_error(model_of("Range(0, 3, 0)"), "delta is zero");
     expect_error(model_of("Range(0.0, 1.0e30, 1.0)"), "elements");
@@ -48,6 +65,16 @@ TEST(a_seed_gives_numpys_numbers_and_runs_go_on) {
     expect(m, "y", "2", VALUES(0.07630829, 0.77991879));
     feed(m, "x", "2", RANDOM);
     expect(m, "y", "2", VALUES(0.43840923, 0.72346518));
+}
+
+/* The generator makes 312 numbers at a time. */
+TEST(later_numbers_are_numpys_to_the_last_bit) {
+    const double *y =
+        result_numbers(model_of("RandomUniform() seed=7.0 dtype=11 shape=[1001]"), "y");
+    assert_close_doubles(
+        "y", (double[]){y[113], y[311], y[312], y[1000]},
+        (double[]){0.6077707514438672, 0.8344787191622668, 0.8690583863056699, 0.08378587007198324},
+        4, 0, 0);
 }
 
 TEST(constant_of_shape_repeats_its_value) {

@@ -3,8 +3,9 @@
 #include "tests/ops/one_node.h"
 
 /* Each works along axis 1. */
-static const int64_t SHAPES[][3] = {{700, 3, 1}, {30, 21, 1}, {6, 200, 1}, {1, 40003, 1},
-                                    {2, 600, 3}, {70, 16, 4}, {2, 5, 530}, {4, 1, 2}};
+static const int64_t SHAPES[][3] = {{700, 3, 1}, {30, 21, 1},  {6, 200, 1}, {1, 40003, 1},
+                                    {2, 600, 3}, {70, 16, 4},  {2, 5, 530}, {4, 1, 2},
+                                    {99, 7, 1},  {3, 131, 15}, {41, 9, 7}};
 static const minfer_dtype TYPES[] = {MINFER_FLOAT32, MINFER_FLOAT64, MINFER_UINT8,
                                      MINFER_INT16,   MINFER_INT32,   MINFER_INT64};
 
@@ -103,10 +104,12 @@ TEST_EACH(softmax_takes_lines_of_any_shape, 2 * MF_COUNT_OF(SHAPES)) {
     const sample s = nth_sample(_i / 2 * MF_COUNT_OF(TYPES) + _i % 2);
     double *expected = test_alloc(s.total, sizeof(double)),
            *logs = test_alloc(s.total, sizeof(double));
+    double *totals = test_alloc(s.outer * s.inner, sizeof(double));
     for (size_t line = 0; line < s.outer * s.inner; line++) {
         double sum = 0;
         for (size_t i = 0; i < s.count; i++)
             sum += exp(s.values[place(&s, line, i, s.count)] /= 64);
+        totals[line] = log(sum);
         for (size_t i = 0; i < s.count; i++) {
             const size_t at = place(&s, line, i, s.count);
             logs[at] = log(expected[at] = exp(s.values[at]) / sum);
@@ -114,6 +117,7 @@ TEST_EACH(softmax_takes_lines_of_any_shape, 2 * MF_COUNT_OF(SHAPES)) {
     }
     expect_everywhere(&s, "y = Softmax(x) axis=1", s.count, expected);
     expect_everywhere(&s, "y = LogSoftmax(x) axis=1", s.count, logs);
+    expect_everywhere(&s, "y = ReduceLogSumExp(x, [1])", 1, totals);
 }
 
 static double wrapped(const sample *s, double sum) {
@@ -121,6 +125,27 @@ static double wrapped(const sample *s, double sum) {
     return s->dtype == MINFER_UINT8   ? (uint8_t)whole
            : s->dtype == MINFER_INT16 ? (int16_t)whole
                                       : sum;
+}
+
+TEST_EACH(reductions_take_lines_of_any_shape, SAMPLES) {
+    const sample s = nth_sample((size_t)_i);
+    const size_t lines = s.outer * s.inner;
+    double *sums = test_alloc(lines, sizeof(double)), *means = test_alloc(lines, sizeof(double));
+    double *least = test_alloc(lines, sizeof(double));
+    for (size_t line = 0; line < lines; line++) {
+        double sum = 0;
+        least[line] = INFINITY;
+        for (size_t i = 0; i < s.count; i++) {
+            sum += s.values[place(&s, line, i, s.count)];
+            least[line] = fmin(least[line], s.values[place(&s, line, i, s.count)]);
+        }
+        sums[line] = wrapped(&s, sum);
+        means[line] = sum / (double)s.count;
+        means[line] = mf_dtype_in(s.dtype, MF_FLOATS) ? means[line] : trunc(means[line]);
+    }
+    expect_everywhere(&s, "y = ReduceSum(x, [1])", 1, sums);
+    expect_everywhere(&s, "y = ReduceMean(x, [1])", 1, means);
+    expect_everywhere(&s, "y = ReduceMin(x, [1])", 1, least);
 }
 
 TEST_EACH(running_sums_take_lines_of_any_shape, SAMPLES) {

@@ -164,6 +164,20 @@ TEST(trilu_takes_any_diagonal) {
     expect(counting_node(14, "2x3", "y = Trilu(x, 9223372036854775807)"), "y", "2x3", ALL(0));
 }
 
+TEST_EACH(trilu_takes_many_small_matrices_or_large_ones, 4) {
+    const size_t matrices = _i / 2 ? 3 : 1501, height = _i / 2 ? 50 : 3, width = _i / 2 ? 90 : 5;
+    const size_t count = matrices * height * width;
+    double *expected = test_alloc(count, sizeof(double));
+    for (size_t i = 0; i < count; i++) {
+        const size_t x = i % width, diagonal = i / width % height + 1;
+        expected[i] = (_i % 2 ? x >= diagonal : x <= diagonal) ? (double)i : 0;
+    }
+    const char *shape = text("%zux%zux%zu", matrices, height, width);
+    test_model *m = counting_node(14, shape, text("y = Trilu(x, 1) upper=%d", _i % 2));
+    expect(m, "y", shape, NUMBERS(expected, count));
+    expect_same_everywhere(m);
+}
+
 TEST(reverse_sequence_keeps_the_steps_after_a_length) {
     expect(counting_node(10, "3x2", "y = ReverseSequence(x, [2,0])"), "y", "3x2",
            VALUES(2, 1, 0, 3, 4, 5));

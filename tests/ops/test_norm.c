@@ -94,6 +94,16 @@ TEST_EACH(group_norms_match_the_reference, 6) {
     expect_same_everywhere(m);
 }
 
+TEST_EACH(group_norms_take_a_single_pixel, 2) {
+    const size_t width = _i ? 11 : 2;
+    const double *values = random_numbers(66, 9, 11), *scale = random_numbers(22, -1, 1);
+    test_model *m = one_node(21, MINFER_FLOAT32, "3x22x1", NUMBERS(values, 66),
+                             text("y = GroupNormalization(x, s, s) num_groups=%zu", 22 / width));
+    weight(m, "s", MINFER_FLOAT32, "22", NUMBERS(scale, 22));
+    tolerance(m, 1e-5, 1e-5);
+    expect(m, "y", "3x22x1", NUMBERS(standardized(values, 66, width, true, scale, 1, 22), 66));
+}
+
 TEST(group_norm_scales_groups_before_opset_21) {
     expect(counting_node(18, "1x4x1",
                          "y = GroupNormalization(x, [1.0,2], [0.0,5]) num_groups=2 epsilon=0.0"),

@@ -45,7 +45,8 @@ static const char *pool_line(const pooling *p) {
                 list_text(p->dilations, p->axes), list_text(p->pads, 2 * p->axes), p->ceil_mode);
 }
 
-static double pool_window(const pooling *p, const double *values, size_t position) {
+/* `place` gets the index of the first largest value. */
+static double pool_window(const pooling *p, const double *values, size_t position, double *place) {
     int64_t to[5], tap[3];
     unravel(position, p->out_dims, 2 + p->axes, to);
     double largest = -INFINITY, sum = 0, squares = 0, inside_count = 0, padded_count = 0;
@@ -62,6 +63,7 @@ static double pool_window(const pooling *p, const double *values, size_t positio
         if (!inside)
             continue;
         const double x = values[ravel(from, p->dims, 2 + p->axes)];
+        *place = x > largest ? (double)ravel(from, p->dims, 2 + p->axes) : *place;
         largest = fmax(largest, x);
         sum += x;
         squares += x * x;
@@ -80,13 +82,35 @@ TEST_EACH(pools_match_the_reference_in_both_layouts, 48) {
     for (size_t i = 0; bytes && i < count; i++)
         values[i] = round(127 * values[i]);
     for (size_t i = 0; i < results; i++)
-        expected[i] = pool_window(&p, values, i);
+        expected[i] = pool_window(&p, values, i, &(double){0});
     const minfer_dtype dtype = bytes ? MINFER_INT8 : _i % 5 == 4 ? MINFER_FLOAT64 : MINFER_FLOAT32;
     test_model *m =
         one_node(22, dtype, shape_text(p.dims, rank), NUMBERS(values, count), pool_line(&p));
     expect(m, "y", shape_text(p.out_dims, rank), NUMBERS(expected, results));
     expect_same_everywhere(m);
     expect_same_in_both_layouts(22, shape_text(p.dims, rank), pool_line(&p), (int)p.dims[1]);
+}
+
+/* The values are few, so there are ties, and windows that hold only the lowest byte. */
+TEST_EACH(indices_are_those_of_the_first_largest_values, 18) {
+    const pooling p = random_pooling(_i * POOL_KINDS);
+    const int rank = 2 + p.axes;
+    const size_t count = element_count(p.dims, rank), results = element_count(p.out_dims, rank);
+    double *values = test_alloc(count, sizeof(double)),
+           *largest = test_alloc(results, sizeof(double)),
+           *places = test_alloc(results, sizeof(double));
+    for (size_t i = 0; i < count; i++)
+        values[i] = (double)random_int(0, 2);
+    for (size_t i = 0; i < results; i++)
+        largest[i] = pool_window(&p, values, i, &places[i]);
+    const minfer_dtype dtype =
+        (minfer_dtype[]){MINFER_UINT8, MINFER_FLOAT32, MINFER_FLOAT64}[_i / 6];
+    test_model *m = one_node(22, dtype, shape_text(p.dims, rank), NUMBERS(values, count),
+                             text("y, places%s", pool_line(&p) + strlen("y")));
+    output(m, "places");
+    expect(m, "y", shape_text(p.out_dims, rank), NUMBERS(largest, results));
+    expect(m, "places", shape_text(p.out_dims, rank), NUMBERS(places, results));
+    expect_same_everywhere(m);
 }
 
 TEST(a_wide_row_is_pooled_in_segments) {

@@ -149,6 +149,13 @@ TEST_EACH(threads_share_each_step_of_a_wide_layer, 2) {
     check_layer((layer){kind->op, kind->gates, 1, 3, 1, 5, 213, .clip = INFINITY}, true);
 }
 
+/* Whole groups of panels, and a last one that is short or has a narrower panel. */
+TEST_EACH(one_sequence_takes_several_panels_at_once, 6) {
+    const layer *kind = &kinds[_i % 3];
+    check_layer((layer){kind->op, kind->gates, 2, 3, 1, 5, _i / 3 ? 120 : 80, .clip = INFINITY},
+                true);
+}
+
 static const struct {
     const char *attributes;
     double below, above; /* at -2 and 2 */

@@ -95,6 +95,7 @@ static const call calls[] = {
     {"IsInf(x)", REALS},
     {"IsInf(x) detect_positive=0", REALS},
     {"Exp(x)", DOUBLES, true},
+    {"Log(x)", DOUBLES, true},
     {"Tanh(x)", DOUBLES, true},
     {"Sigmoid(x)", DOUBLES, true},
     {"com.microsoft.QuickGelu(x)", DOUBLES, true},
@@ -143,6 +144,14 @@ TEST_EACH(elementwise_kernels_agree_with_the_plain_paths, MF_COUNT_OF(calls)) {
         const double rtol = *dtype == MINFER_FLOAT32 ? 4 * FLT_EPSILON : 4 * DBL_EPSILON;
         expect_as_plain(m, calls[_i].text, calls[_i].rounds ? rtol : 0);
     }
+}
+
+TEST(logarithms_of_doubles_keep_their_last_digit_near_one_and_of_denormals) {
+    double values[200] = {1, M_E, DBL_MAX, DBL_MIN, DBL_MIN / 1e5, M_SQRT2, M_SQRT1_2};
+    for (size_t i = 7; i < MF_COUNT_OF(values); i++)
+        values[i] = 1 + random_real(-0.5, 1) * pow(2, i % 2 ? 0 : random_real(-50, 0));
+    test_model *m = one_node(22, MINFER_FLOAT64, "200", NUMBERS(values, 200), "y = Log(x)");
+    expect_as_plain(m, "Log", DBL_EPSILON);
 }
 
 TEST(the_tanh_form_of_gelu_is_precise_in_float64) {
