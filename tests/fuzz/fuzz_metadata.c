@@ -94,6 +94,9 @@ static void answer_for_a_photo(const minfer_recipe *recipe, minfer_model *model)
     minfer_frame_run(frame, session, &answer);
     for (size_t i = 0; i < minfer_answer_count(answer); i++)
         minfer_answer_label(answer, i);
+    float map[PHOTO_WIDTH * PHOTO_HEIGHT];
+    minfer_answer_map(answer, map, COUNT_OF(map));
+    minfer_answer_image(answer);
     minfer_answer_free(answer);
     minfer_frame_free(frame);
     minfer_session_free(session);

@@ -40,8 +40,6 @@ TEST(boxes_are_duplicates_from_an_overlap_of_0_7) {
 TEST_EACH(rt_detr_gives_centres_in_fractions_of_the_stretched_photo, 6) {
     const bool is_older = _i % 2;
     const table rows = new_table(CELLS, is_older && _i >= 4 ? 84 : 6, false);
-    for (size_t row = 0; row < CELLS; row++)
-        set_row(rows, row, VALUES(0.5, 0.5, 0.25, 0.5));
     for (size_t row = 0; row < 2; row++)
         set_row(rows, row,
                 is_older ? VALUES(0.5, 0.5, 0.25, 0.5, 0.1, 0.9)
@@ -118,6 +116,13 @@ TEST(depth_is_of_the_stretched_photo_with_its_corners_aligned) {
     float depth[8];
     assert_image_ok(minfer_answer_map(answer, depth, 8));
     assert_close("depth", depth, (float[]){1, 2, 3, 4, 7, 8, 9, 10}, 8, 0, 1e-5);
+}
+
+TEST(semantic_classes_are_enlarged_by_the_cell_under_each_pixel_s_corner) {
+    test_model *model = by_ultralytics(image_model(MINFER_FLOAT32, "1x3x2x2"), "semantic");
+    fixed_output(model, "output0", MINFER_UINT8, "1x2x2", VALUES(0, 1, 1, 0));
+    const minfer_image *mask = minfer_answer_image(answer_for(model, "", ramp_picture(3, 3)));
+    ck_assert_mem_eq(minfer_image_pixels(mask), "\0\0\1\0\0\1\1\1\0", 9);
 }
 
 TEST(an_oblong_classifier_is_stretched) {

@@ -99,11 +99,13 @@ bool mfi_rows_sum_to_one(const mfi_table *table) {
 }
 
 bool mfi_has_centres(const mfi_table *boxes) {
-    size_t inverted = 0;
-    for (size_t row = 0; row < boxes->rows; row++)
+    size_t inverted = 0, used = 0; /* spare rows are zeros */
+    for (size_t row = 0; row < boxes->rows; row++) {
         inverted += mfi_cell(boxes, row, 2) < mfi_cell(boxes, row, 0) ||
                     mfi_cell(boxes, row, 3) < mfi_cell(boxes, row, 1);
-    return inverted > boxes->rows / 4;
+        used += mfi_cell(boxes, row, 2) != 0 || mfi_cell(boxes, row, 3) != 0;
+    }
+    return inverted > used / 4;
 }
 
 bool mfi_all_within(const float *values, size_t count, float least, float most) {

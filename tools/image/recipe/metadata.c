@@ -93,7 +93,12 @@ static void offer_ultralytics_task(minfer_recipe *recipe, mfi_source *from, cons
     mfi_head *head = &recipe->head;
     head->is_ultralytics = true;
     head->is_rotated = strcasecmp(name, "obb") == 0;
-    head->gives_depth = head->aligns_corners = strcasecmp(name, "depth") == 0;
+    head->gives_depth = strcasecmp(name, "depth") == 0;
+    if (head->gives_depth)
+        head->enlarging = MFI_ALIGNED_CORNERS;
+    if (strcasecmp(name, "semantic") == 0 &&
+        minfer_value_rank(minfer_output_info(recipe->model, 0)) == 3)
+        head->enlarging = MFI_NEAREST; /* it gives class numbers, and not scores */
     if (strcasecmp(name, "pose") == 0 && from->status == MINFER_OK &&
         mfi_chosen(recipe, MFI_KEY_TASK, MFI_TASK_DETECT))
         from->status = read_keypoint_shape(recipe);

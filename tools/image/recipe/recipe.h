@@ -28,13 +28,20 @@ typedef struct mfi_output_layout {
     bool is_confirmed; /* a name, the labels or a grid's size agrees with the guess */
 } mfi_output_layout;
 
+/* How a map is enlarged to the photo's size. */
+typedef enum mfi_enlarging {
+    MFI_BILINEAR,
+    MFI_ALIGNED_CORNERS, /* bilinear, with the outermost cells on the outermost pixels */
+    MFI_NEAREST          /* the cell under a pixel's top left corner, as in PyTorch */
+} mfi_enlarging;
+
 /* What shapes cannot tell of a model's last layers. Most of it comes from metadata. */
 typedef struct mfi_head {
     bool is_ultralytics;                /* YOLOv8 or later, whose tables have a known form */
     size_t keypoints, keypoint_columns; /* they end each row, as x, y and perhaps a score */
     bool is_rotated;                    /* an angle ends each row */
     bool gives_depth;
-    bool aligns_corners; /* a map's outermost cells lie on the outermost pixels */
+    mfi_enlarging enlarging;
 } mfi_head;
 
 /* The output that holds a vector for the whole photo. */

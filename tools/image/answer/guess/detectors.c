@@ -160,8 +160,11 @@ static bool has_final_boxes(const mfi_outputs *model, table_shape shape, mfi_fin
         const mfi_table boxes = mfi_columns(&table, 0, MFI_BOX_COLUMNS);
         has_class_numbers = has_six && mfi_is_whole_column(&table, MFI_CLASS_COLUMN);
         found->detector = MFI_DETECTOR_RT_DETR;
-        if ((has_class_numbers || has_scores) && !mfi_find_outside(&boxes, 0, 1) &&
-            mfi_has_centres(&boxes))
+        /* Ultralytics' other heads give pixels. */
+        const bool has_fractions =
+            !mfi_find_outside(&boxes, 0, 1) && mfi_find_outside(&boxes, 0, 0);
+        if ((has_class_numbers || has_scores) && has_fractions &&
+            (model->recipe->head.is_ultralytics || mfi_has_centres(&boxes)))
             return true;
     }
     found->detector = MFI_DETECTOR_END_TO_END;

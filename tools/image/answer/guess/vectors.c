@@ -77,7 +77,9 @@ typedef enum embedding_kind {
 
 static embedding_kind kind_of(const mfi_outputs *model, const mfi_view *view, bool is_raw) {
     const bool is_named = mfi_is_named_as_features(view);
-    if (mfi_is_named(view, "text"))
+    const bool is_real = view->dtype != MINFER_STRING && view->dtype != MINFER_COMPLEX64 &&
+                         view->dtype != MINFER_COMPLEX128;
+    if (!is_real || mfi_is_named(view, "text"))
         return NO_EMBEDDING;
     if (is_vector(view) && view->count > 1 && is_named)
         return mfi_is_named(view, "embed") ? EMBEDDING_VECTOR : FEATURE_VECTOR;

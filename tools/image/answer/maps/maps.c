@@ -6,12 +6,17 @@
 typedef struct axis {
     size_t photo, resized, canvas, map;
     ptrdiff_t offset;
-    bool aligns_corners;
+    mfi_enlarging enlarging;
 } axis;
 
 /* The position of a pixel's centre among the centres of the map's cells. */
 static double cell_position(const axis *along, size_t pixel, double on_canvas) {
-    if (along->aligns_corners && along->resized == along->canvas && along->photo > 1)
+    if (along->enlarging == MFI_NEAREST) {
+        const double corner = (double)pixel * (double)along->resized / (double)along->photo;
+        return floor((corner + (double)along->offset) * (double)along->map / (double)along->canvas);
+    }
+    if (along->enlarging == MFI_ALIGNED_CORNERS && along->resized == along->canvas &&
+        along->photo > 1)
         return (double)pixel * (double)(along->map - 1) / (double)(along->photo - 1);
     return on_canvas * (double)along->map / (double)along->canvas - 0.5;
 }
@@ -49,12 +54,12 @@ minfer_status mfi_keep_coarse_map(const minfer_frame *frame, mfi_numbers *output
     if (!coarse->columns)
         return OUT_OF_MEMORY();
     coarse->rows = coarse->columns + photo.width;
-    const bool aligns_corners = frame->recipe->head.aligns_corners;
+    const mfi_enlarging enlarging = frame->recipe->head.enlarging;
     locate_along((axis){photo.width, placement->resized.width, placement->canvas.width, map.width,
-                        placement->left, aligns_corners},
+                        placement->left, enlarging},
                  coarse->columns);
     locate_along((axis){photo.height, placement->resized.height, placement->canvas.height,
-                        map.height, placement->top, aligns_corners},
+                        map.height, placement->top, enlarging},
                  coarse->rows);
     return MINFER_OK;
 }
