@@ -137,7 +137,7 @@ static void reorder_for_dcr(mf_rewriter *r, mf_node *node) {
     mf_block_params *params = node->operation.params;
     const mf_node *transpose = mf_single_use_producer(node->in[0], &mf_op_transpose);
     mf_node *conv = transpose ? mf_single_use_producer(transpose->in[0], &mf_op_fused_conv) : NULL;
-    if (!params->channel_first || !conv || !conv->operation.channels_last_out ||
+    if (!conv || !conv->operation.channels_last_out ||
         MF_PARAMS(conv, mf_conv_params)->groups != 1 || conv->in[MF_CONV_WEIGHTS]->tensor.rank != 4)
         return;
     const int64_t outputs = conv->in[MF_CONV_WEIGHTS]->tensor.dims[0];
@@ -153,10 +153,10 @@ static void reorder_for_dcr(mf_rewriter *r, mf_node *node) {
     params->channel_first = !fits;
 }
 
-/* The last layer of a network that enlarges images gives ONNX's order at no extra cost. */
+/* CRD mode has whole runs to copy if it writes ONNX's order, as a network's last layer should. */
 static void convert_depth_to_space(mf_rewriter *r, mf_node *node) {
     if (!mf_is(node, &mf_op_depth_to_space) || !comes_from_last(node->in[0]) ||
-        node->in[0]->tensor.rank != 4)
+        node->in[0]->tensor.rank != 4 || !MF_PARAMS(node, mf_block_params)->channel_first)
         return;
     if (is_any_output_marked(node)) {
         reorder_for_dcr(r, node);

@@ -40,8 +40,8 @@ TEST_REWRITES(a_channel_shuffle_is_one_transpose,
 
 #define DEEP "a = Conv(x, w12x4x3x3, w12);"
 
-TEST_REWRITES(depth_to_space_needs_no_transpose,
-              {"2x4x5x6", DEEP "y = DepthToSpace(a) blocksize=2", "Conv DepthToSpace"},
+TEST_REWRITES(depth_to_space_in_crd_mode_needs_no_transpose,
+              {"2x4x5x6", DEEP "y = DepthToSpace(a) blocksize=2", "Conv DepthToSpace Transpose"},
               {"?x4x?x? 2x4x5x6", DEEP "y = DepthToSpace(a) blocksize=2 mode=CRD",
                "Conv DepthToSpace"},
               {"2x4x5x6", DEEP "b = DepthToSpace(a) blocksize=2 mode=CRD; y = Conv(b, w4x3x1x1)",
