@@ -16,12 +16,17 @@ enum mf_conv_input {
     MF_CONV_INPUTS,
 };
 
-/* ConvTranspose's start with these, and it takes the scale too. */
 typedef struct mf_conv_params {
     mf_window_attributes window;
     size_t groups;
     mf_filter filter; /* set by the pack hook, if the weights are constant */
 } mf_conv_params;
+
+/* ConvTranspose's. It takes the scale too. */
+typedef struct mf_transposed_params {
+    mf_conv_params conv;
+    mf_ints output_padding, output_shape;
+} mf_transposed_params;
 
 minfer_status mf_parse_conv(mf_parser *parser, void *params);
 /* Whether weights have a filter's rank, and a first axis that the groups divide. */

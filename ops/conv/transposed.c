@@ -6,13 +6,8 @@
 
 #include <math.h>
 
-typedef struct transposed_params {
-    mf_conv_params conv;
-    mf_ints output_padding, output_shape;
-} transposed_params;
-
 static minfer_status parse(mf_parser *parser, void *parameters) {
-    transposed_params *params = parameters;
+    mf_transposed_params *params = parameters;
     params->output_padding = mf_attribute_ints(parser, "output_padding");
     params->output_shape = mf_attribute_ints(parser, "output_shape");
     return mf_parse_conv(parser, &params->conv);
@@ -37,7 +32,7 @@ static minfer_status pack(mf_packer *packer, void *parameters) {
 }
 
 /* `from_end` is 1 for the last axis; output_shape may also list the batch and the channels. */
-static minfer_status size_axis(const transposed_params *params, size_t from_end,
+static minfer_status size_axis(const mf_transposed_params *params, size_t from_end,
                                mf_window_axis *axis) {
     const mf_ints padding = params->output_padding, shape = params->output_shape;
     const mf_auto_pad mode = params->conv.window.auto_pad;
@@ -66,7 +61,7 @@ static minfer_status size_axis(const transposed_params *params, size_t from_end,
 }
 
 static minfer_status infer(mf_step *step) {
-    const transposed_params *params = step->params;
+    const mf_transposed_params *params = step->params;
     mf_transposed_conv *plan = step->plan;
     mf_window *window = &plan->window;
     const size_t groups = params->conv.groups;
@@ -183,7 +178,7 @@ const mf_op mf_op_conv_transpose = {
     .inputs = {2, 3},
     .outputs = {1, 1},
     .accepts = MF_FLOATS,
-    .params_size = sizeof(transposed_params),
+    .params_size = sizeof(mf_transposed_params),
     .variant = &mf_op_fused_conv_transpose,
     .parse = parse,
     .expand = mf_expand_to_variant,
@@ -198,7 +193,7 @@ const mf_op mf_op_fused_conv_transpose = {
         MF_OP_ACTIVATION | MF_OP_ONE_TYPE | MF_OP_KEEPS_RANK | MF_OP_SYMBOLIC | MF_OP_FINDS_RANK,
     .layout = MF_LAYOUT_PREFERS,
     .computes = MF_TYPE(FLOAT32),
-    .params_size = sizeof(transposed_params),
+    .params_size = sizeof(mf_transposed_params),
     .plan_size = sizeof(mf_transposed_conv),
     .infer = infer,
     .plan = mf_plan_transposed,

@@ -4,7 +4,7 @@
  *     Conv(Concat(Resize(a), b), w) = Resize(Conv(a, w_a)) + Conv(b, w_b)
  *
  * That spares the Concat and most of a's arithmetic, and the sum becomes a residual. */
-#include "graph/passes/rewriter/rewriter.h"
+#include "graph/passes/lower/upsampling.h"
 
 #include "ops/conv/conv.h"
 #include "ops/image/resize.h"
@@ -86,5 +86,6 @@ static void convolve_before_enlarging(mf_rewriter *r, mf_node *node) {
 }
 
 minfer_status mf_postpone_upsampling(mf_compiler *compiler, mf_graph *graph) {
-    return mf_apply_rules(compiler, graph, MF_RULES(convolve_before_enlarging));
+    return mf_apply_rules(compiler, graph,
+                          MF_RULES(convolve_before_enlarging, mf_reverse_depthwise_transposed));
 }
