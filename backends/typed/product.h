@@ -45,14 +45,16 @@ static void NAMED(multiply_panel)(const mf_typed_product *p, size_t first, size_
     const size_t depth = mf_min(p->k - first, PANEL_DEPTH),
                  width = mf_min(p->n - column, 2 * LANES);
     _Alignas(MF_CACHE_LINE) T panel[PANEL_DEPTH][2 * LANES], edge[TILE_ROWS][2 * LANES] = {{0}};
-    if (width < 2 * LANES)
-        memset(panel, 0, depth * PANEL_BYTES);
     for (size_t k = 0; k < depth; k++) {
         const T *b = (const T *)p->b + (first + k) * p->b_row + column * p->b_column;
-        if (p->b_column == 1 && width == 2 * LANES)
+        /* A narrow row may run on into the next ones, since the sums of those lanes are not used.
+         */
+        if (p->b_column == 1 && (p->k - 1 - first - k) * p->b_row + width >= 2 * LANES) {
             memcpy(panel[k], b, PANEL_BYTES);
-        else
-            NAMED(copy_row)(b, p->b_column, panel[k], width);
+            continue;
+        }
+        memset(panel[k], 0, PANEL_BYTES);
+        NAMED(copy_row)(b, p->b_column, panel[k], width);
     }
     for (size_t row = 0; row < p->m; row += TILE_ROWS) {
         const size_t rows = mf_min(p->m - row, TILE_ROWS);

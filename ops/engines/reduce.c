@@ -68,14 +68,17 @@ static size_t list_passes(const mf_tensor *in, uint32_t axes, reduce_pass *passe
     return run > 1 || count == 0 ? add_passes(passes, count, (mf_lines){1, run, inner}) : count;
 }
 
-static mf_reducer choose_reducer(const mf_step *step, mf_reduction reduction) {
+static mf_reducer choose_reducer(const mf_step *step, mf_reduction reduction, size_t count) {
     const minfer_dtype dtype = step->in[0]->dtype;
     const bool norm = reduction.finish == MF_FINISH_NORM;
     mf_reducer reducer = norm ? mf_power_reducer(step->kernels, dtype, reduction.p)
                               : (mf_reducer){step->kernels, reduction.kind, dtype, dtype};
     if (mf_dtype_in(dtype, MF_FLOATS))
         return reducer;
-    if (norm || reduction.finish == MF_FINISH_LOG || reduction.kind == MF_REDUCE_LOG_SUM_EXP)
+    /* Doubles hold the sum of a few int32 exactly, and divide sooner than 64-bit integers do. */
+    const bool few =
+        reduction.finish == MF_FINISH_MEAN && dtype == MINFER_INT32 && count < TALL_ROWS;
+    if (few || norm || reduction.finish == MF_FINISH_LOG || reduction.kind == MF_REDUCE_LOG_SUM_EXP)
         reducer.to = MINFER_FLOAT64;
     else if (reduction.finish == MF_FINISH_MEAN)
         reducer.to = mf_dtype_in(dtype, MF_SIGNED) ? MINFER_INT64 : MINFER_UINT64;
@@ -89,8 +92,9 @@ minfer_status mf_plan_reduce(mf_step *step, mf_reduction reduction, uint32_t axe
         return MINFER_OK;
     const size_t results = mf_count(step->out[0]);
     mf_reduce_plan *plan = step->plan;
-    *plan = (mf_reduce_plan){reduction, choose_reducer(step, reduction), .pass_count = 1};
-    plan->count = results > 0 ? mf_count(in) / results : 0;
+    const size_t count = results > 0 ? mf_count(in) / results : 0;
+    *plan =
+        (mf_reduce_plan){reduction, choose_reducer(step, reduction, count), count, .pass_count = 1};
 
     reduce_pass passes[MAX_PASSES];
     if (plan->count > 0)

@@ -160,8 +160,7 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     for (size_t row = rows.begin; row < rows.end; row++) {
         float *counts = (float *)step->out[0]->data + row * params->columns;
         size_t *tokens = worker->scratch;
-        for (size_t i = 0; i < length; i++)
-            tokens[i] = mf_find_element(&params->pool, in, row * length + i);
+        mf_find_elements(&params->pool, in, (mf_range){row * length, (row + 1) * length}, tokens);
         memset(counts, 0, params->columns * sizeof *counts);
         for (size_t skipped = 0; skipped <= params->most_skipped && skipped < length; skipped++)
             count_grams(params, tokens, length, skipped + 1, counts);
