@@ -6,12 +6,6 @@
 
 #include "backends/vector/math.h"
 
-enum {
-    /* Each instruction of an activation waits for the one before, and a core looks too little ahead
-     * to overlap several activations by itself. So this many are interleaved in the code. */
-    INTERLEAVED = 4
-};
-
 /* Rows of results, `stride` bytes apart. */
 typedef struct patch {
     void *data;
@@ -30,9 +24,17 @@ MF_INLINE void activate_group(mf_unary_kind kind, const mf_activation *activatio
     MF_UNROLL
     for (int i = 0; i < count; i++)
         group[i] = vec_load_some(data + (size_t)i * stride, lanes);
-    MF_UNROLL
-    for (int i = 0; i < count; i++)
-        group[i] = vec_activate(group[i], kind, alpha, beta);
+    if (kind == MF_UNARY_SWISH) { /* the commonest, so each of its stages is interleaved */
+        EACH_IN_TILE (count, 1)
+            group[i] = vec_mul(group[i], vec_mul(alpha, vec_set(-LOG2_E)));
+        vec_logistics(group, count);
+        MF_FORGET_MEMORY(); /* loading the inputs again frees their registers meanwhile */
+        EACH_IN_TILE (count, 1)
+            group[i] = vec_mul(vec_load_some(data + (size_t)i * stride, lanes), group[i]);
+    } else {
+        EACH_IN_TILE (count, 1)
+            group[i] = vec_activate(group[i], kind, alpha, beta);
+    }
     MF_UNROLL
     for (int i = 0; i < count; i++)
         vec_store_some(data + (size_t)i * stride, group[i], lanes);

@@ -134,16 +134,39 @@ MF_INLINE vec vec_log1p(vec x) {
 
 /* ---- Sigmoid, tanh and erf ---- */
 
-/* top / (1 + 2^power). For f from -1/2 to 1/2, 2^f is close to p(f) / p(-f) for a parabola p.
- * Putting that into the formula leaves a single division. */
-MF_INLINE vec vec_logistic(vec top, vec power) {
-    power = vec_clamp(power, vec_set(-127), vec_set(128));
+enum {
+    /* Each instruction of an activation waits for the one before, and a core looks too little ahead
+     * to overlap several activations by itself. So this many are interleaved in the code. */
+    INTERLEAVED = 4
+};
+
+/* Replaces each of up to INTERLEAVED powers by 1 / (1 + 2^power). For f from -1/2 to 1/2, 2^f is
+ * close to p(f) / p(-f) for a parabola p. Putting that into the formula leaves a single division.
+ */
+MF_INLINE void vec_logistics(vec *powers, int count) {
     /* Adding this rounds to a whole power, and leaves that power's exponent in the lowest bits. */
-    const vec shifter = vec_set(0x1p23F + 127), shifted = vec_add(power, shifter);
-    const vec f = vec_sub(power, vec_sub(shifted, shifter)), factor = (vec)((vec_u32)shifted << 23);
-    const vec even = vec_fma(f, f, vec_set(25.0391134F)), slope = vec_set(8.67784114F);
-    const vec rising = vec_fma(f, slope, even), falling = vec_fnma(f, slope, even);
-    return vec_mul(top, vec_div(falling, vec_fma(rising, factor, falling)));
+    const vec shifter = vec_set(0x1p23F + 127), slope = vec_set(8.67784114F);
+    vec shifted[INTERLEAVED], f[INTERLEAVED], falling[INTERLEAVED], total[INTERLEAVED];
+    EACH_IN_TILE (count, 1)
+        f[i] = vec_clamp(powers[i], vec_set(-127), vec_set(128));
+    EACH_IN_TILE (count, 1)
+        shifted[i] = vec_add(f[i], shifter);
+    EACH_IN_TILE (count, 1)
+        f[i] = vec_sub(f[i], vec_sub(shifted[i], shifter));
+    EACH_IN_TILE (count, 1) {
+        const vec even = vec_fma(f[i], f[i], vec_set(25.0391134F));
+        falling[i] = vec_fnma(f[i], slope, even);
+        total[i] =
+            vec_fma(vec_fma(f[i], slope, even), (vec)((vec_u32)shifted[i] << 23), falling[i]);
+    }
+    EACH_IN_TILE (count, 1)
+        powers[i] = vec_div(falling[i], total[i]);
+}
+
+/* top / (1 + 2^power). */
+MF_INLINE vec vec_logistic(vec top, vec power) {
+    vec_logistics(&power, 1);
+    return vec_mul(top, power);
 }
 
 MF_INLINE vec vec_sigmoid(vec x) {

@@ -45,8 +45,8 @@ static size_t interleave_pair(const char *in, size_t in_stride, char *out, size_
     for (; column + 4 <= columns; column += 4) {
         const quad a = *(const quad *)(in + 4 * column);
         const quad b = *(const quad *)(in + 4 * (in_stride + column));
-        *(quad *)(out + 8 * column) = (quad){a[0], b[0], a[1], b[1]};
-        *(quad *)(out + 8 * column + 16) = (quad){a[2], b[2], a[3], b[3]};
+        *(quad *)(out + 8 * column) = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+        *(quad *)(out + 8 * column + 16) = __builtin_shufflevector(a, b, 2, 6, 3, 7);
     }
     return column;
 }
@@ -58,14 +58,14 @@ MF_INLINE void transpose_quads(const char *in, size_t in_stride, char *out, size
     MF_UNROLL
     for (size_t i = 0; i < 4; i++)
         q[i] = *(const quad *)(in + 4 * mf_min(i, rows - 1) * in_stride);
-    const quad low = {q[0][0], q[1][0], q[0][1], q[1][1]},
-               high = {q[0][2], q[1][2], q[0][3], q[1][3]};
-    const quad next_low = {q[2][0], q[3][0], q[2][1], q[3][1]},
-               next_high = {q[2][2], q[3][2], q[2][3], q[3][3]};
-    q[0] = (quad){low[0], low[1], next_low[0], next_low[1]};
-    q[1] = (quad){low[2], low[3], next_low[2], next_low[3]};
-    q[2] = (quad){high[0], high[1], next_high[0], next_high[1]};
-    q[3] = (quad){high[2], high[3], next_high[2], next_high[3]};
+    const quad low = __builtin_shufflevector(q[0], q[1], 0, 4, 1, 5);
+    const quad high = __builtin_shufflevector(q[0], q[1], 2, 6, 3, 7);
+    const quad next_low = __builtin_shufflevector(q[2], q[3], 0, 4, 1, 5);
+    const quad next_high = __builtin_shufflevector(q[2], q[3], 2, 6, 3, 7);
+    q[0] = __builtin_shufflevector(low, next_low, 0, 1, 4, 5);
+    q[1] = __builtin_shufflevector(low, next_low, 2, 3, 6, 7);
+    q[2] = __builtin_shufflevector(high, next_high, 0, 1, 4, 5);
+    q[3] = __builtin_shufflevector(high, next_high, 2, 3, 6, 7);
     MF_UNROLL
     for (size_t i = 0; i < 4; i++)
         if (i < columns)
@@ -195,7 +195,7 @@ static void copy_alternate(const char *in, char *out, size_t count) {
     size_t i = 0;
     for (; i + 4 <= count; i += 4) {
         const quad a = *(const quad *)(in + 8 * i), b = *(const quad *)(in + 8 * i + 12);
-        *(quad *)(out + 4 * i) = (quad){a[0], a[2], b[1], b[3]};
+        *(quad *)(out + 4 * i) = __builtin_shufflevector(a, b, 0, 2, 5, 7);
     }
     for (; i < count; i++)
         memcpy(out + 4 * i, in + 8 * i, 4);

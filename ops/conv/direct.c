@@ -303,16 +303,14 @@ static mf_rows input_rows(const mf_conv *conv, const mf_conv_data *data, const m
                 *block++ = (ptrdiff_t)(i * input.plane_tap_stride + j * input.row_tap_stride +
                                        k * x->dilation * input.pixel_stride);
     mf_rows rows = {input.start, x->stride * input.pixel_stride, NULL, blocks};
-    if (conv->row_by_row || conv->planar)
+    const size_t width = x->output, down = y->stride * input.row_stride;
+    if (conv->row_by_row || conv->planar || (conv->copies_input && count == width))
         return rows;
     size_t *offsets = (size_t *)block;
-    for (size_t i = 0, column = task->gemm.rows.begin % x->output, row = 0; i < count; i++) {
-        offsets[i] = row + column * rows.stride;
-        if (++column == x->output) {
-            column = 0;
-            row += y->stride * input.row_stride;
-        }
-    }
+    for (size_t i = 0, column = task->gemm.rows.begin % width, row = 0; i < count;
+         row += down, column = 0)
+        for (const size_t end = mf_min(count, i + width - column); i < end; i++, column++)
+            offsets[i] = row + column * rows.stride;
     rows.offsets = offsets;
     return rows;
 }

@@ -164,7 +164,12 @@ static void scatter(const mf_conv *conv, const mf_conv_data *data, mf_direct_tas
     const mf_transposed_conv *plan = data->step->plan;
     const mf_filter *filter = &conv->filter;
     const float *cells = task->operands.c;
-    const mf_range columns = mf_panel_columns(&conv->gemm.b, task->gemm.panel);
+    /* A worker that takes all panels waits for the last, and so copies longer runs. */
+    if (conv->gemm.whole_blocks && task->gemm.panel + 1 < conv->gemm.panels)
+        return;
+    const mf_range columns = conv->gemm.whole_blocks
+                                 ? (mf_range){0, filter->outputs}
+                                 : mf_panel_columns(&conv->gemm.b, task->gemm.panel);
     const size_t channels = filter->outputs / phase_count(plan->window.axes);
     const size_t across = plan->cells[2], rows = task->gemm.rows.end - task->gemm.rows.begin;
     for (size_t row = 0, count; row < rows; row += count) {
