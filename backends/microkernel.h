@@ -122,6 +122,14 @@ static inline size_t mf_prefetch_step(const mf_strip *strip, size_t height) {
                : 0;
 }
 
+/* A product of one row waits for B to come from memory, which delivers several streams faster than
+ * one. This multiplies a row of `k` floats by so many packed panels at once. They are of the
+ * microkernel's full width, and each has that many `sums`. */
+enum {
+    MF_STREAMED_PANELS = 4
+};
+typedef void mf_stream_panels(const float *row, size_t k, const float *panels, float *sums);
+
 /* A microkernel, and the sizes by which B must be packed for it. */
 typedef struct mf_ukernel {
     void (*multiply)(const mf_strip *strip);
@@ -129,10 +137,12 @@ typedef struct mf_ukernel {
     size_t lanes;         /* the columns in a vector: a power of two */
     size_t per_word;      /* the elements of A or B in a word */
     mf_peak_loop *peak_loop;
+    mf_stream_panels *stream_panels; /* may be null */
     bool outruns_f32; /* on this CPU, a float32 model gains from it over the plain f32 one */
 
     /* For the paired one only (paired.h), whose operands must have been through these. */
-    size_t group;
+    size_t group, chunk; /* in words: B's depth is whole groups, and a row of A whole chunks */
+    bool by_tiles;       /* A has all chunks of one tile together, and not all rows of one chunk */
     mf_pair_rows *pair_rows;
     mf_pair_panel *pair_panel;
 

@@ -5,7 +5,6 @@
 #include "backends/vector/all.h"
 
 #include "backends/cpu_x86/avx512/paired_loop.h"
-#include "backends/vector/paired.h"
 
 void mf_install_avx512(mf_kernels *kernels) {
     install_vector_kernels(kernels);

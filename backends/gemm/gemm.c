@@ -23,7 +23,9 @@ static size_t panel_at(const mf_panels *panels, size_t column) {
  * start of the next layer's weights, as a model's are packed in the order of its steps. Panels at a
  * stride are reused, so there the first follows the last. */
 static void prefetch_next(const mf_panels *panels, const void *b, bool last, mf_strip *strip) {
-    const size_t words = strip->blocks * (strip->depth + (strip->k_tail_bytes > 0));
+    const bool has_terms = mf_ukernel_is_paired(strip->ukernel) && strip->paired.rest == 0;
+    const size_t words = strip->blocks * (strip->depth + (strip->k_tail_bytes > 0)) +
+                         (has_terms ? MF_PAIR_TERMS : 0);
     strip->prefetch_bytes = panels->panel_stride ? panels->panel_stride : words * strip->b_stride;
     strip->prefetch =
         panels->panel_stride && last ? b : (const char *)strip->b + strip->prefetch_bytes;
@@ -136,7 +138,8 @@ static void multiply_slices(const mf_gemm *gemm, const mf_gemm_operands *operand
 static void multiply_paired_slices(const mf_gemm *gemm, const mf_gemm_operands *operands,
                                    const mf_panels *panels, size_t panel, mf_range columns,
                                    mf_strip *strip, void *scratch) {
-    const mf_paired_rows a = mf_paired_rows_in(gemm->ukernel, scratch, strip->rows);
+    const mf_paired_rows a =
+        mf_paired_rows_in(gemm->ukernel, scratch, strip->rows, gemm->blocks * gemm->k);
     for (size_t word = 0;; word += gemm->slice_words) {
         mf_set_paired_slice(strip, &a, gemm->blocks * gemm->k,
                             (mf_range){word, word + gemm->slice_words});
@@ -202,7 +205,7 @@ static void plan_slices(mf_gemm *gemm) {
     gemm->slice_blocks = mf_max(most / depth, 1);
     gemm->slice_words = mf_divide_up(depth, mf_divide_up(depth, most));
     if (paired)
-        gemm->slice_words = mf_round_up(gemm->slice_words, ukernel->group * ukernel->lanes);
+        gemm->slice_words = mf_round_up(gemm->slice_words, ukernel->chunk);
 }
 
 /* A block of rows is read once for each panel, so it should stay in L2. */

@@ -104,7 +104,15 @@ void mf_gemm_rows(const mf_gemm *gemm, size_t rows, const mf_gemm_operands *oper
 
 /* The memory that rows take when paired, and their place in it. */
 size_t mf_paired_bytes(const mf_ukernel *ukernel, size_t rows, size_t k);
-mf_paired_rows mf_paired_rows_in(const mf_ukernel *ukernel, void *memory, size_t rows);
+mf_paired_rows mf_paired_rows_in(const mf_ukernel *ukernel, void *memory, size_t rows, size_t k);
+/* Those from this row on. Unless it is the first of a tile, that holds only to the tile's end. */
+static inline mf_paired_rows mf_paired_rows_from(const mf_ukernel *ukernel, mf_paired_rows rows,
+                                                 size_t row) {
+    rows.data = (char *)rows.data + row / ukernel->height * rows.tile_stride +
+                row % ukernel->height * rows.row_stride;
+    rows.terms += row;
+    return rows;
+}
 /* Pairs a task's rows into its scratch. */
 void mf_pair_task_rows(const mf_gemm *gemm, const mf_rows *a, size_t rows, void *scratch);
 /* Sets a strip's A and depth to these words of the `k`. They start at a chunk, and may end late. */

@@ -8,6 +8,10 @@ enum {
     WIDEST_BLOCK = 1024,
     /* The f32 sums of an f16 result are kept in scratch between slices, which this bounds. */
     MOST_HALF_ROWS = 256,
+    /* A single row streams several panels at once if there are enough to divide among threads, and
+     * each is long enough for the hardware's prefetcher to pick up. */
+    FEWEST_STREAMED_PANELS = 4 * MF_STREAMED_PANELS,
+    SHORTEST_STREAM_WORDS = 128,
 };
 
 /* ---- Planning ---- */
@@ -313,9 +317,51 @@ static void run_packed(const mf_matmul *matmul, const mf_matmul_data *data, mf_w
     }
 }
 
+static bool streams_panels(const mf_matmul *matmul) {
+    const mf_gemm *gemm = &matmul->gemm;
+    return gemm->packed && gemm->ukernel->stream_panels && gemm->batch == 1 && gemm->m == 1 &&
+           !gemm->half_result && !matmul->staged_stride && gemm->panels >= FEWEST_STREAMED_PANELS &&
+           gemm->k >= SHORTEST_STREAM_WORDS;
+}
+
+/* A task is MF_STREAMED_PANELS panels. The last few, which may be narrower, go to the driver. */
+static void run_streamed(const mf_matmul *matmul, const mf_matmul_data *data, mf_worker *worker) {
+    const mf_gemm *gemm = &matmul->gemm;
+    const size_t width = MF_STREAMED_PANELS * gemm->ukernel->width;
+    const mf_gemm_operands operands = locate(matmul, data, 0, 0, 0);
+    for (size_t index; mf_claim(worker, mf_divide_up(gemm->panels, MF_STREAMED_PANELS), &index);) {
+        const size_t first = index * MF_STREAMED_PANELS,
+                     end = mf_min(first + MF_STREAMED_PANELS, gemm->panels);
+        const size_t column = index * width;
+        if (mf_panel_columns(&gemm->b, end - 1).end < column + width) {
+            for (size_t panel = first; panel < end; panel++)
+                mf_gemm_compute(
+                    gemm,
+                    &(mf_gemm_task){.panel = panel, .rows = {0, 1}, .new_rows = panel == first},
+                    &operands, worker->scratch);
+            continue;
+        }
+        float sums[MF_STREAMED_PANELS * MF_WIDEST_PANEL];
+        gemm->ukernel->stream_panels(
+            operands.a.data, gemm->k,
+            (const float *)operands.b + column * gemm->b.column_stride / sizeof(float), sums);
+        /* Multiplying the sums by 1 applies the epilogue. */
+        mf_multiply_plain(gemm->kernels,
+                          &(mf_strip){.rows = 1,
+                                      .columns = width,
+                                      .depth = 1,
+                                      .a = {&(float){1}},
+                                      .b = sums,
+                                      .c = (float *)operands.c + column,
+                                      .epilogue = mf_epilogue_at(operands.epilogue, 0, column)});
+    }
+}
+
 void mf_matmul_run(const mf_matmul *matmul, const mf_matmul_data *data, mf_worker *worker) {
     if (mf_small_accepts(&matmul->small, &data->epilogue))
         run_small(matmul, data, worker);
+    else if (streams_panels(matmul))
+        run_streamed(matmul, data, worker);
     else if (matmul->gemm.packed)
         run_packed(matmul, data, worker);
     else

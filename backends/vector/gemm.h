@@ -18,17 +18,24 @@ typedef struct tile_shape {
     bool n_tail;
 } tile_shape;
 
+/* Where the next tile's results go, and which parts of the epilogue are applied in registers. */
+typedef struct tile_target {
+    char *c;
+    size_t c_stride;
+    const char *addend;
+    bool has_floor, has_ceiling;
+} tile_target;
+
 /* Progress down a strip. The pointers are at the next tile's first row and column. */
 typedef struct strip_state {
     vec start[TILE_VECTORS]; /* of each sum: the bias, or zero if the sum is scaled first */
     vec bias[TILE_VECTORS];
     const mf_strip *strip;
-    const char *a, *b, *addend;
+    const char *a, *b;
     const size_t *offsets;
-    char *c;
-    size_t c_stride;
+    tile_target to;
     size_t last_lanes; /* the width of the last vector */
-    bool scales, has_floor, has_ceiling;
+    bool scales;
     uintptr_t prefetch;
     size_t prefetch_step; /* for each word of depth */
 } strip_state;
@@ -89,34 +96,32 @@ MF_INLINE void add_blocks(strip_state *state, tile_shape shape, tile_sums sums) 
     state->prefetch = at.prefetch;
 }
 
-/* The part of the epilogue that is cheap enough to repeat in every specialisation. */
-MF_INLINE void finish_sums(strip_state *state, tile_shape shape, tile_sums sums) {
-    const mf_epilogue *epilogue = &state->strip->epilogue;
-    if (state->scales)
-        EACH_SUM (shape)
-            sums[i][j] = vec_fma(sums[i][j], vec_set(epilogue->scale), state->bias[j]);
-    if (state->addend) {
-        const char *addend = state->addend;
+/* The part of the epilogue that is cheap enough to repeat in every specialisation, after the scale
+ * and the bias. A row of `sums` has TILE_VECTORS, and there may be any number of rows. */
+MF_INLINE void store_sums(tile_target *to, const mf_epilogue *epilogue, tile_shape shape,
+                          vec (*sums)[TILE_VECTORS]) {
+    if (to->addend) {
+        const char *addend = to->addend;
         EACH_SUM (shape) {
             sums[i][j] = vec_fma(vec_load(addend + (size_t)j * sizeof(vec)),
                                  vec_set(epilogue->addend_scale), sums[i][j]);
             addend += j + 1 == shape.vectors ? epilogue->addend_stride : 0;
         }
-        state->addend = addend;
+        to->addend = addend;
     }
-    if (state->has_floor)
+    if (to->has_floor)
         EACH_SUM (shape)
             sums[i][j] = vec_max(vec_set(epilogue->activation.alpha), sums[i][j]);
-    if (state->has_ceiling)
+    if (to->has_ceiling)
         EACH_SUM (shape)
             sums[i][j] = vec_min(vec_set(epilogue->activation.beta), sums[i][j]);
-    char *c = state->c;
-    const size_t stride = state->c_stride;
+    char *c = to->c;
+    const size_t stride = to->c_stride;
     EACH_SUM (shape) {
         vec_store(c + (size_t)j * sizeof(vec), sums[i][j]);
         c += j + 1 == shape.vectors ? stride : 0;
     }
-    state->c = c;
+    to->c = c;
 }
 
 MF_INLINE void multiply_tiles(strip_state *state, size_t tiles, tile_shape shape) {
@@ -125,7 +130,11 @@ MF_INLINE void multiply_tiles(strip_state *state, size_t tiles, tile_shape shape
         EACH_SUM (shape)
             sums[i][j] = state->start[j];
         add_blocks(state, shape, sums);
-        finish_sums(state, shape, sums);
+        const mf_epilogue *epilogue = &state->strip->epilogue;
+        if (state->scales)
+            EACH_SUM (shape)
+                sums[i][j] = vec_fma(sums[i][j], vec_set(epilogue->scale), state->bias[j]);
+        store_sums(&state->to, epilogue, shape, sums);
     }
 }
 
@@ -162,7 +171,7 @@ static void multiply_rows(strip_state *state, size_t rows, size_t vectors) {
         multiply_by_shape(state, 1, rows % height, vectors);
 }
 
-/* Finishes sums that went through the buffer, as finish_sums would have. */
+/* Finishes sums that went through the buffer, as store_sums would have. */
 static void finish_buffered(const vec (*sums)[TILE_VECTORS], const mf_epilogue *epilogue,
                             const patch *to) {
     const bool clamps = epilogue->activation.kind == MF_UNARY_CLAMP;
@@ -185,22 +194,28 @@ static void finish_buffered(const vec (*sums)[TILE_VECTORS], const mf_epilogue *
     }
 }
 
+/* Sets all but C. Columns that end inside a vector leave the epilogue to finish_buffered. */
+MF_INLINE void start_target(tile_target *to, const mf_epilogue *epilogue, size_t column,
+                            size_t columns) {
+    const bool whole = columns % VEC_LANES == 0;
+    to->addend =
+        whole && epilogue->addend ? (const char *)epilogue->addend + column * MF_WORD : NULL;
+    to->has_floor = whole && epilogue->activation.kind == MF_UNARY_CLAMP;
+    to->has_ceiling = to->has_floor && epilogue->activation.beta != INFINITY;
+}
+
 /* The state is filled in field by field, since clearing it first takes as long as a shallow
  * tile. */
 MF_INLINE void start_strip(strip_state *state, const mf_strip *strip, size_t column,
                            size_t columns) {
     const mf_epilogue *epilogue = &strip->epilogue;
-    const bool whole = columns % VEC_LANES == 0;
     state->strip = strip;
     state->a = strip->a.data;
     state->offsets = strip->a.offsets;
     state->b = (const char *)strip->b + column * MF_WORD;
-    state->addend =
-        whole && epilogue->addend ? (const char *)epilogue->addend + column * MF_WORD : NULL;
+    start_target(&state->to, epilogue, column, columns);
     state->last_lanes = (columns - 1) % VEC_LANES + 1;
     state->scales = epilogue->scale != 1;
-    state->has_floor = whole && epilogue->activation.kind == MF_UNARY_CLAMP;
-    state->has_ceiling = state->has_floor && epilogue->activation.beta != INFINITY;
     for (size_t j = 0; j * VEC_LANES < columns; j++) {
         const size_t lanes = mf_min(columns - j * VEC_LANES, VEC_LANES);
         state->bias[j] = epilogue->bias
@@ -222,8 +237,8 @@ static void multiply_columns(const mf_strip *strip, size_t column, size_t column
     for (size_t row = 0; row < strip->rows; row += at_once) {
         const patch part = {(char *)strip->c + row * strip->c_stride + column * sizeof(float),
                             strip->c_stride, mf_min(at_once, strip->rows - row), columns};
-        state.c = buffered ? (char *)buffer : part.data;
-        state.c_stride = buffered ? sizeof buffer[0] : part.stride;
+        state.to.c = buffered ? (char *)buffer : part.data;
+        state.to.c_stride = buffered ? sizeof buffer[0] : part.stride;
         multiply_rows(&state, part.rows, mf_divide_up(columns, VEC_LANES));
         if (buffered) {
             const mf_epilogue epilogue = mf_epilogue_at(strip->epilogue, row, column);

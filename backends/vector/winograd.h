@@ -279,12 +279,12 @@ static void winograd_multiply(const mf_point_gemms *gemms) {
     const mf_strip *strip = &gemms->first;
     strip_state state;
     start_strip(&state, strip, 0, strip->columns);
-    state.c_stride = strip->c_stride;
+    state.to.c_stride = strip->c_stride;
     for (size_t i = 0; i < gemms->count; i++) {
         const size_t weights = i * strip->depth * strip->b_stride;
         state.a = (const char *)strip->a.data + i * gemms->a_stride;
         state.b = (const char *)strip->b + weights;
-        state.c = (char *)strip->c + i * gemms->c_stride;
+        state.to.c = (char *)strip->c + i * gemms->c_stride;
         state.prefetch = (uintptr_t)strip->prefetch + weights;
         mf_prefetch_streams(gemms, i);
         multiply_rows(&state, strip->rows, strip->columns / VEC_LANES);

@@ -58,11 +58,10 @@ static matrices input_layout(const mf_conv *conv) {
 
 /* Of a point's paired inputs, from row `index` on. */
 static mf_paired_rows paired_inputs(const mf_conv *conv, char *matrix, size_t index) {
-    mf_paired_rows rows =
-        mf_paired_rows_in(conv->filter.ukernel, matrix, conv->gemm.block_rows + 1);
-    rows.data = (char *)rows.data + index * rows.row_stride;
-    rows.terms += index;
-    return rows;
+    const mf_ukernel *ukernel = conv->filter.ukernel;
+    return mf_paired_rows_from(
+        ukernel, mf_paired_rows_in(ukernel, matrix, conv->gemm.block_rows + 1, conv->gemm.k),
+        index);
 }
 
 static matrices output_layout(const mf_conv *conv) {
@@ -190,6 +189,19 @@ static mf_winograd_tile clean(const mf_conv *conv, mf_winograd_tile tile, size_t
     return tile;
 }
 
+/* Under a stride, sub-filters that start at adjacent taps read adjacent pixels. Those are one run
+ * of channels, which fills the vectors better where a pixel has few. This says whether the
+ * sub-filter after the one at `tap` is such, and meets the padding at the same points. */
+static inline bool joins_next(const mf_conv *conv, size_t position, size_t tap, mf_range inside) {
+    const mf_window_axis *x = &conv->window.axes[2];
+    if (x->stride == 1 || conv->filter.groups > 1 || tap + 1 == x->kernel ||
+        (tap + 1) % x->stride == 0)
+        return false;
+    const mf_range next =
+        pixels_inside(x, position, tap + 1, conv->filter.decomposition.form.across.points);
+    return next.begin == inside.begin && next.end == inside.end;
+}
+
 /* Transforms a tile's input for each sub-filter of one plane, after any cleaning, and moves `to`
  * past them. The last vector of one may run over into the next one's channels, which are written
  * afterwards. `in` is that plane of the input, unless it is padding. */
@@ -218,6 +230,11 @@ static void transform_plane(const mf_conv *conv, const char *in, bool padding, c
             if (job)
                 tile =
                     clean(conv, tile, mf_run_length_at(rows, i), mf_run_length_at(columns, j), job);
+            to->channels = conv->filter.inputs;
+            while (!job && joins_next(conv, at.x, j, across)) {
+                to->channels += conv->filter.inputs;
+                j++;
+            }
             conv->filter.kernels->winograd.input(decomposition->form, &tile, to);
             to->data = (float *)to->data + to->channels;
         }
@@ -336,25 +353,40 @@ static void multiply(const mf_conv *conv, const mf_conv_data *data, const worksp
 typedef struct destination {
     mf_winograd_tile tile;
     mf_epilogue epilogue;
-    size_t addend_row_stride, channels;
+    size_t addend_row_stride, channel, channels;
 } destination;
 
-static inline destination destination_of(const mf_conv *conv, const mf_conv_data *data, corner at,
-                                         size_t group, mf_range columns) {
-    const size_t height = conv->window.axes[1].output, width = conv->window.axes[2].output;
-    const size_t channel = group * conv->filter.outputs + columns.begin, stride = data->out_stride;
-    const size_t pixel = (at.plane * height + at.y) * width + at.x;
-    const mf_runs down = tiles_of(conv, 0), across = tiles_of(conv, 1);
-    destination to = {{.data = (char *)data->out + pixel * stride + channel * sizeof(float),
-                       .row_stride = down.step * width * stride,
-                       .pixel_stride = across.step * stride,
-                       .bottom = mf_run_length_at(down, at.y),
-                       .right = mf_run_length_at(across, at.x)},
-                      mf_epilogue_at(data->epilogue, pixel, channel),
-                      down.step * width * data->epilogue.addend_stride,
-                      columns.end - columns.begin};
-    to.epilogue.addend_stride *= across.step;
+/* All that a task's tiles have in common. It is worked out once, as a tile of few channels takes
+ * little longer than that. */
+static destination destination_of(const mf_conv *conv, const mf_conv_data *data,
+                                  const mf_gemm_task *task) {
+    const mf_range columns = mf_panel_columns(&conv->gemm.b, task->panel);
+    const size_t channel = task->batch * conv->filter.outputs + columns.begin;
+    const size_t down = tiles_of(conv, 0).step * conv->window.axes[2].output,
+                 across = tiles_of(conv, 1).step;
+    destination to = {
+        {.row_stride = down * data->out_stride, .pixel_stride = across * data->out_stride},
+        mf_epilogue_at(data->epilogue, 0, channel),
+        down * data->epilogue.addend_stride,
+        channel,
+        columns.end - columns.begin};
+    to.epilogue.addend_stride *= across;
     return to;
+}
+
+static inline void move_to_tile(const mf_conv *conv, const mf_conv_data *data, corner at,
+                                destination *to) {
+    const size_t channel = to->channel;
+    const size_t height = conv->window.axes[1].output, width = conv->window.axes[2].output;
+    const size_t pixel = (at.plane * height + at.y) * width + at.x, stride = data->out_stride;
+    const mf_runs down = tiles_of(conv, 0), across = tiles_of(conv, 1);
+    const mf_epilogue *whole = &data->epilogue;
+    to->tile.data = (char *)data->out + pixel * stride + channel * sizeof(float);
+    to->tile.bottom = mf_run_length_at(down, at.y);
+    to->tile.right = mf_run_length_at(across, at.x);
+    if (whole->addend)
+        to->epilogue.addend =
+            (const char *)whole->addend + pixel * whole->addend_stride + channel * sizeof(float);
 }
 
 static inline void transform_output(const mf_conv *conv, const workspace *space, size_t index,
@@ -401,7 +433,7 @@ static bool may_have_outliers(const mf_conv *conv, const workspace *space, mf_ra
 
 /* In place of transform_output, for the tile in row `index` of the task. */
 static void confine_outliers(const mf_conv *conv, const mf_conv_data *data, const workspace *space,
-                             const mf_gemm_task *task, size_t index) {
+                             const mf_gemm_task *task, size_t index, destination output) {
     const size_t spare = conv->gemm.block_rows;
     const corner at = corner_of(conv, task->rows.begin + index);
     cleaning job = {space->pixels};
@@ -409,8 +441,6 @@ static void confine_outliers(const mf_conv *conv, const mf_conv_data *data, cons
     multiply(conv, data, space, task, (mf_range){spare, spare + 1});
 
     /* The clean results come first, because the residual may lie where the output goes. */
-    const destination output =
-        destination_of(conv, data, at, task->batch, mf_panel_columns(&conv->gemm.b, task->panel));
     const size_t bytes = output.channels * sizeof(float);
     destination aside = output;
     aside.tile.data = job.pixels;
@@ -430,7 +460,6 @@ static void run(const mf_conv *conv, mf_conv_data *data, mf_worker *worker) {
     const workspace space = workspace_in(conv, worker->scratch);
     bool suspect = false;
     for (mf_gemm_task task = {0}; mf_gemm_next(&conv->gemm, worker, &task);) {
-        const mf_range columns = mf_panel_columns(&conv->gemm.b, task.panel);
         const mf_range rows = {0, task.rows.end - task.rows.begin};
         const corner first = corner_of(conv, task.rows.begin);
         corner at = first;
@@ -439,12 +468,13 @@ static void run(const mf_conv *conv, mf_conv_data *data, mf_worker *worker) {
         if (task.new_rows)
             suspect = may_have_outliers(conv, &space, rows);
         multiply(conv, data, &space, &task, rows);
+        destination output = destination_of(conv, data, &task);
         at = first;
         for (size_t i = 0; i < rows.end; i++, at = next_corner(conv, at)) {
-            const destination output = destination_of(conv, data, at, task.batch, columns);
+            move_to_tile(conv, data, at, &output);
             /* Blocks depend on the threads, so a tile's own test decides. */
             if (suspect && may_have_outliers(conv, &space, (mf_range){i, i + 1}))
-                confine_outliers(conv, data, &space, &task, i);
+                confine_outliers(conv, data, &space, &task, i, output);
             else
                 transform_output(conv, &space, i, &output);
         }

@@ -54,7 +54,7 @@ static void check(const problem *p) {
         ran = true;
     }
     if (!ran)
-        skip_test("needs AVX-512: `tools/test avx512` runs it on a software model");
+        skip_test("needs AVX2");
 }
 
 TEST(every_depth_height_and_tail_follows_the_definition) {
@@ -88,6 +88,21 @@ TEST(infinities_and_nans_come_out_as_in_a_plain_sum) {
     check(&p);
     p.b[16 * p.n + 40] = -INFINITY;
     check(&p);
+}
+
+/* Several panels are read at once, and the last few columns are not. */
+TEST(a_single_row_by_many_panels_follows_the_definition) {
+    for (size_t n = 313; n <= 320; n += 7) {
+        const problem p = random_problem(1, 131, n);
+        for (size_t k = 0; k < p.k; k++) {
+            p.b[k * n + 9] = 0;
+            p.b[k * n + 10] *= 1e-12F;
+        }
+        check(&p);
+        p.b[4 * n + 18] = INFINITY;
+        p.a[77] = 1e37F;
+        check(&p);
+    }
 }
 
 TEST(an_instruction_set_without_it_says_so) {

@@ -108,20 +108,20 @@ static const struct {
     rewrite_case model;
     bool pairs;
 } layers[] = {
-    {{"2x13x130", "p = MatMul(x, w130x70); b = Add(p, w70); y = Tanh(b)"}, true},
-    {{"?x100 1x100", "p = Gemm(x, w100x100, w100) transB=1 alpha=0.5; s = Add(p, x); y = Relu(s)"},
+    {{"2x13x260", "p = MatMul(x, w260x134); b = Add(p, w134); y = Tanh(b)"}, true},
+    {{"?x300 1x300", "p = Gemm(x, w300x300, w300) transB=1 alpha=0.5; s = Add(p, x); y = Relu(s)"},
      true},
-    {{"1100x9", "p = Gemm(x, w1100x41, w9x41) transA=1; y = Clip(p, -1.0, 1.0)"}, true},
-    {{"1x96x9x7", "y = Conv(x, w100x96x1x1, w100)"}, true},
+    {{"2100x21", "p = Gemm(x, w2100x137, w21x137) transA=1; y = Clip(p, -1.0, 1.0)"}, true},
+    {{"1x192x9x7", "y = Conv(x, w180x192x1x1, w180)"}, true},
     {{"1x64x9x7", "y = Conv(x, w128x32x3x3) strides=[2,2] pads=[1,1,1,1] group=2"}, false},
-    {{"1x128x9x7", "y = Conv(x, w128x64x3x3) strides=[2,2] pads=[1,1,1,1] group=2"}, true},
-    {{"1x130x14x14", "c = Conv(x, w130x130x3x3, w130) pads=[1,1,1,1]; y = Add(c, x)"}, true},
-    {{"1x64x80x40",
-      "e = Conv(x, w128x64x1x1); d = Conv(e, w128x1x3x3) group=128; y = Conv(d, w64x128x1x1)"},
+    {{"1x192x9x7", "y = Conv(x, w256x96x3x3) strides=[2,2] pads=[1,1,1,1] group=2"}, true},
+    {{"1x190x19x18", "c = Conv(x, w190x190x3x3, w190) pads=[1,1,1,1]; y = Add(c, x)"}, true},
+    {{"1x128x40x40",
+      "e = Conv(x, w256x128x1x1); d = Conv(e, w256x1x3x3) group=256; y = Conv(d, w128x256x1x1)"},
      true},
-    {{"1x130", "y = MatMul(x, w130x70)"}, false},
-    {{"26x130", "y = MatMul(x, p130x70)"}, false},
-    {{"26x130", "p = MatMul(x, w130x70); y = Sign(p)"}, false},
+    {{"1x260", "y = MatMul(x, w260x134)"}, false},
+    {{"26x260", "y = MatMul(x, p260x134)"}, false},
+    {{"26x260", "p = MatMul(x, w260x134); y = Sign(p)"}, false},
 };
 
 TEST_EACH(a_large_trained_layer_is_paired_where_that_is_faster, MF_COUNT_OF(layers)) {
@@ -167,7 +167,7 @@ static const char *const winograd_layers[] = {
     "y = Conv(x, w64x32x7x7) strides=[2,2] pads=[3,3,3,3]",
     "y = Conv(x, w64x16x3x3) group=2 dilations=[2,2]",
     "y = Conv(x, w64x32x1x7)",
-    "t = Tile(x, [1,4,1,1]); y = Conv(t, w128x128x3x3)", /* large enough to be paired */
+    "t = Tile(x, [1,6,1,1]); y = Conv(t, w176x192x3x3)", /* large enough to be paired */
 };
 
 TEST_EACH(winograd_keeps_an_outlier_in_its_windows, 3 * MF_COUNT_OF(winograd_layers)) {

@@ -51,6 +51,28 @@ TEST_EACH(gemm_follows_the_definition, 32) {
     expect_same_everywhere(m);
 }
 
+/* Such a product reads several panels at once, and has an epilogue of its own. */
+TEST(one_row_by_wide_weights_gets_its_bias_residual_and_activation) {
+    const product p = {.m = 1, .k = 130, .n = 275};
+    test_model *m = new_model(17);
+    input(m, "a", MINFER_FLOAT32, "1x130");
+    input(m, "r", MINFER_FLOAT32, "1x275");
+    const float *b = weight(m, "b", MINFER_FLOAT32, "130x275", RANDOM);
+    const float *c = weight(m, "c", MINFER_FLOAT32, "275", RANDOM);
+    node(m, "g = Gemm(a, b, c) alpha=0.25");
+    node(m, "s = Add(g, r)");
+    node(m, "y = Tanh(s)");
+    output(m, "y");
+    const float *r = feed(m, "r", "1x275", RANDOM);
+    double *y = test_alloc(p.n, sizeof *y);
+    multiply(p, feed(m, "a", "1x130", RANDOM), b, y);
+    for (size_t i = 0; i < p.n; i++)
+        y[i] = tanh(y[i] / 4 + c[i] + r[i]);
+    tolerance(m, 1e-5, 1e-5);
+    expect(m, "y", "1x275", NUMBERS(y, p.n));
+    expect_same_everywhere(m);
+}
+
 TEST_EACH(batches_broadcast_both_ways, 8) {
     const product p = random_product(_i);
     const size_t outer = 2, inner = 3, b_count = _i % 2 ? inner : 1;
