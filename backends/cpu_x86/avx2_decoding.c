@@ -18,7 +18,10 @@ MF_INLINE vec begin_group(vec sum) {
 }
 
 MF_INLINE vec add_products(vec group, vec quants, vec a) {
-    return (vec)((vec_s16)group + multiply_bytes(quants, a));
+    group = (vec)((vec_s16)group + multiply_bytes(quants, a));
+    /* Otherwise the compiler would put off the additions, and spill their terms. */
+    __asm__ volatile("" : "+x"(group));
+    return group;
 }
 
 MF_INLINE vec end_group(vec sum, vec group) {

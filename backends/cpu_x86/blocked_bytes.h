@@ -32,13 +32,26 @@ typedef struct bytes_shape {
     size_t bits, rows, vectors;
 } bytes_shape;
 
+/* Whether a tile has too many sums for the registers: those of a group, of a block and of the whole
+ * depth. A compiler would spill the first, which change most often, so the others are made to stay
+ * in memory while a group is summed. */
+MF_INLINE bool is_crowded(bytes_shape shape) {
+    return VEC_REGISTERS < 32 && shape.rows > 1;
+}
+
+#define KEEP_IN_MEMORY(array) __asm__ volatile("" : : "r"(array) : "memory")
+
 MF_INLINE void sum_group(bytes_shape shape, const char *const *a, size_t at, size_t odd,
                          const char *b, vec sums[BYTES_ROWS][BYTES_VECTORS]) {
     vec groups[BYTES_ROWS][BYTES_VECTORS];
+    if (is_crowded(shape))
+        KEEP_IN_MEMORY(sums);
     EACH_SUM (shape)
         groups[i][j] = begin_group(sums[i][j]);
-    /* A single row has too little work in a word to hide a loop. */
-    const size_t halves = 8 / shape.bits, unrolled = shape.rows == 1 ? GROUP_WORDS : 1;
+    /* A single row has too little work in a word to hide a loop, and so has a tile of few
+     * registers. */
+    const size_t halves = 8 / shape.bits,
+                 unrolled = shape.rows == 1 || is_crowded(shape) ? GROUP_WORDS : 1;
 #pragma GCC unroll 1
     for (size_t first = 0; first < GROUP_WORDS; first += unrolled) {
         MF_UNROLL
@@ -62,6 +75,8 @@ MF_INLINE void sum_group(bytes_shape shape, const char *const *a, size_t at, siz
             }
         }
     }
+    if (is_crowded(shape))
+        KEEP_IN_MEMORY(sums);
     EACH_SUM (shape)
         sums[i][j] = end_group(sums[i][j], groups[i][j]);
 }
@@ -80,6 +95,8 @@ MF_INLINE void sum_byte_blocks(const mf_strip *strip, mf_sums *out, size_t row, 
     vec totals[BYTES_ROWS][BYTES_VECTORS], sums[BYTES_ROWS][BYTES_VECTORS];
     EACH_SUM (shape)
         totals[i][j] = vec_zero();
+    if (is_crowded(shape))
+        KEEP_IN_MEMORY(totals);
     for (size_t block = 0, at = 0; block < blocks; block++, at += length + sizeof(byte_totals)) {
         const size_t scale_at = at + length, sum_at = scale_at + offsetof(byte_totals, sum);
         EACH_SUM (shape)
