@@ -1,4 +1,4 @@
-"""Exports four pretrained vision models as the hub's own tools lay them out.
+"""Exports five pretrained vision models as the hub's own tools lay them out.
 
 Each folder gets the model's configuration files, unchanged, and onnx/model.onnx with no metadata.
 tools/bench/photos/pipelines.py holds `minfer MODEL PHOTO` against the Python pipelines on them.
@@ -24,6 +24,7 @@ MODELS = [
     "microsoft/resnet-50",
     "google/vit-base-patch16-224",
     "facebook/detr-resnet-50",
+    "facebook/dinov2-small",
 ]
 
 
@@ -33,6 +34,9 @@ def export_transformers(name: str, path: Path) -> None:
     if "detr" in name:
         network = transformers.AutoModelForObjectDetection.from_pretrained(name)
         outputs = ["logits", "pred_boxes"]
+    elif "dino" in name:
+        network = transformers.AutoModel.from_pretrained(name)
+        outputs = ["last_hidden_state"]
     else:
         network = transformers.AutoModelForImageClassification.from_pretrained(name)
         outputs = ["logits"]
@@ -65,7 +69,7 @@ def export(name: str, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="gets OWNER/NAME/onnx/model.onnx")
-    parser.add_argument("names", nargs="*", default=MODELS, help="default: all four")
+    parser.add_argument("names", nargs="*", default=MODELS, help="default: all five")
     arguments = parser.parse_args()
     for name in arguments.names:
         export(name, arguments.folder / name)

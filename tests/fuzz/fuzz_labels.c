@@ -1,11 +1,13 @@
-/* Label files: lines, JSON and Python literals, in UTF-8 and UTF-16. */
+/* Label files: lines, numbered or not, and JSON and Python literals, in UTF-8 and UTF-16. */
 #include "tests/fuzz/fuzz.h"
 
-#include <minfer_image.h>
+#include "recipe/labels.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    minfer_recipe *recipe = minfer_recipe_new();
-    minfer_recipe_set_labels(recipe, data, size);
-    minfer_recipe_free(recipe);
+    mfi_labels labels = {0};
+    /* A model with a few more classes lets numbers with gaps count. */
+    if (mfi_labels_parse((const char *)data, size, &labels) == MINFER_OK)
+        mfi_labels_follow_numbers(&labels, labels.count + size % 4);
+    mfi_labels_free(&labels);
     return 0;
 }

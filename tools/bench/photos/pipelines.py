@@ -1,7 +1,7 @@
 """Holds `minfer FOLDER PHOTO`, with no flags, against each model's own Python pipeline.
 
 The models are those that models/export_hub.py writes. The top class, or the set of objects, must be
-the same, and each score within 0.02.
+the same, and each score within 0.02. An embedding must have a cosine of 0.999 with the pipeline's.
 """
 
 import math
@@ -18,6 +18,7 @@ from program import answers, photo_parser
 
 TOLERANCE = 0.02
 THRESHOLD = 0.5
+LEAST_COSINE = 0.999
 
 
 class Finding(NamedTuple):
@@ -78,6 +79,16 @@ def score_error(expected: list[Finding], answer: dict[str, Any], key: str) -> fl
     return error
 
 
+def compare_embeddings(name: str, given: list[dict[str, Any]]) -> None:
+    pipeline = transformers.pipeline("image-feature-extraction", model=name, pool=True)
+    for answer in given:
+        expected = torch.tensor(pipeline(answer["image"])[0])
+        cosine = torch.cosine_similarity(expected, torch.tensor(answer["embedding"]), 0).item()
+        print(f"{name:28} {Path(answer['image']).name:14} cosine {cosine:.6f}")
+        if not cosine >= LEAST_COSINE:
+            sys.exit("the embeddings differ")
+
+
 def main() -> None:
     parser = photo_parser(__doc__)
     parser.add_argument("hub", type=Path, help="the folder that export_hub.py wrote")
@@ -87,8 +98,12 @@ def main() -> None:
     folders = sorted(path.parent for path in arguments.hub.glob("*/*/onnx"))
     for folder in folders:
         name = folder.relative_to(arguments.hub).as_posix()
+        given = answers(arguments.minfer, folder, arguments.photos)
+        if "dino" in name:
+            compare_embeddings(name, given)
+            continue
         pipeline = open_pipeline(name)
-        for answer in answers(arguments.minfer, folder, arguments.photos):
+        for answer in given:
             expected = pipeline(Image.open(answer["image"]).convert("RGB"))
             error = score_error(expected, answer, "index" if name.startswith("timm/") else "label")
             worst = max(worst, error)

@@ -127,7 +127,9 @@ def main() -> None:
                 verdict = "differ"
             files[verdict] += 1
             classes[verdict] += words == "defaults"
-    print(f"transformers {transformers.__version__}\nclasses: {dict(classes)}\nfiles: {dict(files)}")
+    print(
+        f"transformers {transformers.__version__}\nclasses: {dict(classes)}\nfiles: {dict(files)}"
+    )
     if files["differ"] or not files["match"]:
         sys.exit(1)
 
