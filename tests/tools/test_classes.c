@@ -75,6 +75,8 @@ static const message label_files[] = {
     FILE_OF("1: b c\n\n2: \u00E9\n\n0: a\n"),
     FILE_OF("3. \u00E9\n1) a\n2\tb c\n"),
     FILE_OF("01;n01443537 b c\n02;n01484850 \u00E9\n00;n01440764 a\n"),
+    FILE_OF("id,name,\n2.0,\u00E9,\n,,\n\"0\",\"a\",\n1,\"b c\"\n"),
+    FILE_OF("\"name\";\"id\"\n\"b c\";\"1\"\na;0\n\u00E9;2"),
     FILE_OF("b c,1\na: 0\n\u00E9\t2\n"),
     FILE_OF("[\"a\", \"b c\", \"\\u00e9\"]"),
     FILE_OF("{\"2\": [\"n3\", \"\xC3\xA9\"], \"0\": [\"n1\", \"a\"], \"1\": [\"n2\", \"b c\"]}"),
@@ -96,6 +98,14 @@ TEST(labels_that_only_look_like_syntax_are_kept) {
     ck_assert_str_eq(minfer_answer_label(answer, 0), "[background]");
     ck_assert_ptr_null(minfer_answer_label(answer, 1));
     ck_assert_str_eq(minfer_answer_label(answer, 2), "2 pence");
+}
+
+TEST(a_numbered_name_may_be_a_mark_or_hold_quotes) {
+    save_text("labels.txt", "1 =\n0: :\n2,\"5\"\", flat\"\n");
+    const minfer_answer *answer = classify(MINFER_FLOAT32, "1x3", VALUES(3, 2, 1), "");
+    ck_assert_str_eq(minfer_answer_label(answer, 0), ":");
+    ck_assert_str_eq(minfer_answer_label(answer, 1), "=");
+    ck_assert_str_eq(minfer_answer_label(answer, 2), "5\", flat");
 }
 
 TEST(numbers_with_gaps_count_if_they_suit_the_classes) {

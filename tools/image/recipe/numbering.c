@@ -1,7 +1,6 @@
 /* Label files whose lines have class numbers: "3 cat", "3: cat" or "cat,3", in any order. A name
  * may start with a number too, as "5 euro" and "50 km/h" do, so the numbers as a whole must tell.
  */
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,33 +10,66 @@ static const char digits[] = "0123456789", marks[] = ",:;=\t";
 
 typedef struct numbered_line {
     size_t number;
-    const char *name;
-    size_t length;
+    const char *name, *end;
     bool is_marked; /* more than a space divides the two */
 } numbered_line;
 
+/* A spreadsheet may quote the number, give it a ".0", and end the row with empty cells. */
 static bool number_first(const char *line, numbered_line *to) {
-    const char *end = line + strspn(line, digits);
-    const size_t dot = *end && strchr(".)", *end), gap = mfi_gap_size(end + dot, marks);
-    *to = (numbered_line){strtoul(line, NULL, 10), end + dot + gap, strlen(end + dot + gap),
-                          .is_marked = dot || strcspn(end, marks) < gap};
-    return end > line && gap > 0 && to->length > 0;
+    const bool is_quoted = *line == '"';
+    const char *number = line + is_quoted, *at = number + strspn(number, digits);
+    if (at == number)
+        return false;
+    at += !strncmp(at, ".0,", 3) || !strncmp(at, ".0;", 3) ? 2 : is_quoted && *at == '"';
+    const bool has_dot = *at == '.' || *at == ')';
+    const char *gap = at + has_dot, *mark = gap + mfi_gap_size(gap, "");
+    const bool has_mark = *mark && strchr(marks, *mark) && mark[1]; /* or it is the name */
+    const char *name = has_mark ? mark + 1 + mfi_gap_size(mark + 1, "") : mark;
+    *to = (numbered_line){strtoul(number, NULL, 10), name, strchr(name, '\0'),
+                          has_dot || has_mark || *gap == '\t'};
+    while (has_mark && to->end > name + 1 && to->end[-1] == *mark)
+        to->end--;
+    return name > gap && *name;
+}
+
+static const char *before_any(const char *line, const char *at, const char *characters) {
+    while (at > line && strchr(characters, at[-1]))
+        at--;
+    return at;
 }
 
 static bool number_last(const char *line, numbered_line *to) {
-    const char *number = strchr(line, '\0');
-    while (number > line && isdigit((unsigned char)number[-1]))
-        number--;
-    const char *end = number;
-    while (end > line && (end[-1] == ' ' || strchr(marks, end[-1])))
-        end--;
-    *to = (numbered_line){strtoul(number, NULL, 10), line, (size_t)(end - line), true};
-    return *number && end > line && strpbrk(end, marks);
+    const char *end = before_any(line, strchr(line, '\0'), "\""),
+               *number = before_any(line, end, digits);
+    const char *mark = before_any(line, number, "\" ");
+    if (number == end || mark < line + 2 || !strchr(marks, mark[-1]))
+        return false;
+    *to =
+        (numbered_line){strtoul(number, NULL, 10), line, before_any(line + 1, mark - 1, " "), true};
+    return true;
+}
+
+/* Without the quotes of CSV, for the caller to free. */
+static char *copy_name(numbered_line line) {
+    const bool is_quoted =
+        line.is_marked && line.end > line.name + 2 && *line.name == '"' && line.end[-1] == '"';
+    char *name = mfi_allocate((size_t)(line.end - line.name) + 1, 1), *to = name;
+    for (const char *at = line.name + is_quoted; name && at < line.end - is_quoted; at++) {
+        *to++ = *at;
+        at += is_quoted && at[0] == '"' && at[1] == '"';
+    }
+    return name;
 }
 
 typedef bool line_reader(const char *line, numbered_line *to);
 
-/* What the lines' numbers are like. Blank lines do not count. */
+/* A row of empty cells, or a table's header such as "id,name". */
+static bool is_spare(const char *line, size_t index) {
+    return !line || !line[strspn(line, ",;")] ||
+           (index == 0 && strpbrk(line, ",;\t") && !strpbrk(line, digits));
+}
+
+/* What the numbers of the other lines are like. */
 typedef struct numbering {
     size_t count, least, most; /* the count is 0 unless every line has a number */
     bool ascends, is_marked;
@@ -47,7 +79,7 @@ static numbering survey(const mfi_labels *labels, line_reader *read) {
     numbering found = {.least = SIZE_MAX, .ascends = true, .is_marked = true};
     for (size_t i = 0; i < labels->count; i++) {
         numbered_line line;
-        if (!labels->names[i])
+        if (is_spare(labels->names[i], i))
             continue;
         if (!read(labels->names[i], &line) || line.number >= MFI_MAX_LABELS)
             return (numbering){.ascends = true};
@@ -66,9 +98,9 @@ static minfer_status reorder(mfi_labels *labels, line_reader *read, size_t first
         return OUT_OF_MEMORY();
     for (size_t i = 0; i < labels->count; i++) {
         numbered_line line;
-        if (!labels->names[i] || !read(labels->names[i], &line))
+        if (is_spare(labels->names[i], i) || !read(labels->names[i], &line))
             continue;
-        char *name = strndup(line.name, line.length);
+        char *name = copy_name(line);
         const bool is_twice = ordered.names[line.number - first] != NULL;
         const minfer_status status =
             name ? mfi_set_label(&ordered, line.number - first, name) : OUT_OF_MEMORY();
