@@ -167,6 +167,7 @@ TEST(frames_go_nowhere_that_would_lose_something) {
     assert_refused("minfer m.onnx in --frames ./in", 1, "would overwrite");
     assert_refused("minfer m.onnx - --frames in <in", 1, "would overwrite");
     assert_refused("minfer m.onnx in --frames m.onnx", 1, "would overwrite");
+    assert_refused("minfer m.onnx in --frames out.mp4", 1, "not a video", "yuv420p out.mp4");
     assert_refused("minfer m.onnx in --frames - --json", 2, "cannot share");
     assert_refused("minfer m.onnx in --frames - --task raw", 1, "nothing to draw");
     assert_refused("minfer m.onnx in --frames no/folder", 1, "cannot write no/folder");

@@ -51,6 +51,26 @@ static inline void look_up(const uint8_t *levels, size_t level_step, size_t coun
         memcpy(to + i * step, (const char *)table + levels[i * level_step] * bytes, bytes);
 }
 
+/* The usual case, with one store for four elements. */
+static inline void look_up_floats(const uint8_t *levels, size_t level_step, size_t count,
+                                  const void *table, char *to) {
+    enum {
+        GROUP = 4
+    };
+    const size_t whole = count - count % GROUP;
+#pragma GCC unroll 2
+    for (size_t i = 0; i < whole; i += GROUP) {
+        float group[GROUP];
+#pragma GCC unroll 4
+        for (size_t j = 0; j < GROUP; j++)
+            memcpy(&group[j], (const char *)table + levels[(i + j) * level_step] * sizeof(float),
+                   sizeof(float));
+        memcpy(to + i * sizeof(float), group, sizeof group);
+    }
+    look_up(levels + whole * level_step, level_step, count - whole, table, sizeof(float),
+            to + whole * sizeof(float), sizeof(float));
+}
+
 /* Puts ITU-R 601 luma, as Pillow rounds it, in place of the first colour. */
 static void turn_grey(uint8_t *pixels, size_t count, bool blue_first) {
     const size_t red = blue_first ? 2 : 0, blue = 2 - red;
@@ -68,7 +88,9 @@ static void paint_row(void *context, size_t y, uint8_t *row) {
         const uint8_t *levels = row + channel->colour;
         char *to = channel->first + (self->top + y) * self->row_step + self->left * step;
         if (bytes == sizeof(float) && step == bytes && self->colours == MFI_RGB)
-            look_up(levels, MFI_RGB, count, channel->table, sizeof(float), to, sizeof(float));
+            look_up_floats(levels, MFI_RGB, count, channel->table, to);
+        else if (bytes == sizeof(float) && step == bytes)
+            look_up_floats(levels, 1, count, channel->table, to);
         else if (bytes == sizeof(float))
             look_up(levels, self->colours, count, channel->table, sizeof(float), to, step);
         else if (bytes == sizeof(uint16_t))

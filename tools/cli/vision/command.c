@@ -128,7 +128,7 @@ static int answer_for_photos(const arguments *call, minfer_recipe *recipe) {
     for (size_t i = 1; ready && i < call->operand_count; i++)
         ok &= photos_add(&photos, call->operands[i]);
     ready = ready && output_folders_open(&saved, &photos, &inputs) &&
-            frame_writer_open(&frames, &photos, &opened);
+            frame_writer_open(&frames, &photos);
     if (frames.file == stdout && printer != print_result)
         wrong_call(
             "--frames and --%s cannot share the standard output; give --frames a file or a pipe",

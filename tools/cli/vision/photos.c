@@ -4,11 +4,9 @@
 
 #include "vision/vision.h"
 
-static bool has_image_ending(const char *path) {
-    static const char *const endings[] = {".jpg",  ".jpeg", ".jfif", ".png",  ".bmp",  ".gif",
-                                          ".webp", ".ppm",  ".pgm",  ".heic", ".heif", ".avif"};
+bool has_ending(const char *path, const char *const *endings, size_t count) {
     const char *dot = strrchr(file_name(path), '.');
-    for (size_t i = 0; dot && i < COUNT_OF(endings); i++)
+    for (size_t i = 0; dot && i < count; i++)
         if (strcasecmp(dot, endings[i]) == 0)
             return true;
     return false;
@@ -16,14 +14,17 @@ static bool has_image_ending(const char *path) {
 
 /* A file that cannot be opened may be one, and is reported in its turn. */
 static bool may_be_image(const char *path) {
-    return has_image_ending(path) || starts_as_image(path) || !is_readable(path);
+    static const char *const endings[] = {".jpg",  ".jpeg", ".jfif", ".png",  ".bmp",  ".gif",
+                                          ".webp", ".ppm",  ".pgm",  ".heic", ".heif", ".avif"};
+    return has_ending(path, endings, COUNT_OF(endings)) || starts_as_image(path) ||
+           !is_readable(path);
 }
 
 static bool is_stream(const char *path) {
-    const char *dot = strrchr(file_name(path), '.');
+    static const char *const endings[] = {".mjpeg", ".mjpg"};
     os_file_status status;
     return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 ||
-           (dot && (!strcasecmp(dot, ".mjpeg") || !strcasecmp(dot, ".mjpg"))) ||
+           has_ending(path, endings, COUNT_OF(endings)) ||
            (os_status(path, &status) && status.kind == OS_SPECIAL_FILE);
 }
 

@@ -41,6 +41,8 @@ typedef struct photo_list {
     size_t count, capacity;
 } photo_list;
 
+/* In any case. An ending starts with its dot. */
+bool has_ending(const char *path, const char *const *endings, size_t count);
 /* Adds a file, or the images in a folder and below. Prints what it cannot read, and is then false.
  */
 bool photos_add(photo_list *list, char *root);
@@ -138,10 +140,12 @@ void output_folders_close(output_folders *saved);
 /* Saves the pictures and the session's outputs. Only one thread at a time may. */
 bool result_save(output_folders *saved, const pictures *encoded, result *shown);
 
-/* ---- video.c: videos, and --frames ---- */
+/* ---- video.c ---- */
 
 /* By a file's first bytes, or by the path of a camera. The failure shows how to pipe it in. */
 bool check_not_video(const char *path, const char *bytes, size_t size);
+
+/* ---- frames.c: --frames ---- */
 
 typedef struct frame_writer {
     const char *path; /* null without --frames */
@@ -152,7 +156,7 @@ typedef struct frame_writer {
  * may encode. */
 bool frame_encode(const minfer_recipe *recipe, const minfer_answer *answer, const char *bytes,
                   size_t size, encoded_file *to);
-bool frame_writer_open(frame_writer *writer, const photo_list *photos, const open_model *opened);
+bool frame_writer_open(frame_writer *writer, const photo_list *photos);
 bool frame_write(const frame_writer *writer, const encoded_file *frame);
 void frame_writer_close(frame_writer *writer);
 

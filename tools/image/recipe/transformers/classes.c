@@ -120,8 +120,9 @@ static const processor_class classes[] = {
     {"Llava", .defaults = BICUBIC OPENAI SHORTEST(224) CROPS(224)},
     {"Flava", .defaults = BICUBIC OPENAI SQUARE(224) CROPS(224)},
     {"Gemma3", .defaults = SQUARE(224)},
-    {"Chameleon", .defaults = SHORTEST(512) CROPS(
-                      512) "resample: 1, rescale_factor: 0.0078, image_mean: 1, image_std: 1, "},
+    {"Chameleon",
+     .defaults = "resample: 1, rescale_factor: 0.0078, image_mean: 1, image_std: 1, " SHORTEST(512)
+         CROPS(512)},
     {"PI0",
      .defaults = BICUBIC "size: {max_height: 224, max_width: 224}, do_pad: True, pad_size: 224, "},
     {"Vilt", MFI_FAMILY_VILT, BICUBIC SHORTEST(384) "size_divisor: 32, do_pad: None, "},

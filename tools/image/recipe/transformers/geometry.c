@@ -280,7 +280,8 @@ void mfi_offer_processor_geometry(minfer_recipe *recipe, mfi_source *from,
     } else {
         offer_fit(from, &geometry);
     }
-    if (has_both(geometry.canvas) || geometry.canvas_multiple)
+    if (read.crops ? recipe->geometry.sizing
+                   : has_both(geometry.canvas) || geometry.canvas_multiple)
         mfi_offer(from, MFI_KEY_PAD, read.bars);
     if (recipe->settings[MFI_KEY_RESIZE].source == from->name)
         recipe->rounding =
