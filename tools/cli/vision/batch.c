@@ -11,8 +11,6 @@
 enum {
     /* Each worker costs an arena and a decoded photo. Further threads work inside the sessions. */
     MAX_WORKERS = 8,
-    /* For a stream: one infers, while the others read, decode, draw and encode. */
-    MAX_STREAM_WORKERS = 4,
     PROGRESS_CELLS = 24
 };
 
@@ -24,14 +22,12 @@ typedef struct worker_pool {
 
     pthread_mutex_t feed_lock;
     photo_feed feed;
-    /* A camera's frame should be answered soon, and not just many a second. So with streams, each
-     * session has all of the threads, and they take turns. */
     bool has_streams;
-    pthread_mutex_t inference_lock;
 
     pthread_mutex_t lock; /* guards the output, and what follows */
     pthread_cond_t turn_passed;
-    size_t reported, failed;
+    atomic_size_t reported; /* which may also be read without the lock */
+    size_t failed;
     /* The preprocessing is printed with the first answer, so that a single bad photo gives only its
      * error. */
     bool has_explained;
@@ -77,23 +73,14 @@ typedef struct findings {
     encoded_file frame;
 } findings;
 
-static bool infer(const worker *self, const minfer_frame *frame, minfer_answer **answer) {
-    if (self->all->has_streams)
-        pthread_mutex_lock(&self->all->inference_lock);
-    const bool ok = image_succeeded(minfer_frame_run(frame, self->session, answer));
-    if (self->all->has_streams)
-        pthread_mutex_unlock(&self->all->inference_lock);
-    return ok;
-}
-
-static bool answer_photo(const worker *self, fed_photo *fed, findings *found) {
-    const batch *work = self->all->work;
+static bool answer_photo(const batch *work, minfer_session *session, fed_photo *fed,
+                         findings *found) {
     if (!fed->is_readable || (!fed->bytes && !photo_read(&fed->source, &fed->bytes, &fed->size)))
         return false;
     minfer_frame *frame;
     const bool ok =
         image_succeeded(minfer_frame_from_memory(work->recipe, fed->bytes, fed->size, &frame)) &&
-        infer(self, frame, &found->answer) &&
+        image_succeeded(minfer_frame_run(frame, session, &found->answer)) &&
         (!work->saved->pictures ||
          pictures_encode(work->recipe, found->answer, fed->bytes, fed->size,
                          work->saved->cuts_out_masks, &found->encoded)) &&
@@ -137,14 +124,22 @@ static bool take_photo(worker_pool *all, fed_photo *fed) {
     return taken;
 }
 
+/* Frames that queue up go quickest side by side. One that finds all earlier ones reported is live,
+ * as from a camera, and gets the session that has all of the threads. */
+static minfer_session *choose_session(const worker *self, const fed_photo *fed) {
+    const bool is_live = fed->source.is_stream && self->all->reported == fed->turn;
+    return is_live ? self->all->work->opened->session : self->session;
+}
+
 static void *work_through(void *argument) {
     const worker *self = argument;
     worker_pool *all = self->all;
     for (fed_photo fed; take_photo(all, &fed);) {
         findings found = {0};
-        const bool answered = answer_photo(self, &fed, &found);
+        minfer_session *session = choose_session(self, &fed);
+        const bool answered = answer_photo(all->work, session, &fed, &found);
         free(fed.bytes);
-        result shown = {&fed.source, all->work->recipe, found.answer, self->session,
+        result shown = {&fed.source, all->work->recipe, found.answer, session,
                         .has_frames = all->has_streams};
 
         pthread_mutex_lock(&all->lock);
@@ -177,26 +172,22 @@ bool run_batch(const batch *work) {
     bool has_streams = false;
     for (size_t i = 0; i < total; i++)
         has_streams |= work->photos->items[i].is_stream;
-    const size_t most = has_streams           ? MAX_STREAM_WORKERS
-                        : total < MAX_WORKERS ? total
-                                              : MAX_WORKERS;
+    const size_t most = has_streams || total > MAX_WORKERS ? MAX_WORKERS : total;
     const size_t count = threads < most ? threads : most;
     worker_pool all = {.work = work,
                        .feed_lock = PTHREAD_MUTEX_INITIALIZER,
                        .feed = {work->photos},
                        .has_streams = has_streams,
-                       .inference_lock = PTHREAD_MUTEX_INITIALIZER,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .turn_passed = PTHREAD_COND_INITIALIZER,
                        .shows_progress = os_is_terminal(stderr),
                        .shares_terminal = !is_file("/dev/stdout"),
                        .started = now()};
     worker workers[MAX_WORKERS] = {0};
-    bool ok = true;
+    bool ok = !has_streams || inputs_bind_given(work->other_inputs, work->opened->session);
     for (size_t i = 0; ok && i < count; i++) {
         workers[i].all = &all;
-        ok =
-            start_session(work, has_streams ? threads : (threads + i) / count, &workers[i].session);
+        ok = start_session(work, (threads + i) / count, &workers[i].session);
     }
     if (!ok)
         note("%s", failure());
