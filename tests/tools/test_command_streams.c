@@ -72,7 +72,7 @@ TEST(an_ip_camera_s_headers_are_passed_over) {
     message stream = {0};
     for (size_t i = 0; i < 4; i++) {
         append_text(&stream, "--BMP6 \r\nContent-Type: image/jpeg\r\n\r\n");
-        append(&stream, jpeg_frame(i));
+        append(&stream, in_format(frame_picture(i), (int[]){0, 1, 2, 6}[i]));
         append_text(&stream, "\r\n");
     }
     save_inputs(stream);

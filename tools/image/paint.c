@@ -124,6 +124,8 @@ static void paint_bars(const painter *self, mfi_extent canvas, size_t entry) {
 
 /* The place that a mirror at each end of `count` places from `first` shows at `at`. */
 static size_t mirrored(size_t at, size_t first, size_t count) {
+    if (count <= 1)
+        return first;
     const size_t phase = (at < first ? first - 1 - at : at - first) % (2 * count);
     return first + (phase < count ? phase : 2 * count - 1 - phase);
 }

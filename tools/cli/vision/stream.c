@@ -205,8 +205,12 @@ static bool is_attached(const frame_stream *stream) {
 }
 
 /* An IP camera puts lines of text between its frames, and a phone's motion photo ends in a video.
- * So after other bytes, only a JPEG counts, and only if it starts with two well-formed segments. */
-static bool starts_jpeg_for_sure(frame_stream *stream) {
+ * So after other bytes, a start must be one that chance does not make: for a JPEG, two well-formed
+ * segments. */
+static bool starts_frame_for_sure(frame_stream *stream) {
+    if (has_text(stream, 0, "\x89PNG\r\n") ||
+        (has_text(stream, 0, "P6\n") && isdigit(byte_at(stream, 3))))
+        return true;
     if (!starts_jpeg(stream))
         return false;
     const uint64_t second = 4 + number_at(stream, 4, 2, true);
@@ -218,7 +222,8 @@ static uint64_t find_frame(frame_stream *stream) {
     bool is_lost = false;
     for (int byte; (byte = byte_at(stream, 0)) != EOF;) {
         const bool is_frame = !is_attached(stream);
-        const uint64_t length = is_lost && !starts_jpeg_for_sure(stream) ? 0 : image_length(stream);
+        const uint64_t length =
+            is_lost && !starts_frame_for_sure(stream) ? 0 : image_length(stream);
         if (length > 0 && (is_frame || !await(stream, length)))
             return length;
         const bool is_padding = length > 0 || (!is_lost && (byte == 0 || isspace(byte)));
@@ -235,7 +240,7 @@ bool stream_next(frame_stream *stream, char **bytes, size_t *size) {
     if (length == 0 &&
         (stream->position > 0 || has_text(stream, 0, "--") || has_text(stream, 0, "\r\n--")))
         length = find_frame(stream);
-    else if (length == 0)
+    else if (length == 0) /* it holds no images, so its start is all that is given */
         length = MAX_FRAME_BYTES + 1ULL;
     if (!await(stream, length)) {
         await(stream, HEAD_BYTES);
