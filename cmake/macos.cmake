@@ -1,6 +1,5 @@
 # Cross-compiles for macOS on Apple silicon with Zig, which brings the system's headers and a linker.
 set(CMAKE_SYSTEM_NAME Darwin)
-set(CMAKE_SYSTEM_VERSION 22.0.0)
 set(CMAKE_SYSTEM_PROCESSOR arm64)
 find_program(ZIG zig REQUIRED)
 # Zig would otherwise compile runtime libraries of its own, whose functions the system has.

@@ -60,7 +60,10 @@ function(build_libjpeg-turbo source)
       list(APPEND settings "-D${name}=${${name}}")
     endif()
   endforeach()
-  set(folder ${written}/libjpeg-turbo)
+  # A build folder holds to its first source, so another source gets another folder.
+  string(MD5 digest ${source})
+  string(SUBSTRING ${digest} 0 8 digest)
+  set(folder ${written}/libjpeg-turbo-${digest})
   set(archive ${folder}/$<IF:$<BOOL:${MSVC}>,jpeg-static.lib,libjpeg.a>)
   include(ExternalProject)
   ExternalProject_Add(minfer_libjpeg-turbo_build SOURCE_DIR ${source} BINARY_DIR ${folder}
