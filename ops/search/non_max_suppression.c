@@ -137,7 +137,7 @@ static size_t rank_candidates(const suppressor *s, size_t first) {
             continue;
         for (size_t i = at; i < mf_min(at + GROUP, boxes); i++) {
             s->candidates[count] = (mf_ranked){~mf_float_key(scores[i]), i};
-            count += !(scores[i] <= threshold) & !isnan(scores[i]);
+            count += (!(scores[i] <= threshold)) & !isnan(scores[i]);
         }
     }
     mf_sort_ranked(s->candidates, s->candidates + count, count);
