@@ -168,8 +168,10 @@ size_t mf_os_memory_limit(const char *root) {
 size_t mf_os_l2_bytes(void) {
 #ifdef _SC_LEVEL2_CACHE_SIZE
     return (size_t)mf_clamp(sysconf(_SC_LEVEL2_CACHE_SIZE), 0, INT32_MAX);
-#else
-    return 0;
+#else /* musl */
+    char text[16]; /* "512K" */
+    read_text("/sys/devices/system/cpu/cpu0", "cache/index2/size", text, sizeof text);
+    return strtoul(text, NULL, 10) << 10;
 #endif
 }
 
