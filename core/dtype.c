@@ -55,7 +55,7 @@ size_t mf_dtype_size(minfer_dtype dtype) {
 }
 
 size_t mf_packed_bytes(minfer_dtype dtype, size_t count) {
-    return mf_divide_up(count * minfer_dtype_bits(dtype), 8);
+    return mf_narrow(((uint64_t)count * minfer_dtype_bits(dtype) + 7) / 8);
 }
 
 void mf_unpack_bits(minfer_dtype dtype, const void *packed, void *elements, size_t count) {
@@ -64,8 +64,7 @@ void mf_unpack_bits(minfer_dtype dtype, const void *packed, void *elements, size
     const size_t bits = minfer_dtype_bits(dtype);
     const unsigned mask = (1U << bits) - 1;
     const unsigned sign = dtype == MINFER_INT4 || dtype == MINFER_INT2 ? (mask + 1) / 2 : 0;
-    for (size_t i = 0; i < count; i++) {
-        /* A 6-bit element may end in the next byte. */
+    for (uint64_t i = 0; i < count; i++) { /* A 6-bit element may end in the next byte. */
         const unsigned pair = from[i * bits / 8] | (unsigned)from[((i + 1) * bits - 1) / 8] << 8;
         const unsigned field = pair >> (i * bits % 8) & mask;
         to[i] = (uint8_t)((field ^ sign) - sign);
@@ -79,7 +78,7 @@ void mf_pack_bits(minfer_dtype dtype, const void *elements, void *packed, size_t
     const unsigned mask = (1U << bits) - 1;
     if (count > 0)
         memset(to, 0, mf_packed_bytes(dtype, count));
-    for (size_t i = 0; i < count; i++) {
+    for (uint64_t i = 0; i < count; i++) {
         const unsigned pair = (from[i] & mask) << (i * bits % 8);
         to[i * bits / 8] |= (uint8_t)pair;
         to[((i + 1) * bits - 1) / 8] |= (uint8_t)(pair >> 8);

@@ -155,13 +155,19 @@ bool mf_move_to_budget(void *block, mf_budget *budget) {
     return fits;
 }
 
+/* Growing by half keeps a buffer that creeps up, like a decoder's cache, from moving often. It
+ * stops short of the limit, which 32 bits can reach. */
+static size_t grown(size_t capacity) {
+    return mf_min(capacity + capacity / 2, MF_MAX_BYTES - MF_CACHE_LINE);
+}
+
 minfer_status mf_buffer_reserve(mf_buffer *buffer, size_t bytes, size_t keep) {
     if (buffer->data && bytes <= buffer->capacity) {
         buffer->recent = mf_max(buffer->recent, bytes);
         return MINFER_OK;
     }
-    /* Growing by half keeps a buffer that creeps up, like a decoder's cache, from moving often. */
-    const size_t capacity = mf_max(bytes, buffer->capacity + buffer->capacity / 2);
+
+    const size_t capacity = mf_max(bytes, grown(buffer->capacity));
     void *data = mf_alloc(capacity);
     if (!data)
         return MF_FAIL(MINFER_ERROR_MEMORY, "out of memory: %zu bytes are needed", bytes);
@@ -202,7 +208,7 @@ static bool advance(mf_pool *pool, size_t bytes) {
     if (!outgrown || outgrown->capacity < bytes) {
         size_t capacity = mf_max(bytes, mf_min(mf_max(pool->total, SMALLEST_CHUNK), LARGEST_CHUNK));
         if (outgrown) {
-            capacity = mf_max(capacity, outgrown->capacity + outgrown->capacity / 2);
+            capacity = mf_max(capacity, grown(outgrown->capacity));
             *link = outgrown->next;
             mf_free(outgrown);
         }

@@ -18,7 +18,7 @@ uint64_t mf_hash(const void *bytes, size_t size) {
 /* The name's slot, or the empty one where it belongs. */
 static mf_name_slot *find(const mf_names *names, const char *name) {
     const uint64_t hash = mf_hash(name, strlen(name));
-    for (size_t i = hash ^ hash >> 32;; i++) {
+    for (size_t i = (size_t)(hash ^ hash >> 32);; i++) {
         mf_name_slot *slot = &names->slots[i & (names->capacity - 1)];
         if (!slot->name || strcmp(slot->name, name) == 0)
             return slot;

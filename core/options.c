@@ -57,7 +57,8 @@ static minfer_status parse_bytes(const char *value, size_t *bytes) {
     if (end == value || end[unit != NULL] != '\0')
         return MF_MISUSE("memory must be a number of bytes, such as 4096, 512M or 8G, not '%s'",
                          value);
-    *bytes = mf_times(strtoull(value, NULL, 10), unit ? (size_t)1024 << 10 * (unit - units) : 1);
+    *bytes = mf_limit_size(
+        mf_wide_times(strtoull(value, NULL, 10), unit ? 1024ULL << 10 * (unit - units) : 1));
     return MINFER_OK;
 }
 

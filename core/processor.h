@@ -14,7 +14,7 @@ typedef enum mf_float_mode {
 /* What mf_enter_float_mode replaces: the mode, and the flags of the exceptions so far. */
 typedef uint64_t mf_float_state;
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) || defined(__SSE2__)
 
 #include <xmmintrin.h>
 

@@ -31,10 +31,11 @@ minfer_status mf_check_shape(const mf_tensor *tensor) {
     for (int axis = 0; axis < tensor->rank; axis++) {
         MF_REQUIRE(tensor->dims[axis] >= 0, "dimension %d would be %" PRId64, axis,
                    tensor->dims[axis]);
-        bytes = mf_times(bytes, mf_max((size_t)tensor->dims[axis], 1));
+        bytes = mf_times(bytes, mf_max(mf_narrow(tensor->dims[axis]), 1));
     }
-    if (bytes > MF_MAX_BYTES || mf_bytes(tensor) > MF_MAX_BYTES)
-        return MF_FAIL(MINFER_ERROR_MEMORY, "the shape %s is too large",
+    if (bytes > MF_MAX_BYTES ||
+        (uint64_t)mf_count(tensor) * mf_dtype_size(tensor->dtype) > MF_MAX_BYTES)
+        return MF_FAIL(MINFER_ERROR_MEMORY, "the shape %s is " MF_TOO_LARGE,
                        mf_shape_text(tensor).text);
     return MINFER_OK;
 }

@@ -101,7 +101,8 @@ static size_t fit(const timeline *line, const turn *turns) {
     for (size_t i = 0; i < line->count; i++) {
         const size_t birth = turns ? turns[i].birth : i;
         mf_live_range *range = line->births[birth];
-        range->offset = tightest_gap(line->found, find_neighbours(line, birth), footprint(range));
+        range->offset =
+            mf_narrow(tightest_gap(line->found, find_neighbours(line, birth), footprint(range)));
         total = mf_max(total, range->offset + footprint(range));
     }
     return total;
@@ -148,13 +149,14 @@ static minfer_status recycle(mf_live_range *const *births, mf_live_range *const 
         if (*stack)
             *stack = below[*stack - 1];
         else
-            *total += (size_t)1 << size_class(births[born]);
+            *total = mf_narrow(*total + ((uint64_t)1 << size_class(births[born])));
     }
     return MINFER_OK;
 }
 
 typedef struct census {
-    size_t most_bytes, pairs; /* that are alive together */
+    size_t most_bytes; /* that are alive together */
+    uint64_t pairs;
 } census;
 
 static census take_census(mf_live_range *const *births, mf_live_range *const *deaths,
@@ -181,11 +183,13 @@ minfer_status mf_lay_out(mf_live_range **ranges, size_t count, mf_pool *pool, mf
     qsort(deaths, count, item, by_last);
     const census alive = take_census(ranges, deaths, count);
     size->live = alive.most_bytes;
-    if (size->live > MF_MAX_BYTES)
-        return MF_FAIL(MINFER_ERROR_MEMORY, "the intermediate tensors would be too large");
-    if (alive.pairs > MOST_PAIRS + PAIRS_PER_BLOCK * count)
-        return recycle(ranges, deaths, count, pool, &size->bytes);
-    return best_fit(ranges, count, pool, size);
+    if (size->live <= MF_MAX_BYTES)
+        MF_TRY(alive.pairs > MOST_PAIRS + PAIRS_PER_BLOCK * count
+                   ? recycle(ranges, deaths, count, pool, &size->bytes)
+                   : best_fit(ranges, count, pool, size));
+    if (mf_max(size->live, size->bytes) > MF_MAX_BYTES)
+        return MF_FAIL(MINFER_ERROR_MEMORY, "the intermediate tensors would be " MF_TOO_LARGE);
+    return MINFER_OK;
 }
 
 bool mf_layout_is_sound(mf_live_range *const *ranges, size_t count, size_t bytes) {

@@ -143,7 +143,8 @@ static minfer_status bind_sequence(const minfer_value *description, const minfer
     const size_t count = minfer_value_item_count(value);
     for (size_t i = 0; i < count; i++)
         MF_TRY(check_type(description, value->items[i].tensor.dtype));
-    MF_TRY(mf_buffer_reserve(&input->items, count * (sizeof(mf_item) + sizeof(void *)), 0));
+    MF_TRY(mf_buffer_reserve(&input->items,
+                             mf_narrow((uint64_t)count * (sizeof(mf_item) + sizeof(void *))), 0));
     mf_item *items = input->items.data;
     input->item_data = (void **)(items + count);
     for (size_t i = 0; i < count; i++) {

@@ -107,8 +107,8 @@ minfer_status mf_reserve_outputs(minfer_session *session) {
         if (mf_dtype_is_packed(tensor->dtype))
             MF_TRY(mf_buffer_reserve(&output->packed, mf_count(tensor), 0));
         if (tensor->kind == MINFER_SEQUENCE)
-            MF_TRY(mf_buffer_reserve(&output->items, (size_t)tensor->dims[0] * sizeof(minfer_value),
-                                     0));
+            MF_TRY(mf_buffer_reserve(
+                &output->items, mf_narrow((uint64_t)tensor->dims[0] * sizeof(minfer_value)), 0));
     }
     return MINFER_OK;
 }

@@ -126,17 +126,17 @@ minfer_status mf_step_plan(mf_step *step, size_t threads) {
         step->threads = 1;
     if (step->worker_bytes > MF_MAX_BYTES || step->shared_bytes > MF_MAX_BYTES ||
         mf_scratch_bytes(step) > MF_MAX_BYTES)
-        return MF_FAIL(MINFER_ERROR_MEMORY, "the scratch memory would be too large");
+        return MF_FAIL(MINFER_ERROR_MEMORY, "the scratch memory would be " MF_TOO_LARGE);
     return MINFER_OK;
 }
 
-static size_t scratch_offset(const mf_step *step, size_t worker) {
+static uint64_t scratch_offset(const mf_step *step, size_t worker) {
     return mf_round_up(step->shared_bytes, MF_CACHE_LINE) +
-           worker * mf_round_up(step->worker_bytes, MF_CACHE_LINE);
+           (uint64_t)worker * mf_round_up(step->worker_bytes, MF_CACHE_LINE);
 }
 
 size_t mf_scratch_bytes(const mf_step *step) {
-    return scratch_offset(step, step->threads);
+    return mf_narrow(scratch_offset(step, step->threads));
 }
 
 void *mf_worker_scratch(const mf_step *step, size_t worker) {

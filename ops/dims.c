@@ -24,27 +24,29 @@ static size_t id_of(int64_t dim) {
     return mf_is_symbol(dim) ? (uint64_t)dim & FIELD_MASK : 0;
 }
 
-static size_t factor_of(int64_t dim) {
-    return dim >= 0 ? (size_t)dim : (uint64_t)dim >> FIELD_BITS & FIELD_MASK;
+static uint64_t factor_of(int64_t dim) {
+    return dim >= 0 ? (uint64_t)dim : (uint64_t)dim >> FIELD_BITS & FIELD_MASK;
 }
 
 int64_t mf_add_dims(int64_t a, int64_t b) {
     if (a < 0 || b < 0)
         return a == 0 ? b : b == 0 ? a : MF_UNKNOWN;
-    return (int64_t)mf_min((size_t)a + (size_t)b, MF_MAX_BYTES + 1);
+    const uint64_t sum = (uint64_t)a + (uint64_t)b;
+    return (int64_t)(sum <= MF_MAX_WIDE ? sum : MF_MAX_WIDE + 1);
 }
 
 int64_t mf_divide_shapes(const mf_tensor *a, const mf_tensor *b) {
-    size_t above = 1, below = 1, ids[MF_MAX_RANK];
+    uint64_t above = 1, below = 1;
+    size_t ids[MF_MAX_RANK];
     int count = 0;
     for (int axis = 0; axis < a->rank; axis++) {
-        above = mf_times(above, factor_of(a->dims[axis]));
+        above = mf_wide_times(above, factor_of(a->dims[axis]));
         if (a->dims[axis] < 0)
             ids[count++] = id_of(a->dims[axis]);
     }
     /* Each symbol below the line must cancel one above it. */
     for (int axis = 0; axis < b->rank; axis++) {
-        below = mf_times(below, factor_of(b->dims[axis]));
+        below = mf_wide_times(below, factor_of(b->dims[axis]));
         if (b->dims[axis] >= 0)
             continue;
         int match = 0;
@@ -57,7 +59,7 @@ int64_t mf_divide_shapes(const mf_tensor *a, const mf_tensor *b) {
     if (a->rank == MF_UNKNOWN || b->rank == MF_UNKNOWN || below == 0 || above % below != 0 ||
         count > 1 || (count == 1 && ids[0] == 0))
         return MF_UNKNOWN;
-    return count == 0 ? (int64_t)(above / below) : mf_symbol(ids[0], above / below);
+    return count == 0 ? (int64_t)(above / below) : mf_symbol(ids[0], mf_narrow(above / below));
 }
 
 int64_t mf_scale_dim(int64_t dim, int64_t times, int64_t over) {

@@ -27,7 +27,7 @@ static inline bool mf_dims_may_match(int64_t a, int64_t b) {
 }
 
 /* These give MF_UNKNOWN where the result is neither a whole number nor a symbol. A number that is
- * too large stays over MF_MAX_BYTES, for the planner to refuse. */
+ * too large stays over MF_MAX_WIDE, for the planner to refuse. */
 int64_t mf_add_dims(int64_t a, int64_t b);
 int64_t mf_scale_dim(int64_t dim, int64_t times, int64_t over);
 /* The product of the dimensions from `begin` up to, but not including, `end`. */

@@ -265,7 +265,7 @@ static inline const mf_tensor *mf_step_input(const mf_step *step, size_t index) 
 /* Adds a block to the step's shared scratch, and gives its offset. */
 static inline size_t mf_take_shared(mf_step *step, size_t bytes) {
     const size_t offset = step->shared_bytes;
-    step->shared_bytes += mf_round_up(bytes, MF_CACHE_LINE);
+    step->shared_bytes = mf_narrow((uint64_t)offset + mf_round_up(bytes, MF_CACHE_LINE));
     return offset;
 }
 

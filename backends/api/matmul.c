@@ -85,11 +85,11 @@ static minfer_status read_shape(const char *name, const int64_t *dims, size_t ra
         if (dims[axis] < 1)
             return MF_MISUSE("dimension %zu of %s is %" PRId64 ", and must be at least 1", axis,
                              name, dims[axis]);
-    shape->rows = (size_t)dims[rank - 2 + transposed];
-    shape->columns = (size_t)dims[rank - 1 - transposed];
+    shape->rows = mf_narrow(dims[rank - 2 + transposed]);
+    shape->columns = mf_narrow(dims[rank - 1 - transposed]);
     shape->count = 1;
     for (size_t axis = 0; axis < MOST_RANK - 2; axis++) {
-        shape->batch[axis] = axis + rank < MOST_RANK ? 1 : (size_t)dims[axis + rank - MOST_RANK];
+        shape->batch[axis] = axis + rank < MOST_RANK ? 1 : mf_narrow(dims[axis + rank - MOST_RANK]);
         shape->count = mf_times(shape->count, shape->batch[axis]);
     }
     return check_size(name, mf_times(shape->count, mf_times(shape->rows, shape->columns)));

@@ -125,7 +125,7 @@ static size_t read_cpus(const char *folder, bool version2) {
 static size_t read_bytes(const char *folder, bool version2) {
     char text[32];
     read_text(folder, version2 ? "memory.max" : "memory.limit_in_bytes", text, sizeof text);
-    const size_t bytes = strtoull(text, NULL, 10);
+    const size_t bytes = mf_limit_size(strtoull(text, NULL, 10));
     return bytes > 0 ? bytes : SIZE_MAX;
 }
 
@@ -161,7 +161,7 @@ size_t mf_os_cpu_quota(const char *root) {
 }
 
 size_t mf_os_memory_limit(const char *root) {
-    const size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * mf_os_page_bytes();
+    const size_t installed = mf_limit_size((uint64_t)sysconf(_SC_PHYS_PAGES) * mf_os_page_bytes());
     return mf_min(installed, cgroup_limit(root, "memory", read_bytes));
 }
 

@@ -56,6 +56,8 @@ static minfer_status map_open_file(int file, const void **bytes, size_t *size) {
     if (!S_ISREG(facts.st_mode))
         return MF_FAIL(MINFER_ERROR_FILE, "it is %s",
                        S_ISDIR(facts.st_mode) ? "a folder, not a file" : "not a regular file");
+    if (facts.st_size > PTRDIFF_MAX)
+        return MF_FAIL(MINFER_ERROR_MEMORY, "it is too large for a 32-bit address space");
     *size = (size_t)facts.st_size;
     *bytes = *size > 0 ? mmap(NULL, *size, PROT_READ, MAP_PRIVATE, file, 0) : "";
     if (*bytes == MAP_FAILED)

@@ -4,6 +4,7 @@
 #include "core/os.h"
 #include "graph/onnx/paths.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -102,10 +103,10 @@ static const char *entry(const MfOnnx__Tensor *tensor, const char *key) {
 }
 
 /* Zero if it is absent. */
-static minfer_status read_size(const MfOnnx__Tensor *tensor, const char *key, size_t *size) {
+static minfer_status read_size(const MfOnnx__Tensor *tensor, const char *key, uint64_t *size) {
     const char *text = entry(tensor, key);
     *size = strtoull(text, NULL, 10);
-    MF_REQUIRE(text[strspn(text, "0123456789")] == '\0' && *size <= MF_MAX_BYTES,
+    MF_REQUIRE(text[strspn(text, "0123456789")] == '\0' && *size <= MF_MAX_WIDE,
                "the %s '%s' is not a size", key, text);
     return MINFER_OK;
 }
@@ -121,14 +122,15 @@ static minfer_status find_in(mf_model_folder *folder, const char *location,
         MF_TRY(map_location(folder, location, file));
         MF_TRY(mf_names_put(&folder->files, location, file));
     }
-    size_t offset, length;
+    uint64_t offset, length;
     MF_TRY(read_size(tensor, "offset", &offset));
     MF_TRY(read_size(tensor, "length", &length));
-    MF_REQUIRE(length == 0 || length == size, "%zu bytes are needed but the length is given as %zu",
-               size, length);
-    const size_t start = mf_min(offset, file->size);
+    MF_REQUIRE(length == 0 || length == size,
+               "%zu bytes are needed but the length is given as %" PRIu64, size, length);
+    const size_t start = offset < file->size ? (size_t)offset : file->size;
     MF_REQUIRE(size <= file->size - start,
-               "%zu bytes are needed but %zu are present from offset %zu; the file is truncated",
+               "%zu bytes are needed but %zu are present from offset %" PRIu64
+               "; the file is truncated",
                size, file->size - start, offset);
     *data = file->data + start;
     return MINFER_OK;

@@ -17,10 +17,10 @@ static minfer_status check_model_input(const minfer_value *input) {
     size_t bytes = mf_dtype_size(input->tensor.dtype);
     for (int axis = 0; axis < input->tensor.rank; axis++)
         if (input->tensor.dims[axis] != MF_UNKNOWN)
-            bytes = mf_times(bytes, (size_t)input->tensor.dims[axis]);
+            bytes = mf_times(bytes, input->tensor.dims[axis]);
     if (bytes > MF_MAX_BYTES)
-        return MF_FAIL(MINFER_ERROR_MEMORY, "input '%s': the shape %s is too large", input->name,
-                       mf_shape_text(&input->tensor).text);
+        return MF_FAIL(MINFER_ERROR_MEMORY, "input '%s': the shape %s is " MF_TOO_LARGE,
+                       input->name, mf_shape_text(&input->tensor).text);
     return MINFER_OK;
 }
 

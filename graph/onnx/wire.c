@@ -89,7 +89,7 @@ static reading read_field(mf_extent *rest, field *found) {
         return outcome;
     if (size > rest->size)
         return CUT_SHORT;
-    found->payload = take(rest, size);
+    found->payload = take(rest, (size_t)size);
     found->whole = (mf_extent){start, (size_t)(rest->data - start)};
     return READ;
 }

@@ -30,7 +30,8 @@ typedef struct decoding {
 } decoding;
 
 static size_t worker_floats(const mf_attention *attention) {
-    return MF_KV_QUERIES * (attention->q.dims.head_dim + MF_KV_BLOCK + attention->v.dims.head_dim);
+    return mf_narrow((uint64_t)MF_KV_QUERIES *
+                     (attention->q.dims.head_dim + MF_KV_BLOCK + attention->v.dims.head_dim));
 }
 
 void mf_plan_decoding(mf_attention *attention, mf_step *step) {
@@ -48,7 +49,8 @@ void mf_plan_decoding(mf_attention *attention, mf_step *step) {
     attention->partials =
         mf_take_shared(step, mf_times(partials, (HEADER + v->dims.head_dim) * sizeof(float)));
     step->worker_bytes =
-        (worker_floats(attention) + (size_t)MF_ATTENTION_MASKS * MF_KV_BLOCK) * sizeof(float);
+        mf_narrow((uint64_t)(worker_floats(attention) + (size_t)MF_ATTENTION_MASKS * MF_KV_BLOCK) *
+                  sizeof(float));
     step->kernel = "decoding";
 }
 

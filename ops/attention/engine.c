@@ -25,8 +25,8 @@ static scratch_layout lay_out_scratch(const mf_attention *attention, const mf_uk
     const size_t keys = attention->packs ? attention->k.dims.tokens : 0;
     scratch_layout parts = {.fills = matrix_bytes(rows, attention->score_stride)};
     parts.factors = parts.fills + matrix_bytes(MF_ATTENTION_MASKS, attention->score_stride);
-    parts.queries = parts.factors + matrix_bytes(rows, 1);
-    parts.keys = parts.queries + matrix_bytes(rows, head_dim);
+    parts.queries = mf_narrow(parts.factors + matrix_bytes(rows, 1));
+    parts.keys = mf_narrow(parts.queries + matrix_bytes(rows, head_dim));
     parts.values = parts.keys + mf_round_up(mf_panel_bytes(ukernel, head_dim, keys), MF_CACHE_LINE);
     parts.total = parts.values + mf_panel_bytes(ukernel, keys, attention->v.dims.head_dim);
     return parts;

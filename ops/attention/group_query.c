@@ -168,11 +168,11 @@ static minfer_status view_operands(const mf_step *step, mf_heads views[3]) {
     const group_params *params = step->params;
     MF_TRY(mf_check_rank(step, QUERY, 3, 3));
     const size_t width = (size_t)step->in[QUERY]->dims[2];
-    const size_t size = width / (size_t)(params->heads + 2 * params->kv_heads);
+    const size_t size = width / mf_narrow(params->heads + 2 * params->kv_heads);
     size_t first = 0;
     for (size_t i = 0; i < 3; i++) {
         const int64_t heads = i == QUERY ? params->heads : params->kv_heads;
-        const mf_head_columns packed = {first, (size_t)heads, size, size};
+        const mf_head_columns packed = {first, mf_narrow(heads), size, size};
         MF_TRY(step->in[KEY] ? mf_heads_of_input(step, i, heads, &views[i])
                              : mf_heads_in_columns(step->in[QUERY], packed, &views[i]));
         first += (size_t)heads * size;
@@ -291,7 +291,7 @@ static minfer_status infer(mf_step *step) {
     const mf_head_axes q = plan->given[QUERY].dims;
     const mf_tensor *counts = step->in[QUERY_COUNTS];
     const int64_t total = mf_count(step->in[TOTAL]) == 1 ? mf_read_int(step->in[TOTAL], 0) : 0;
-    MF_REQUIRE(total > 0 && ((size_t)total >= q.tokens || (counts && params->slides)),
+    MF_REQUIRE(total > 0 && ((uint64_t)total >= q.tokens || (counts && params->slides)),
                "total_sequence_length should be one number, of at least %zu", q.tokens);
     MF_REQUIRE(mf_count(step->in[LAST_KEYS]) == q.batch, "seqlens_k should have %zu values",
                q.batch);
@@ -299,7 +299,7 @@ static minfer_status infer(mf_step *step) {
                q.batch);
     MF_REQUIRE(!step->in[SINKS] || mf_count(step->in[SINKS]) == q.heads,
                "head_sink should have %zu values", q.heads);
-    plan->first_prompt = !counts && (size_t)total == q.tokens;
+    plan->first_prompt = !counts && (uint64_t)total == q.tokens;
     if (params->rotates)
         MF_TRY(check_rotation(step));
     mf_heads *const views[3] = {&attention->q, &attention->k, &attention->v};
@@ -309,7 +309,7 @@ static minfer_status infer(mf_step *step) {
             plan->prepared[i] = mf_reserve_floats(step, mf_heads_count(views[i]));
     }
     MF_TRY(mf_attention_add_mask(attention, 0, step->in[SCORE_BIAS]));
-    return plan_cache(step, (size_t)total);
+    return plan_cache(step, mf_narrow(total));
 }
 
 /* ---- Running ---- */
@@ -323,10 +323,10 @@ static minfer_status check_positions(const mf_step *step) {
     for (size_t batch = 0; batch < q->batch; batch++) {
         const mf_key_span seen = span(step, batch);
         const int64_t added = seen.end - seen.position;
-        MF_REQUIRE(!step->in[QUERY_COUNTS] || (size_t)added <= q->tokens,
+        MF_REQUIRE(!step->in[QUERY_COUNTS] || (uint64_t)added <= q->tokens,
                    "query_seqlens has %" PRId64 ", and there are %zu tokens", added, q->tokens);
-        MF_REQUIRE(seen.position >= 0 && (size_t)seen.end <= room &&
-                       (size_t)seen.position + q->tokens <= room &&
+        MF_REQUIRE(seen.position >= 0 && (uint64_t)seen.end <= room &&
+                       (uint64_t)seen.position + q->tokens <= room &&
                        mf_kept_tokens(plan, seen) <= plan->caches[0].past.dims.tokens,
                    "seqlens_k has %" PRId64 ", which does not fit the cache",
                    total_of(step, batch) - 1);
@@ -344,7 +344,7 @@ static minfer_status check_positions(const mf_step *step) {
 static mf_rotation rotation_of(const mf_step *step, size_t batch, size_t token) {
     const mf_tensor *cosines = step->in[COSINES];
     const size_t pairs = (size_t)cosines->dims[1],
-                 position = (size_t)position_of(step, batch, token);
+                 position = mf_narrow(position_of(step, batch, token));
     if (position >= (size_t)cosines->dims[0])
         return (mf_rotation){0};
     return (mf_rotation){(const float *)cosines->data + position * pairs,
@@ -397,7 +397,7 @@ static bool has_room(const mf_step *step) {
     const mf_head_axes *q = &plan->given[QUERY].dims;
     bool room = true;
     for (size_t batch = 0; batch < q->batch; batch++)
-        room &= (size_t)span(step, batch).position + q->tokens <= plan->capacity;
+        room &= (uint64_t)span(step, batch).position + q->tokens <= plan->capacity;
     return room;
 }
 

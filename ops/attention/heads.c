@@ -62,7 +62,7 @@ minfer_status mf_heads_of_input(const mf_step *step, size_t index, int64_t heads
                "input %zu, of shape %s, does not divide into %" PRId64 " heads", index,
                mf_shape_text(tensor).text, heads);
     const size_t head_dim = (size_t)(tensor->dims[2] / heads);
-    return mf_heads_in_columns(tensor, (mf_head_columns){0, (size_t)heads, head_dim, head_dim},
+    return mf_heads_in_columns(tensor, (mf_head_columns){0, mf_narrow(heads), head_dim, head_dim},
                                view);
 }
 

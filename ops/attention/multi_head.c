@@ -105,11 +105,11 @@ static minfer_status view_packed(const mf_step *step, mf_heads *const views[3]) 
     const multi_head_params *params = step->params;
     const mf_tensor *in = step->in[QUERY];
     MF_TRY(mf_check_rank(step, QUERY, 3, 5));
-    const size_t heads = (size_t)params->heads, total = mf_span(in, 2, in->rank);
+    const size_t heads = mf_narrow(params->heads), total = mf_span(in, 2, in->rank);
     size_t first = 0;
     for (size_t i = 0; i < 3; i++) {
         const size_t size =
-            (params->widths.count ? (size_t)params->widths.values[i] : total / 3) / heads;
+            (params->widths.count ? mf_narrow(params->widths.values[i]) : total / 3) / heads;
         const mf_head_columns columns = in->rank == 5
                                             ? (mf_head_columns){i * size, heads, size, 3 * size}
                                             : (mf_head_columns){first, heads, size, size};
@@ -195,7 +195,7 @@ static minfer_status plan_past(mf_step *step) {
     MF_REQUIRE(tokens == attention->q.dims.tokens && mf_count(step->in[PAST_LENGTH]) == 1,
                "past_sequence_length should be one number, and needs a key for each query");
     const int64_t length = mf_read_int(step->in[PAST_LENGTH], 0);
-    MF_REQUIRE(length >= 0 && (size_t)length + tokens <= capacity,
+    MF_REQUIRE(length >= 0 && (uint64_t)length + tokens <= capacity,
                "past_sequence_length is %" PRId64 ", and the cache of %zu has no room for %zu more",
                length, capacity, tokens);
     plan->past_tokens = (size_t)length;
@@ -285,7 +285,7 @@ static const float *convert_padding(const mf_step *step, mf_worker *worker) {
 static size_t source_of(const mf_step *step, size_t batch, size_t token) {
     const mf_tensor *beams = step->in[BEAMS];
     const size_t width = (size_t)beams->dims[1];
-    const size_t beam = (size_t)mf_read_int(beams, batch * (size_t)beams->dims[2] + token);
+    const size_t beam = mf_narrow(mf_read_int(beams, batch * (size_t)beams->dims[2] + token));
     return beam < width ? batch - batch % width + beam : SIZE_MAX;
 }
 

@@ -69,7 +69,7 @@ static minfer_status plan_sections(mf_step *step) {
     rotary_plan *plan = step->plan;
     const int64_t *sizes = params->sections.values;
     const mf_tensor *positions = step->in[params->inputs.positions];
-    MF_REQUIRE((size_t)(sizes[0] + sizes[1] + sizes[2]) == plan->pairs,
+    MF_REQUIRE((uint64_t)(sizes[0] + sizes[1] + sizes[2]) == plan->pairs,
                "mrope_section should add up to the %zu pairs of a head", plan->pairs);
     MF_REQUIRE(positions->rank == 3 && positions->dims[0] == STREAMS,
                "the positions have the shape %s, and should have [3, batch, tokens]",
@@ -95,7 +95,7 @@ static minfer_status infer(mf_step *step) {
     MF_TRY(mf_heads_of_input(step, 0, params->heads ? params->heads : implied, &plan->view));
 
     const mf_head_axes *dims = &plan->view.dims;
-    plan->pairs = (params->rotated ? (size_t)params->rotated : dims->head_dim) / 2;
+    plan->pairs = (params->rotated ? mf_narrow(params->rotated) : dims->head_dim) / 2;
     MF_REQUIRE(plan->pairs <= dims->head_dim / 2 && plan->pairs <= plan->table_width,
                "heads of %zu and cosines of shape %s do not have %zu pairs to rotate",
                dims->head_dim, mf_shape_text(cosines).text, plan->pairs);
@@ -119,7 +119,8 @@ static minfer_status look_up(const mf_step *step, size_t stream, size_t token,
     const mf_tensor *positions = step->in[params->inputs.positions];
     const size_t listed = stream * plan->listed + token % plan->listed;
     const int64_t given = positions ? mf_read_int(positions, listed) : (int64_t)listed;
-    const size_t position = (size_t)given + (plan->counts_on ? token % plan->view.dims.tokens : 0);
+    const uint64_t position =
+        (uint64_t)given + (plan->counts_on ? token % plan->view.dims.tokens : 0);
     MF_REQUIRE(given >= 0 && position < plan->table_rows,
                "position %" PRId64 " is outside the table of %zu", (int64_t)position,
                plan->table_rows);

@@ -85,7 +85,7 @@ static void copy_slice(const mf_driver *driver, const mf_tensor *whole, int axis
     if (whole->placeholder)
         return;
     const ptrdiff_t row = (ptrdiff_t)mf_span(whole, axis + 1, whole->rank);
-    const ptrdiff_t pitch = row * whole->dims[axis];
+    const ptrdiff_t pitch = (ptrdiff_t)(row * whole->dims[axis]);
     mf_strided copy;
     mf_strided_begin(&copy, mf_dtype_size(whole->dtype));
     mf_strided_axis(&copy, mf_span(whole, 0, axis), into_whole ? row : pitch,

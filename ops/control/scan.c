@@ -35,7 +35,7 @@ static minfer_status parse(mf_parser *parser, void *params) {
     p->first = p->batched ? 1 : 0;
     const size_t listed = mf_max(parser->in_count, p->first) - p->first;
     const int64_t scanned = mf_attribute_int(parser, "num_scan_inputs", 0);
-    MF_REQUIRE(scanned > 0 && (size_t)scanned <= listed,
+    MF_REQUIRE(scanned > 0 && (uint64_t)scanned <= listed,
                "num_scan_inputs is %" PRId64 ", and should be from 1 to %zu", scanned, listed);
     p->scanned = (size_t)scanned;
     p->states = listed - p->scanned;

@@ -20,9 +20,9 @@ minfer_status mf_check_per_output(const mf_tensor *values, const char *name, siz
     return MINFER_OK;
 }
 
-minfer_status mf_check_channels(size_t given, size_t taken) {
-    MF_REQUIRE(mf_dims_may_match((int64_t)given, (int64_t)taken),
-               "the input has %zu channels, and the weights take %zu", given, taken);
+minfer_status mf_check_channels(int64_t given, size_t taken) {
+    MF_REQUIRE(mf_dims_may_match(given, (int64_t)taken),
+               "the input has %" PRId64 " channels, and the weights take %zu", given, taken);
     return MINFER_OK;
 }
 
@@ -58,8 +58,8 @@ minfer_status mf_infer_conv(mf_step *step, mf_conv *conv) {
     MF_TRY(mf_resolve_window(&params->window, step->in[MF_CONV_X],
                              step->operation->channels_last_in, filter->weights.dims + 2,
                              &conv->window));
-    MF_TRY(mf_check_channels(conv->window.channels, mf_times(filter->inputs, filter->groups)));
-    mf_set_window_output(&conv->window, (size_t)filter->weights.dims[0], last, step->out[0]);
+    MF_TRY(mf_check_channels(conv->window.dims.channels, mf_times(filter->inputs, filter->groups)));
+    mf_set_window_output(&conv->window, filter->weights.dims[0], last, step->out[0]);
     return mf_infer_fusion(step, last, &conv->fusion);
 }
 

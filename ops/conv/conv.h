@@ -35,7 +35,7 @@ bool mf_is_valid_filter(const mf_tensor *weights, size_t groups);
 minfer_status mf_check_filter(const mf_step *step, const mf_tensor *weights, size_t groups);
 /* Checks a bias or a scale, which may be absent. */
 minfer_status mf_check_per_output(const mf_tensor *values, const char *name, size_t channels);
-minfer_status mf_check_channels(size_t given, size_t taken);
+minfer_status mf_check_channels(int64_t given, size_t taken);
 
 /* The end of an infer hook that has set conv->filter: lays the window over input 0, checks the
  * channels, and gives output 0 its shape. */

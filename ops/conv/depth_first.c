@@ -40,7 +40,7 @@ static minfer_status infer(mf_step *step) {
         MF_TRY(mf_check_channels(window.channels, channels_in(stage)));
         MF_TRY(
             mf_check_per_output(step->in[MF_DEPTH_FIRST_BIASES + i], "bias", channels_out(stage)));
-        mf_set_window_output(&window, channels_out(stage), true, image);
+        mf_set_window_output(&window, (int64_t)channels_out(stage), true, image);
         if (i == MF_STAGE_DEPTHWISE) {
             plan->depthwise.window = window;
             plan->depthwise.filter = stage->filter;
@@ -84,8 +84,8 @@ static minfer_status plan(mf_step *step) {
     const double each_output =
         plan_pointwise(stages[MF_STAGE_PROJECT], middle_pixels, &plan->project) +
         2 * (double)channels * (double)mf_window_size(window);
-    step->worker_bytes =
-        plan->driver + mf_max(plan->expand.scratch_bytes, plan->project.scratch_bytes);
+    step->worker_bytes = mf_narrow((uint64_t)plan->driver +
+                                   mf_max(plan->expand.scratch_bytes, plan->project.scratch_bytes));
     step->flops = (double)window->batch * (each_input * (double)mf_window_inputs(window) +
                                            each_output * (double)mf_window_outputs(window));
     step->kernel = !stages[MF_STAGE_PROJECT]  ? "1x1, depthwise"
@@ -169,8 +169,8 @@ static void convolve(const worker_state *state, size_t image, size_t top, char *
 static void run_task(worker_state *state, size_t image, mf_range rows) {
     const depth_first_plan *plan = state->plan;
     const mf_window_axis *y = &plan->depthwise.window.axes[1], *x = y + 1;
-    const int64_t first = (int64_t)mf_window_source(y, rows.begin, 0);
-    const int64_t end = (int64_t)mf_window_source(y, rows.end - 1, y->kernel - 1) + 1;
+    const int64_t first = (ptrdiff_t)mf_window_source(y, rows.begin, 0);
+    const int64_t end = (ptrdiff_t)mf_window_source(y, rows.end - 1, y->kernel - 1) + 1;
     const mf_range read = {image * y->input + (size_t)mf_clamp(first, 0, (int64_t)y->input),
                            image * y->input + (size_t)mf_clamp(end, 0, (int64_t)y->input)};
     const bool expands = state->stages[MF_STAGE_EXPAND], projects = state->stages[MF_STAGE_PROJECT];

@@ -33,8 +33,8 @@ static void pack(mf_worker *worker, void *context) {
 
 static void plan(mf_conv *conv, size_t threads) {
     (void)threads;
-    conv->worker_bytes =
-        conv->window.axes[0].kernel * conv->window.axes[1].kernel * sizeof(float *);
+    conv->worker_bytes = mf_narrow((uint64_t)conv->window.axes[0].kernel *
+                                   conv->window.axes[1].kernel * sizeof(float *));
 }
 
 mf_depthwise_row mf_describe_depthwise(const mf_conv *conv, const void *packed, mf_range taps) {

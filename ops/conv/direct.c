@@ -110,11 +110,12 @@ static void flatten_pointwise(mf_conv *conv) {
 /* A worker's scratch holds the offsets of A's blocks, then those of its rows, then the GEMM
  * driver's own, then the copy of the input. */
 static size_t driver_offset(const mf_gemm *gemm) {
-    return mf_round_up((gemm->blocks + gemm->block_rows) * sizeof(size_t), MF_CACHE_LINE);
+    return mf_round_up(mf_narrow((uint64_t)(gemm->blocks + gemm->block_rows) * sizeof(size_t)),
+                       MF_CACHE_LINE);
 }
 
 static size_t copy_offset(const mf_gemm *gemm) {
-    return driver_offset(gemm) + gemm->scratch_bytes;
+    return mf_narrow(driver_offset(gemm) + gemm->scratch_bytes);
 }
 
 void mf_plan_direct(mf_conv *conv, size_t threads) {

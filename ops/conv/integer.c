@@ -156,8 +156,9 @@ static size_t patch_height(const mf_conv *conv) {
 
 /* A worker's scratch holds the offsets of the taps, those of the pixels, and the patch's input. */
 static size_t input_offset(const mf_conv *conv) {
-    return mf_round_up((even_taps(&conv->filter) + conv->gemm.block_rows) * sizeof(size_t),
-                       MF_CACHE_LINE);
+    return mf_round_up(
+        mf_narrow((uint64_t)(even_taps(&conv->filter) + conv->gemm.block_rows) * sizeof(size_t)),
+        MF_CACHE_LINE);
 }
 
 /* That input has a slab of this size for each plane of the filter. */

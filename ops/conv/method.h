@@ -110,7 +110,7 @@ static inline size_t mf_input_span(const mf_window_axis *axis, size_t outputs) {
 
 /* Of `width` input positions from the first tap of output `left` on, those that are not padding. */
 static inline mf_range mf_unpadded_part(const mf_window_axis *axis, size_t left, size_t width) {
-    const int64_t first = (int64_t)mf_window_source(axis, left, 0);
+    const int64_t first = (ptrdiff_t)mf_window_source(axis, left, 0);
     const int64_t begin = mf_clamp(-first, 0, (int64_t)width);
     return (mf_range){(size_t)begin,
                       (size_t)mf_clamp((int64_t)axis->input - first, begin, (int64_t)width)};

@@ -33,29 +33,31 @@ static minfer_status pack(mf_packer *packer, void *parameters) {
 
 /* `from_end` is 1 for the last axis; output_shape may also list the batch and the channels. */
 static minfer_status size_axis(const mf_transposed_params *params, size_t from_end,
-                               mf_window_axis *axis) {
+                               mf_window *window) {
+    mf_window_axis *axis = &window->axes[MF_WINDOW_AXES - from_end];
+    int64_t *dim = &window->dims.axes[MF_WINDOW_AXES - from_end];
     const mf_ints padding = params->output_padding, shape = params->output_shape;
     const mf_auto_pad mode = params->conv.window.auto_pad;
     const int64_t extra = padding.count > 0 ? padding.values[padding.count - from_end] : 0;
     MF_REQUIRE(extra >= 0 && extra <= MF_WINDOW_LIMIT, "output_padding cannot hold %" PRId64,
                extra);
-    MF_REQUIRE(axis->input > 0, "the input has an empty spatial axis");
-    if ((int64_t)axis->input < 0) { /* symbolic */
-        axis->output = (size_t)MF_UNKNOWN;
+    MF_REQUIRE(*dim != 0, "the input has an empty spatial axis");
+    if (*dim < 0) { /* symbolic */
+        *dim = MF_UNKNOWN;
         return MINFER_OK;
     }
-    const size_t covered =
-        mf_times(axis->input - 1, axis->stride) + mf_window_extent(axis) + (size_t)extra;
+    const uint64_t covered =
+        mf_wide_times(axis->input - 1, axis->stride) + mf_window_extent(axis) + (size_t)extra;
     if (shape.count == 0 && mode == MF_PAD_EXPLICIT) {
         MF_REQUIRE(covered > axis->pad_begin + axis->pad_end, "the pads leave no output");
-        axis->output = covered - axis->pad_begin - axis->pad_end;
+        axis->output = mf_narrow(covered - axis->pad_begin - axis->pad_end);
         return MINFER_OK;
     }
     const int64_t size = shape.count > 0 ? shape.values[shape.count - from_end]
                                          : (int64_t)mf_times(axis->input, axis->stride);
     MF_REQUIRE(size > 0, "output_shape cannot hold %" PRId64, size);
-    axis->output = (size_t)size;
-    const size_t total = covered > axis->output ? covered - axis->output : 0;
+    axis->output = mf_narrow(size);
+    const size_t total = covered > axis->output ? mf_narrow(covered - axis->output) : 0;
     axis->pad_begin = mode == MF_PAD_SAME_UPPER ? total / 2 : total - total / 2;
     return MINFER_OK;
 }
@@ -70,7 +72,7 @@ static minfer_status infer(mf_step *step) {
     MF_TRY(mf_check_filter(step, weights, groups));
     MF_TRY(mf_describe_window(&params->conv.window, x, step->operation->channels_last_in,
                               weights->dims + 2, window));
-    MF_TRY(mf_check_channels(window->channels, (size_t)weights->dims[0]));
+    MF_TRY(mf_check_channels(window->dims.channels, (size_t)weights->dims[0]));
     const size_t rank = (size_t)window->rank, padded = params->output_padding.count,
                  shaped = params->output_shape.count;
     MF_REQUIRE(padded == 0 || padded == rank, "output_padding has %zu values for %zu spatial axes",
@@ -78,7 +80,7 @@ static minfer_status infer(mf_step *step) {
     MF_REQUIRE(shaped == 0 || shaped == rank || shaped == rank + 2,
                "output_shape has %zu values for %zu spatial axes", shaped, rank);
     for (size_t from_end = 1; from_end <= rank; from_end++)
-        MF_TRY(size_axis(params, from_end, &window->axes[MF_WINDOW_AXES - from_end]));
+        MF_TRY(size_axis(params, from_end, window));
     const size_t outputs = mf_times((size_t)weights->dims[1], groups);
     MF_TRY(mf_check_per_output(step->in[MF_CONV_BIAS], "bias", outputs));
     MF_TRY(mf_check_per_output(step->in[MF_CONV_SCALE], "scale", outputs));
@@ -86,7 +88,8 @@ static minfer_status infer(mf_step *step) {
         params->conv.filter.packed
             ? params->conv.filter
             : mf_describe_transposed_filter(step->kernels, window->axes, weights, groups);
-    mf_set_window_output(window, outputs, step->operation->channels_last_out, step->out[0]);
+    mf_set_window_output(window, (int64_t)outputs, step->operation->channels_last_out,
+                         step->out[0]);
     return MINFER_OK;
 }
 

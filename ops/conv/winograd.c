@@ -111,8 +111,9 @@ static void plan(mf_conv *conv, size_t threads) {
                       least, mf_min(cache / 2 / tile_bytes, tuning[MF_TUNE_WINOGRAD_MOST_TILES]))};
     mf_gemm_plan(&conv->gemm, threads);
     const size_t pixel = mf_max(filter->inputs, filter->ukernel->width) * sizeof(float);
-    conv->worker_bytes = mf_times(points, input_layout(conv).stride + output_layout(conv).stride +
-                                              unpaired_stride(conv) + pixel);
+    conv->worker_bytes =
+        mf_times(points, mf_narrow((uint64_t)input_layout(conv).stride +
+                                   output_layout(conv).stride + unpaired_stride(conv) + pixel));
 }
 
 /* The first output pixel of a tile. */

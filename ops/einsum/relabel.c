@@ -75,7 +75,7 @@ static minfer_status append(arrangement *result, axis next) {
     if (!result->merging)
         MF_TRY(start_axis(result->out));
     int64_t *size = &result->out->dims[result->out->rank - 1];
-    *size = (int64_t)mf_times((size_t)*size, (size_t)next.size);
+    *size = (int64_t)mf_wide_times(*size, next.size);
     if (next.size != 1)
         result->axes[result->count++] = next;
     return MINFER_OK;

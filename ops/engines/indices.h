@@ -19,7 +19,7 @@ static inline int64_t mf_index_at(const mf_tensor *indices, size_t position) {
 
 /* Checks an index into an axis of `size`, which may count from the end. */
 static inline minfer_status mf_resolve_index(int64_t index, int64_t size, size_t *resolved) {
-    *resolved = (size_t)(index < 0 ? index + size : index);
+    *resolved = mf_narrow(index < 0 ? index + size : index);
     MF_REQUIRE(*resolved < (size_t)size,
                "index %" PRId64 " is out of range for a dimension of %" PRId64, index, size);
     return MINFER_OK;

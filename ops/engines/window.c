@@ -84,8 +84,9 @@ minfer_status mf_describe_window(const mf_window_attributes *attributes, const m
                "the attributes are for %d spatial axes, but the input has %d", attributes->rank,
                rank);
 
-    window->batch = (size_t)input->dims[0];
-    window->channels = (size_t)input->dims[mf_stored_axis(channels_last, 1, input->rank)];
+    window->batch = (size_t)(window->dims.batch = input->dims[0]);
+    window->dims.channels = input->dims[mf_stored_axis(channels_last, 1, input->rank)];
+    window->channels = (size_t)window->dims.channels;
     window->rank = rank;
     for (int i = 0; i < MF_WINDOW_AXES - rank; i++)
         window->axes[i] = (mf_window_axis){1, 1, 1, 1, 1, 0, 0};
@@ -95,11 +96,13 @@ minfer_status mf_describe_window(const mf_window_attributes *attributes, const m
         MF_REQUIRE(stated == 0 || stated == size,
                    "kernel_shape has %" PRId64 " where the weights have %" PRId64, stated, size);
         MF_REQUIRE(size >= 1, "the kernel has a size of %" PRId64, size);
-        taps = mf_times(taps, (size_t)size);
-        const size_t last_tap = mf_times((size_t)size - 1, (size_t)attributes->dilations[i]);
+        taps = mf_times(taps, size);
+        const size_t last_tap = mf_times(size - 1, attributes->dilations[i]);
         MF_REQUIRE(taps <= MF_MAX_BYTES && last_tap <= MF_MAX_BYTES, "the kernel is too large");
-        window->axes[MF_WINDOW_AXES - rank + i] = (mf_window_axis){
-            .input = (size_t)input->dims[mf_stored_axis(channels_last, 2 + i, input->rank)],
+        const int axis = MF_WINDOW_AXES - rank + i;
+        window->dims.axes[axis] = input->dims[mf_stored_axis(channels_last, 2 + i, input->rank)];
+        window->axes[axis] = (mf_window_axis){
+            .input = (size_t)window->dims.axes[axis],
             .kernel = (size_t)size,
             .stride = (size_t)attributes->strides[i],
             .dilation = (size_t)attributes->dilations[i],
@@ -142,18 +145,19 @@ static minfer_status count_positions(mf_window_axis *axis, const mf_window_attri
 }
 
 /* A symbolic size is either kept, or becomes unknown. */
-static void size_symbolically(mf_window_axis *axis, mf_auto_pad mode) {
+static void size_symbolically(const mf_window_axis *axis, mf_auto_pad mode, int64_t *dim) {
     const bool padded =
         mode != MF_PAD_EXPLICIT || axis->pad_begin + axis->pad_end + 1 == mf_window_extent(axis);
-    axis->output = padded && axis->stride == 1 ? axis->input : (size_t)MF_UNKNOWN;
+    if (!padded || axis->stride != 1)
+        *dim = MF_UNKNOWN;
 }
 
 minfer_status mf_resolve_window(const mf_window_attributes *attributes, const mf_tensor *input,
                                 bool channels_last, const int64_t *kernel, mf_window *window) {
     MF_TRY(mf_describe_window(attributes, input, channels_last, kernel, window));
     for (int i = MF_WINDOW_AXES - window->rank; i < MF_WINDOW_AXES; i++) {
-        if ((int64_t)window->axes[i].input < 0)
-            size_symbolically(&window->axes[i], attributes->auto_pad);
+        if (window->dims.axes[i] < 0)
+            size_symbolically(&window->axes[i], attributes->auto_pad, &window->dims.axes[i]);
         else if (attributes->auto_pad == MF_PAD_EXPLICIT)
             MF_TRY(count_positions(&window->axes[i], attributes));
         else
@@ -162,15 +166,16 @@ minfer_status mf_resolve_window(const mf_window_attributes *attributes, const mf
     return MINFER_OK;
 }
 
-void mf_set_window_output(const mf_window *window, size_t channels, bool channels_last,
+void mf_set_window_output(const mf_window *window, int64_t channels, bool channels_last,
                           mf_tensor *output) {
     const int rank = window->rank + 2;
     output->rank = rank;
-    output->dims[0] = (int64_t)window->batch;
-    output->dims[mf_stored_axis(channels_last, 1, rank)] = (int64_t)channels;
-    for (int i = 0; i < window->rank; i++)
-        output->dims[mf_stored_axis(channels_last, 2 + i, rank)] =
-            (int64_t)window->axes[MF_WINDOW_AXES - window->rank + i].output;
+    output->dims[0] = window->dims.batch;
+    output->dims[mf_stored_axis(channels_last, 1, rank)] = channels;
+    for (int i = 2, axis = MF_WINDOW_AXES - window->rank; i < rank; i++, axis++)
+        output->dims[mf_stored_axis(channels_last, i, rank)] =
+            window->dims.axes[axis] < 0 ? window->dims.axes[axis]
+                                        : (int64_t)window->axes[axis].output;
 }
 
 mf_range mf_window_positions(const mf_window_axis *axis, size_t tap) {

@@ -5,8 +5,9 @@
 #include "backends/window_axis.h"
 #include "ops/op.h"
 
-/* No stride, dilation or pad is larger than this. */
-#define MF_WINDOW_LIMIT INT32_MAX
+/* No stride, dilation or pad is larger than this, so that a padded input and a window add up in a
+ * size_t. */
+#define MF_WINDOW_LIMIT (SIZE_MAX > UINT32_MAX ? INT32_MAX : 1 << 28)
 
 typedef enum mf_auto_pad {
     MF_PAD_EXPLICIT, /* NOTSET, and VALID, whose pads are zero */
@@ -29,11 +30,17 @@ typedef struct mf_window_attributes {
 #define MF_PLAIN_WINDOW ((mf_window_attributes){.strides = {1, 1, 1}, .dilations = {1, 1, 1}})
 
 /* There are always three axes: depth, height and width. Those that the tensor lacks come first,
- * with sizes of 1. In symbolic inference, the tensors' dimensions here may be symbols, cast. */
+ * with sizes of 1. */
 typedef struct mf_window {
     size_t batch, channels; /* of the input */
     int rank;               /* the spatial axes that the tensor has */
     mf_window_axis axes[MF_WINDOW_AXES];
+    /* The input's dimensions as its tensor has them. In symbolic inference they may be symbols,
+     * which a size_t cannot hold everywhere. An axis that the window does not keep then becomes
+     * unknown here. */
+    struct {
+        int64_t batch, channels, axes[MF_WINDOW_AXES];
+    } dims;
 } mf_window;
 
 /* Reads kernel_shape, strides, dilations and pads. The second also reads auto_pad. */
@@ -54,7 +61,7 @@ minfer_status mf_describe_window(const mf_window_attributes *attributes, const m
                                  bool channels_last, const int64_t *kernel, mf_window *window);
 
 /* Gives `output` the batch, these channels and each axis's `output`. */
-void mf_set_window_output(const mf_window *window, size_t channels, bool channels_last,
+void mf_set_window_output(const mf_window *window, int64_t channels, bool channels_last,
                           mf_tensor *output);
 
 /* The input positions from a window's first tap to its last. */

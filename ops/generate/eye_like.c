@@ -36,7 +36,8 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     const mf_range rows = mf_share(worker, (size_t)out->dims[0]);
     for (size_t row = rows.begin; row < rows.end; row++) {
         memset(mf_element(out, row * columns), 0, columns * mf_dtype_size(out->dtype));
-        const size_t column = row + (size_t)eye->diagonal; /* huge if it is left of the matrix */
+        /* It is huge if it is left of the matrix. */
+        const size_t column = mf_narrow(row + (uint64_t)eye->diagonal);
         if (column < columns)
             mf_convert(MINFER_UINT8, &(uint8_t){1}, out->dtype,
                        mf_element(out, row * columns + column), 1);

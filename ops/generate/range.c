@@ -16,7 +16,7 @@ static double integer_length(int64_t start, int64_t limit, int64_t delta) {
     const uint64_t ahead = (uint64_t)limit - (uint64_t)start;
     const uint64_t distance = delta > 0 ? ahead : 0 - ahead;
     const uint64_t stride = delta > 0 ? (uint64_t)delta : 0 - (uint64_t)delta;
-    return (double)mf_divide_up(distance, stride);
+    return (double)((distance - 1) / stride + 1);
 }
 
 static minfer_status parse(mf_parser *parser, void *params) {
@@ -56,7 +56,7 @@ static minfer_status infer(mf_step *step) {
                               ? real_length(step)
                               : integer_length(mf_read_int(in[START], 0), mf_read_int(in[LIMIT], 0),
                                                mf_read_int(in[DELTA], 0));
-    MF_REQUIRE(length <= (double)MF_MAX_BYTES, "the range would have %g elements", length);
+    MF_REQUIRE(length <= (double)MF_MAX_WIDE, "the range would have %g elements", length);
     step->out[0]->dims[0] = length > 0 ? (int64_t)length : 0;
     return MINFER_OK;
 }

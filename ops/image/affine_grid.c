@@ -28,7 +28,7 @@ static minfer_status infer(mf_step *step) {
     for (int axis = 0; axis < axes; axis++)
         out->dims[1 + axis] = size.values[2 + axis];
     out->dims[axes + 1] = axes;
-    step->worker_bytes = mf_times((size_t)out->dims[axes], sizeof(double));
+    step->worker_bytes = mf_times(out->dims[axes], sizeof(double));
     return MINFER_OK;
 }
 

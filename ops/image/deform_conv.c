@@ -40,7 +40,7 @@ static minfer_status check_planes(const mf_step *step, size_t index, size_t plan
     const size_t groups = (size_t)((const deform_params *)step->params)->offset_groups;
     mf_tensor wanted = {0};
     const size_t planes = mf_times(mf_times(groups, mf_window_size(window)), planes_for_tap);
-    mf_set_window_output(window, planes, false, &wanted);
+    mf_set_window_output(window, (int64_t)planes, false, &wanted);
     MF_REQUIRE(!step->in[index] || mf_same_shape(step->in[index], &wanted),
                "the %s has the shape %s, and should have %s", index == MASK ? "mask" : "offset",
                mf_shape_text(step->in[index]).text, mf_shape_text(&wanted).text);
@@ -57,7 +57,7 @@ static minfer_status infer(mf_step *step) {
     const bool channels_last = step->operation->channels_last_in;
     mf_window *window = step->plan;
     MF_TRY(mf_resolve_window(&params->window, step->in[0], channels_last, NULL, window));
-    MF_REQUIRE(window->channels % (size_t)params->offset_groups == 0,
+    MF_REQUIRE(window->channels % (uint64_t)params->offset_groups == 0,
                "%zu channels do not divide into %" PRId64 " offset groups", window->channels,
                params->offset_groups);
     MF_TRY(check_planes(step, OFFSETS, (size_t)window->rank));
@@ -66,7 +66,7 @@ static minfer_status infer(mf_step *step) {
     mf_window tiled = *window;
     for (size_t axis = 0; axis < MF_WINDOW_AXES; axis++)
         tiled.axes[axis].output = mf_times(tiled.axes[axis].output, tiled.axes[axis].kernel);
-    mf_set_window_output(&tiled, window->channels, step->operation->channels_last_out,
+    mf_set_window_output(&tiled, window->dims.channels, step->operation->channels_last_out,
                          step->out[0]);
     step->worker_bytes = mf_taps_bytes((size_t)BLOCK_SAMPLES << window->rank);
     step->shared_bytes = moves_channels(step) ? mf_bytes(step->in[0]) : 0;

@@ -93,8 +93,8 @@ minfer_dtype mf_arithmetic_type(minfer_dtype dtype) {
 void mf_plan_arithmetic_type(mf_step *step) {
     const minfer_dtype dtype = mf_arithmetic_type(step->in[0]->dtype);
     if (dtype != step->in[0]->dtype)
-        step->shared_bytes =
-            (mf_count(step->in[0]) + mf_count(step->out[0])) * mf_dtype_size(dtype);
+        step->shared_bytes = mf_narrow((uint64_t)(mf_count(step->in[0]) + mf_count(step->out[0])) *
+                                       mf_dtype_size(dtype));
 }
 
 static void convert_part(const mf_step *step, const mf_tensor *from, const mf_tensor *to,

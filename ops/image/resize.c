@@ -96,14 +96,15 @@ static minfer_status take_scales(const mf_step *step, const mf_int_list *listed,
     for (size_t i = 0; i < count; i++) {
         mf_resize_axis *axis = &axes[listed->values[i]];
         axis->scale = tensor ? mf_read_float(tensor, i) : params->scales.values[i];
-        if ((int64_t)axis->input < 0) { /* symbolic */
-            axis->output = axis->scale == 1 ? axis->input : (size_t)MF_UNKNOWN;
+        int64_t *dim = &step->out[0]->dims[listed->values[i]];
+        if (*dim < 0) { /* symbolic */
+            *dim = axis->scale == 1 ? *dim : MF_UNKNOWN;
             continue;
         }
         /* In float32, so that 0.7 of 10 is 7. */
         const double length = (float)(axis->scale * (double)axis->input);
-        MF_REQUIRE(axis->scale > 0 && length <= (double)MF_MAX_BYTES, "a scale is %g", axis->scale);
-        axis->output = axis->scale == 1 ? axis->input : (size_t)length;
+        MF_REQUIRE(axis->scale > 0 && length <= (double)MF_MAX_WIDE, "a scale is %g", axis->scale);
+        *dim = axis->scale == 1 ? *dim : (int64_t)length;
     }
     return MINFER_OK;
 }
@@ -121,17 +122,19 @@ static minfer_status take_sizes(const mf_step *step, const mf_int_list *listed,
     for (size_t i = 0; i < sizes.count; i++) {
         mf_resize_axis *axis = &axes[listed->values[i]];
         const int64_t size = sizes.values[i];
-        MF_REQUIRE(mf_is_symbolic(step, size) || (size >= 0 && (size_t)size <= MF_MAX_BYTES &&
-                                                  (axis->input > 0 || size == 0)),
+        MF_REQUIRE(mf_is_symbolic(step, size) ||
+                       (size >= 0 && (uint64_t)size <= MF_MAX_WIDE &&
+                        (step->in[DATA]->dims[listed->values[i]] != 0 || size == 0)),
                    "cannot resize a dimension of %zu to %" PRId64, axis->input, size);
-        axis->output = (size_t)size;
+        step->out[0]->dims[listed->values[i]] = size;
         axis->scale = axis->input > 0 ? (double)size / (double)axis->input : 1;
         common = policy == NOT_LARGER ? fmin(common, axis->scale) : fmax(common, axis->scale);
     }
     for (size_t i = 0; policy != STRETCH && i < sizes.count; i++) {
         mf_resize_axis *axis = &axes[listed->values[i]];
         axis->scale = common;
-        axis->output = (size_t)fmin(common * (double)axis->input + 0.5, 2.0 * MF_MAX_BYTES);
+        step->out[0]->dims[listed->values[i]] =
+            (int64_t)fmin(common * (double)axis->input + 0.5, 2.0 * MF_MAX_WIDE);
     }
     return MINFER_OK;
 }
@@ -161,6 +164,7 @@ static minfer_status infer(mf_step *step) {
     const mf_tensor *in = step->in[DATA];
     mf_resize_plan *plan = step->plan;
     plan->rules = &params->rules;
+    mf_copy_shape(step->out[0], in);
     for (int axis = 0; axis < in->rank; axis++) {
         const size_t size = (size_t)in->dims[axis];
         plan->axes[axis] = (mf_resize_axis){size, size, 1, .start = 0, .end = 1};
@@ -174,9 +178,8 @@ static minfer_status infer(mf_step *step) {
                       : take_sizes(step, &listed, plan->axes));
     if (params->rules.coordinates == MF_TF_CROP_AND_RESIZE)
         MF_TRY(take_region(step, &listed, plan->axes));
-    step->out[0]->rank = in->rank;
     for (int axis = 0; axis < in->rank; axis++)
-        step->out[0]->dims[axis] = (int64_t)plan->axes[axis].output;
+        plan->axes[axis].output = (size_t)step->out[0]->dims[axis];
     return MINFER_OK;
 }
 

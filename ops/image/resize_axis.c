@@ -86,7 +86,8 @@ static void compute_weights(const mf_resize_rules *rules, const mf_resize_axis *
 
 minfer_status mf_tabulate_axis(const mf_resize_rules *rules, mf_resize_axis *axis, mf_pool *pool) {
     const bool blends = rules->mode != MF_RESIZE_NEAREST;
-    axis->taps = blends ? mf_min(2 * (size_t)choose_filter(rules, axis).reach, axis->input) : 1;
+    axis->taps =
+        blends ? mf_min(mf_narrow(2 * (uint64_t)choose_filter(rules, axis).reach), axis->input) : 1;
     const size_t entries = mf_times(axis->output, axis->taps);
     axis->sources = MF_POOL_NEW(pool, size_t, entries);
     axis->weights = MF_POOL_NEW(pool, double, blends ? entries : 0);

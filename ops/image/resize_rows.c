@@ -43,7 +43,8 @@ static minfer_status plan_blending(mf_step *step, mf_resize_plan *plan) {
     plan->row_group = grouped ? ROW_GROUP : 1;
     const size_t elements =
         grouped ? ROW_GROUP * (2 * last->input + last->output) : last->input * plan->width;
-    step->worker_bytes = mf_taps_bytes(plan->row_taps) + elements * mf_dtype_size(dtype);
+    step->worker_bytes =
+        mf_narrow(mf_taps_bytes(plan->row_taps) + (uint64_t)elements * mf_dtype_size(dtype));
     step->flops = 2 * (double)mf_count(step->out[0]) * (double)(plan->row_taps + last->taps);
     if (!grouped && dtype == step->in[0]->dtype)
         step->stridable_rows = plan->rows * last->output;

@@ -111,7 +111,8 @@ static minfer_status infer(mf_step *step) {
 
 static size_t take_scratch(mf_step *step, size_t count, size_t size) {
     const size_t offset = step->worker_bytes;
-    step->worker_bytes += mf_round_up(mf_times(count, size), MF_CACHE_LINE);
+    step->worker_bytes =
+        mf_narrow(step->worker_bytes + mf_round_up(mf_times(count, size), MF_CACHE_LINE));
     return offset;
 }
 

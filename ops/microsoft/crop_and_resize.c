@@ -49,8 +49,9 @@ static minfer_status infer(mf_step *step) {
                                              .dims = {boxes->dims[0], step->in[IMAGES]->dims[1],
                                                       mf_read_int(size, 0), mf_read_int(size, 1)}});
     MF_TRY(mf_check_shape(step->out[0]));
-    step->worker_bytes = mf_times(
-        mf_saturate((size_t)step->out[0]->dims[2] + (size_t)step->out[0]->dims[3]), sizeof(sample));
+    step->worker_bytes =
+        mf_times(mf_saturate((uint64_t)step->out[0]->dims[2] + (uint64_t)step->out[0]->dims[3]),
+                 sizeof(sample));
     step->flops = 16 * (double)mf_count(step->out[0]);
     return MINFER_OK;
 }

@@ -9,7 +9,8 @@ static minfer_status infer(mf_step *step) {
     const mf_tensor *in = step->in[0];
     MF_REQUIRE(in->rank >= 2 && in->dims[in->rank - 1] == in->dims[in->rank - 2],
                "the shape %s is not of square matrices", mf_shape_text(in).text);
-    step->worker_bytes = 2 * mf_span(in, in->rank - 2, in->rank) * sizeof(double);
+    step->worker_bytes =
+        mf_narrow(2 * (uint64_t)mf_span(in, in->rank - 2, in->rank) * sizeof(double));
     step->flops = 8 * (double)mf_count(in) * (double)in->dims[in->rank - 1];
     return MINFER_OK;
 }

@@ -86,9 +86,9 @@ static minfer_status infer_vectorizer(mf_step *step) {
         MF_REQUIRE(mf_row_count(step->in[i]) == rows, "input %zu has %zu rows, and input 0 has %zu",
                    i, mf_row_count(step->in[i]), rows);
         MF_REQUIRE(widths->values[i] >= 0, "inputdimensions has %" PRId64, widths->values[i]);
-        total = mf_saturate(total + (size_t)widths->values[i]);
+        total = mf_saturate(total + (uint64_t)widths->values[i]);
     }
-    mf_set_matrix(step->out[0], rows, total);
+    mf_set_matrix(step->out[0], (int64_t)rows, total);
     return MINFER_OK;
 }
 

@@ -25,7 +25,7 @@ static minfer_status infer(mf_step *step) {
     MF_REQUIRE(a->rank == 2 && b->rank == 2 && a->dims[1] == b->dims[1],
                "the shapes %s and %s are not of rows of one length", mf_shape_text(a).text,
                mf_shape_text(b).text);
-    mf_set_matrix(step->out[0], mf_row_count(a), mf_row_count(b));
+    mf_set_matrix(step->out[0], mf_row_dim(a), mf_row_count(b));
     step->worker_bytes = mf_times((size_t)a->dims[1], MF_DISTANCE_BYTES);
     step->flops = 12 * (double)mf_count(a) * (double)b->dims[0];
     return MINFER_OK;

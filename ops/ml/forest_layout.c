@@ -66,9 +66,9 @@ static minfer_status choose_columns(builder *b) {
     for (size_t i = 0; i < trees->node_count; i++) {
         if (features[i] < 0)
             continue;
-        column_of(b, i)->feature = (size_t)features[i];
+        column_of(b, i)->feature = mf_narrow(features[i]);
         column_of(b, i)->cut_count += trees->nodes[i].list.end - trees->nodes[i].list.begin;
-        forest->feature_count = mf_max(forest->feature_count, (size_t)features[i] + 1);
+        forest->feature_count = mf_max(forest->feature_count, mf_narrow(features[i]) + 1);
     }
     return MINFER_OK;
 }
@@ -274,7 +274,7 @@ static minfer_status place_nodes(const builder *b) {
         each->node.child = (uint32_t)count;
         count += each->node.span == MF_LEAF_SPAN ? 0 : 2;
     }
-    b->forest->nodes = mf_pool_block(b->pool, count * sizeof(mf_forest_node));
+    b->forest->nodes = mf_pool_block(b->pool, mf_narrow((uint64_t)count * sizeof(mf_forest_node)));
     MF_ALLOCATED(b->forest->nodes);
     for (size_t tree = 0; tree < b->trees->tree_count; tree++)
         place(b, b->trees->roots[tree], tree);

@@ -12,7 +12,7 @@ static minfer_status infer_rows(mf_step *step) {
     MF_REQUIRE(mf_dims_may_match(in->dims[in->rank - 1], features),
                "the input has the shape %s, and the model takes %" PRId64 " features",
                mf_shape_text(in).text, features);
-    mf_set_matrix(step->out[0], mf_row_count(in), (size_t)features);
+    mf_set_matrix(step->out[0], mf_row_dim(in), (size_t)features);
     return MINFER_OK;
 }
 
@@ -34,7 +34,7 @@ mf_value *mf_emit_rows(mf_expander *e, size_t features) {
 
 mf_value *mf_emit_matrix(mf_expander *e, const float *values, size_t rows, size_t columns) {
     mf_tensor matrix = {.dtype = MINFER_FLOAT32, .data = (void *)values};
-    mf_set_matrix(&matrix, rows, columns);
+    mf_set_matrix(&matrix, (int64_t)rows, columns);
     return e->constant(e, &matrix);
 }
 
@@ -60,7 +60,7 @@ static minfer_status parse(mf_parser *parser, void *data) {
     const size_t labels = mf_count(&params->scoring.labels), intercepts = params->intercepts.count;
     params->count = intercepts > 0 ? intercepts : labels;
     if (!classifies)
-        params->count = (size_t)mf_attribute_int(parser, "targets", 1);
+        params->count = mf_narrow(mf_attribute_int(parser, "targets", 1));
     const size_t count = params->count;
     MF_REQUIRE(count > 0 && params->coefficients.count >= count &&
                    params->coefficients.count % count == 0,

@@ -20,7 +20,7 @@ static minfer_status infer_zip(mf_step *step) {
     MF_TRY(mf_check_rank(step, 0, 1, 2));
     MF_REQUIRE(in->dims[in->rank - 1] == labels->dims[0], "there are %zu labels for the shape %s",
                mf_count(labels), mf_shape_text(in).text);
-    mf_set_matrix(step->out[0], mf_row_count(in), mf_count(labels));
+    mf_set_matrix(step->out[0], mf_row_dim(in), mf_count(labels));
     step->out[0]->keys = labels;
     return MINFER_OK;
 }
@@ -121,12 +121,13 @@ static minfer_status cast_value(const mf_driver *driver, size_t index, size_t pl
 static minfer_status drive_cast(mf_driver *driver, const void *data) {
     const cast_map_params *params = data;
     const size_t count = mf_count(driver->in[0]);
-    const size_t width = params->sparse ? (size_t)params->width : count;
+    const size_t width = params->sparse ? mf_narrow(params->width) : count;
     MF_TRY(begin_row(driver, MINFER_INT64, width));
     for (size_t i = 0; params->to == MINFER_STRING && i < width; i++)
         ((mf_string *)driver->out[0]->data)[i] = (mf_string){"0.f", 3}; /* ONNX Runtime's zero */
     const mf_tensor *keys = driver->in[0]->keys;
-    MF_TRY(mf_buffer_reserve(driver->buffers, 2 * count * sizeof(mf_ranked), 0));
+    MF_TRY(
+        mf_buffer_reserve(driver->buffers, mf_narrow(2 * (uint64_t)count * sizeof(mf_ranked)), 0));
     mf_ranked *order = driver->buffers->data;
     for (size_t i = 0; i < count; i++) /* flipping the top bit puts them in unsigned order */
         order[i] = (mf_ranked){(uint64_t)mf_read_int(keys, i) ^ (uint64_t)INT64_MIN, i};
@@ -134,7 +135,7 @@ static minfer_status drive_cast(mf_driver *driver, const void *data) {
     for (size_t i = 0; i < count; i++) {
         const int64_t place = params->sparse ? mf_read_int(keys, order[i].index) : (int64_t)i;
         MF_REQUIRE(place >= 0, "the key %" PRId64 " is negative", place);
-        if ((size_t)place < width)
+        if ((uint64_t)place < width)
             MF_TRY(cast_value(driver, order[i].index, (size_t)place));
     }
     return MINFER_OK;

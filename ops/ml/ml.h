@@ -23,9 +23,14 @@ static inline size_t mf_row_count(const mf_tensor *tensor) {
     return tensor->rank > 1 ? (size_t)tensor->dims[0] : 1;
 }
 
-static inline void mf_set_matrix(mf_tensor *tensor, size_t rows, size_t columns) {
+/* The same as a dimension, which may be a symbol. */
+static inline int64_t mf_row_dim(const mf_tensor *tensor) {
+    return tensor->rank > 1 ? tensor->dims[0] : 1;
+}
+
+static inline void mf_set_matrix(mf_tensor *tensor, int64_t rows, size_t columns) {
     tensor->rank = 2;
-    tensor->dims[0] = (int64_t)rows;
+    tensor->dims[0] = rows;
     tensor->dims[1] = (int64_t)columns;
 }
 
@@ -77,7 +82,7 @@ size_t mf_best_score(const double *scores, size_t count);
 /* Hooks for a classifier whose parameters start with an mf_scoring: labels, then float32 scores. */
 minfer_status mf_types_classifier(const mf_step *step);
 /* Shapes the last output as rows of scores, and the one before it, if any, as their labels. */
-void mf_shape_scores(const mf_step *step, size_t rows, size_t columns);
+void mf_shape_scores(const mf_step *step, int64_t rows, size_t columns);
 
 /* ---- For expand hooks ---- */
 

@@ -76,9 +76,9 @@ minfer_status mf_types_classifier(const mf_step *step) {
     return MINFER_OK;
 }
 
-void mf_shape_scores(const mf_step *step, size_t rows, size_t columns) {
+void mf_shape_scores(const mf_step *step, int64_t rows, size_t columns) {
     step->out[0]->rank = 1;
-    step->out[0]->dims[0] = (int64_t)rows;
+    step->out[0]->dims[0] = rows;
     mf_set_matrix(step->out[step->out_count - 1], rows, columns);
 }
 
@@ -87,8 +87,8 @@ void mf_shape_scores(const mf_step *step, size_t rows, size_t columns) {
 static minfer_status infer_transform(mf_step *step) {
     const size_t count = (size_t)step->in[0]->dims[1];
     const bool paired = count == 1 && ((const mf_scoring *)step->params)->pairing != MF_UNPAIRED;
-    mf_shape_scores(step, mf_row_count(step->in[0]), count + paired);
-    step->worker_bytes = (count + 1) * sizeof(double);
+    mf_shape_scores(step, mf_row_dim(step->in[0]), count + paired);
+    step->worker_bytes = mf_narrow((uint64_t)(count + 1) * sizeof(double));
     return MINFER_OK;
 }
 

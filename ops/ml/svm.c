@@ -26,7 +26,7 @@ typedef struct svm_params {
 } svm_params;
 
 static size_t pair_count(const svm_params *params) {
-    return params->class_count * (params->class_count - 1) / 2;
+    return mf_narrow((uint64_t)params->class_count * (params->class_count - 1) / 2);
 }
 
 static minfer_status need(mf_floats list, const char *name, size_t count) {
@@ -94,7 +94,7 @@ static mf_value *emit_scores(mf_expander *e, const svm_params *params) {
 static minfer_status parse_regressor(mf_parser *parser, void *data) {
     svm_params *params = data;
     params->class_count = 1;
-    params->vector_count = (size_t)mf_attribute_int(parser, "n_supports", 0);
+    params->vector_count = mf_narrow(mf_attribute_int(parser, "n_supports", 0));
     params->one_class = mf_attribute_flag(parser, "one_class", false);
     return parse_shared(parser, params);
 }
@@ -133,8 +133,7 @@ static minfer_status parse_classifier(mf_parser *parser, void *data) {
     const mf_ints counts = params->vectors_per_class =
         mf_attribute_ints(parser, "vectors_per_class");
     for (size_t i = 0; i < counts.count; i++)
-        params->vector_count =
-            mf_saturate(params->vector_count + mf_saturate((size_t)counts.values[i]));
+        params->vector_count = mf_saturate(params->vector_count + mf_saturate(counts.values[i]));
     MF_TRY(parse_shared(parser, params));
     if (params->vector_count == 0) {
         bool positive = true;
@@ -184,7 +183,8 @@ static minfer_status infer_vote(mf_step *step) {
     const svm_params *params = step->params;
     const size_t classes = params->class_count, rows = mf_row_count(step->in[0]);
     mf_shape_scores(step, rows, params->slopes.count > 0 ? classes : mf_max(pair_count(params), 2));
-    step->worker_bytes = (pair_count(params) + 1 + (classes + 2) * classes) * sizeof(double);
+    step->worker_bytes =
+        mf_narrow((pair_count(params) + 1 + (uint64_t)(classes + 2) * classes) * sizeof(double));
     step->flops = 16 * (double)rows * (double)classes * (double)params->vector_count;
     return MINFER_OK;
 }

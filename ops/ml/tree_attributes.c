@@ -54,7 +54,7 @@ minfer_status mf_parse_trees(mf_parser *parser, mf_tree_attributes *a) {
     }
     MF_TRY(parser->status);
     for (size_t i = 0; i < votes; i++)
-        MF_REQUIRE((size_t)a->targets.values[i] < a->target_count,
+        MF_REQUIRE((uint64_t)a->targets.values[i] < a->target_count,
                    "%s has %" PRId64 ", which is out of range for %zu", names[0],
                    a->targets.values[i], a->target_count);
     return MINFER_OK;
@@ -64,7 +64,7 @@ static minfer_status read_mode(const mf_tensor *modes, size_t index, mf_split_mo
     static const char names[][14] = {"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_GTE",    "BRANCH_GT",
                                      "BRANCH_EQ",  "BRANCH_NEQ", "BRANCH_MEMBER", "LEAF"};
     const bool named = modes->dtype == MINFER_STRING;
-    size_t number = named ? 0 : (size_t)mf_read_int(modes, index);
+    size_t number = named ? 0 : mf_narrow(mf_read_int(modes, index));
     while (named && number <= MF_LEAF &&
            strcmp(((mf_string *)modes->data)[index].text, names[number]) != 0)
         number++;
@@ -106,7 +106,7 @@ static minfer_status link_by_position(const mf_tree_attributes *a, mf_trees *tre
     for (size_t i = 0; i < 2 * splits; i++) {
         const bool leaf = a->next_is_leaf[i % 2].values[i / 2] != 0;
         const int64_t next = a->next[i % 2].values[i / 2];
-        MF_REQUIRE((size_t)next < (leaf ? trees->vote_count : splits),
+        MF_REQUIRE((uint64_t)next < (leaf ? trees->vote_count : splits),
                    "node %zu leads to %s %" PRId64 ", which does not exist", i / 2,
                    leaf ? "leaf" : "node", next);
         trees->nodes[i / 2].next[i % 2] = (size_t)next + (leaf ? splits : 0);
@@ -118,7 +118,7 @@ static minfer_status link_by_position(const mf_tree_attributes *a, mf_trees *tre
     }
     for (; trees->tree_count < a->roots.count; trees->tree_count++) {
         const int64_t root = a->roots.values[trees->tree_count];
-        MF_REQUIRE((size_t)root < splits, "tree_roots has node %" PRId64 ", which does not exist",
+        MF_REQUIRE((uint64_t)root < splits, "tree_roots has node %" PRId64 ", which does not exist",
                    root);
         trees->roots[trees->tree_count] = (size_t)root;
     }

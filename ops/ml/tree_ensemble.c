@@ -142,7 +142,7 @@ static minfer_status infer(mf_step *step) {
     MF_REQUIRE(features < 0 || (size_t)features >= forest->feature_count,
                "the input has the shape %s, and the trees read feature %zu", mf_shape_text(in).text,
                forest->feature_count - 1);
-    mf_shape_scores(step, mf_row_count(in), forest->target_count);
+    mf_shape_scores(step, mf_row_dim(in), forest->target_count);
     return MINFER_OK;
 }
 
@@ -168,7 +168,7 @@ static minfer_status plan(mf_step *step) {
         mf_min(mf_round_up(mf_divide_up(rows, blocks), MF_LANES), rows);
     step->flops = FLOPS_PER_STEP * (double)rows * (double)forest->total_depth;
     if (shares_trees(step))
-        step->shared_bytes = rows * forest->tree_count * sizeof(uint32_t);
+        step->shared_bytes = mf_narrow((uint64_t)rows * forest->tree_count * sizeof(uint32_t));
     step->worker_bytes = totals_bytes(forest, block) + mf_forest_scratch_bytes(forest, block);
     return MINFER_OK;
 }

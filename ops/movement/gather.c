@@ -61,7 +61,7 @@ static minfer_status copy_one_slice(const mf_step *step, const mf_worker *worker
     MF_TRY(mf_resolve_index(mf_index_at(step->in[1], 0), planned->size, &index));
     mf_strided copy;
     mf_strided_begin(&copy, planned->slice_bytes);
-    mf_strided_axis(&copy, planned->rows, planned->size, 1);
+    mf_strided_axis(&copy, planned->rows, (ptrdiff_t)planned->size, 1);
     copy.start = index * planned->slice_bytes;
     mf_strided_run(&copy, step->kernels, step->in[0]->data, step->out[0]->data, worker);
     return MINFER_OK;

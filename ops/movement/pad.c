@@ -57,7 +57,7 @@ static minfer_status types(const mf_step *step) {
 /* ---- Shapes ---- */
 
 static minfer_status set_amounts(mf_step *step, int axis, int64_t before, int64_t after) {
-    const int64_t size = step->in[DATA]->dims[axis], most = (int64_t)MF_MAX_BYTES;
+    const int64_t size = step->in[DATA]->dims[axis], most = (int64_t)MF_MAX_WIDE;
     MF_REQUIRE(mf_clamp(before, -most, most) == before && mf_clamp(after, -most, most) == after &&
                    (size < 0 || size + before + after >= 0),
                "cannot pad a dimension of %" PRId64 " by %" PRId64 " and %" PRId64, size, before,
@@ -182,7 +182,7 @@ static void copy_box(const padder *p, int rank, bool constant, ptrdiff_t from, p
     mf_strided_begin(&copy, size);
     for (int axis = 0; axis < rank; axis++)
         mf_strided_axis(&copy, (size_t)p->chosen[axis].count,
-                        constant ? 0 : p->chosen[axis].direction * p->in_strides[axis],
+                        constant ? 0 : (ptrdiff_t)p->chosen[axis].direction * p->in_strides[axis],
                         p->out_strides[axis]);
     mf_strided_axis(&copy, mf_span(out, rank, out->rank), 0, 1);
     copy.start = constant ? 0 : (size_t)from * size;
@@ -202,12 +202,12 @@ static void copy_boxes(padder *p, int axis, ptrdiff_t from, ptrdiff_t to) {
     for (int64_t at = 0; at < out->dims[axis]; at += next->count) {
         *next = stretch_at(mode, padded, at);
         next->count = mf_clamp(next->count, 0, out->dims[axis] - at);
-        const ptrdiff_t offset = to + at * p->out_strides[axis];
+        const ptrdiff_t offset = to + (ptrdiff_t)at * p->out_strides[axis];
         if (next->constant)
             copy_box(p, axis + 1, true, 0, offset);
         else
-            copy_boxes(p, axis + 1, from + (padded.first + next->from) * p->in_strides[axis],
-                       offset);
+            copy_boxes(p, axis + 1,
+                       from + (ptrdiff_t)(padded.first + next->from) * p->in_strides[axis], offset);
     }
 }
 

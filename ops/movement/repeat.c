@@ -39,7 +39,7 @@ static minfer_status infer_tile(mf_step *step) {
     for (size_t axis = 0; axis < (size_t)in->rank; axis++) {
         const int64_t repeats = mf_read_int(step->in[1], axis);
         MF_REQUIRE(repeats >= 0, "cannot repeat an axis %" PRId64 " times", repeats);
-        out->dims[axis] = (int64_t)mf_times((size_t)in->dims[axis], (size_t)repeats);
+        out->dims[axis] = (int64_t)mf_wide_times(in->dims[axis], repeats);
         dims[2 * axis] = repeats;
         dims[2 * axis + 1] = in->dims[axis];
         strides[2 * axis] = 0;

@@ -61,7 +61,7 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     for (size_t line = mine.begin; line < mine.end; line++) {
         const int64_t position =
             positions ? mf_index_at(positions, line / mf_span(cache, 1, axis)) : 0;
-        MF_REQUIRE(position >= 0 && (circular || (size_t)position <= lines.count - steps),
+        MF_REQUIRE(position >= 0 && (circular || (uint64_t)position <= lines.count - steps),
                    "cannot write %zu steps at %" PRId64 " in a cache of %zu", steps, position,
                    lines.count);
         char *out = (char *)step->out[0]->data + line * lines.count * bytes;
@@ -71,7 +71,7 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
         if (steps == 0)
             continue;
         const char *update = (const char *)step->in[UPDATE]->data + line * steps * bytes;
-        const size_t first = (size_t)position % lines.count;
+        const size_t first = (size_t)((uint64_t)position % lines.count);
         const size_t before_end = mf_min(steps, lines.count - first);
         memcpy(out + first * bytes, update, before_end * bytes);
         memcpy(out, update + before_end * bytes, (steps - before_end) * bytes);

@@ -23,7 +23,7 @@ static minfer_status parse_group(mf_parser *parser, void *data) {
     mf_need_attribute(parser, "num_groups");
     const int64_t groups = mf_attribute_int(parser, "num_groups", 1);
     MF_REQUIRE(groups >= 1, "num_groups cannot be %" PRId64, groups);
-    ((mf_group_norm_params *)data)->groups = (size_t)groups;
+    ((mf_group_norm_params *)data)->groups = mf_narrow(groups);
     mf_ignore_attribute(parser, "stash_type"); /* the moments have at least float32's digits */
     return parse_instance(parser, data);
 }

@@ -94,7 +94,8 @@ static minfer_status infer(mf_step *step) {
     /* Scratch has a row of doubles for each input, unless all are used where they lie. */
     const bool direct = plan->all_float32 && plan->fills_row[SCALE] &&
                         (!mf_step_input(step, BIAS) || plan->fills_row[BIAS]);
-    step->worker_bytes = direct ? 0 : (BIAS + 1) * plan->count * sizeof(double);
+    step->worker_bytes =
+        direct ? 0 : mf_narrow((BIAS + 1) * (uint64_t)plan->count * sizeof(double));
     step->flops = 8 * (double)mf_count(in);
     return MINFER_OK;
 }

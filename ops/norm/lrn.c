@@ -23,8 +23,8 @@ static minfer_status parse(mf_parser *parser, void *data) {
         .alpha = mf_attribute_float(parser, "alpha", 1e-4F) / (float)size,
         .beta = mf_attribute_float(parser, "beta", 0.75F),
         .bias = mf_attribute_float(parser, "bias", 1),
-        .before = (size_t)(size - 1) / 2,
-        .after = (size_t)size / 2,
+        .before = mf_narrow((uint64_t)(size - 1) / 2),
+        .after = mf_narrow((uint64_t)size / 2),
     };
     return MINFER_OK;
 }

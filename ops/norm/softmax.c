@@ -65,14 +65,14 @@ static minfer_status infer(mf_step *step) {
 
 static minfer_status plan(mf_step *step) {
     const mf_lines *lines = step->plan;
-    size_t elements = 0;
+    uint64_t elements = 0;
     if (goes_by_tiles(step))
         elements = mf_min(mf_count(step->in[0]), TILE_ELEMENTS);
     else if (goes_by_rows(step) && lines->inner > 1)
-        elements = lines->count * turned_columns(lines);
+        elements = (uint64_t)lines->count * turned_columns(lines);
     else if (lines->count <= SHORT_COLUMN && lines->inner > TILE_WIDTH)
         elements = lines->count * TILE_WIDTH;
-    step->worker_bytes = elements * mf_dtype_size(step->in[0]->dtype);
+    step->worker_bytes = mf_narrow(elements * mf_dtype_size(step->in[0]->dtype));
     return MINFER_OK;
 }
 

@@ -73,9 +73,9 @@ static minfer_status infer(mf_step *step) {
         mf_window_axis *axis = &window->axes[i];
         axis->input = (size_t)step->in[0]->dims[2 + i];
         MF_REQUIRE(axis->input > 0, "the input has an empty spatial axis");
-        const size_t covered = mf_times(axis->input - 1, axis->stride) + axis->kernel;
+        const uint64_t covered = mf_wide_times(axis->input - 1, axis->stride) + axis->kernel;
         MF_REQUIRE(covered > axis->pad_begin + axis->pad_end, "the pads leave no output");
-        axis->output = covered - axis->pad_begin - axis->pad_end;
+        axis->output = mf_narrow(covered - axis->pad_begin - axis->pad_end);
         step->out[0]->dims[2 + i] = (int64_t)axis->output;
     }
     return step->in[2] ? take_output_shape(step) : MINFER_OK;
@@ -165,7 +165,7 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     size_t i =
         size == sizeof(float) && !recounts ? place_words(in, indices, count, limit, mine, out) : 0;
     for (; i < count; i++) {
-        size_t index = (size_t)indices[i];
+        size_t index = mf_narrow(indices[i]);
         MF_REQUIRE(index < limit, "index %" PRId64 " is outside an output of %zu elements",
                    indices[i], limit);
         if (recounts)

@@ -52,7 +52,7 @@ static minfer_status infer(mf_step *step) {
     mf_window *window = &((mf_pooling_plan *)step->plan)->window;
     const bool channels_last = step->operation->channels_last_in;
     MF_TRY(mf_resolve_window(&params->window, step->in[0], channels_last, NULL, window));
-    mf_set_window_output(window, window->channels, channels_last, step->out[0]);
+    mf_set_window_output(window, window->dims.channels, channels_last, step->out[0]);
     MF_REQUIRE(mf_window_inputs(window) > 0 || mf_window_outputs(window) == 0,
                "the input, of shape %s, has nothing to pool", mf_shape_text(step->in[0]).text);
     if (wants_indices(step))

@@ -74,7 +74,8 @@ minfer_status mf_plan_pool(mf_step *step) {
     plan->lines = DEPTH_LINES + depths;
     step->worker_bytes = mf_times(plan->line_bytes, plan->lines);
     if (plan->gathered)
-        step->worker_bytes += (mf_window_inputs(window) + mf_window_outputs(window)) * pixel_bytes;
+        step->worker_bytes += mf_narrow(
+            (uint64_t)(mf_window_inputs(window) + mf_window_outputs(window)) * pixel_bytes);
     step->flops = (double)mf_count(step->out[0]) * (double)mf_window_size(window);
     const bool plain = step->out_count == 1 && params->p == 0;
     if (plain && plan->channels > 1 && !plan->gathered)

@@ -57,7 +57,7 @@ static minfer_status infer(mf_step *step) {
     } else {
         MF_TRY(mf_resolve_window(&MF_PLAIN_WINDOW, x, last, &x->dims[last ? 1 : 2], window));
     }
-    mf_set_window_output(window, window->channels, last, step->out[0]);
+    mf_set_window_output(window, window->dims.channels, last, step->out[0]);
     return MINFER_OK;
 }
 

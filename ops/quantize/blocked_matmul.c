@@ -189,7 +189,7 @@ static minfer_status plan(mf_step *step) {
     const size_t width = w->ukernel.base.width;
     plan->dequantizes = MF_HAS_DECODING && !format->rounds && plan->rows >= MANY_ROWS && w->k > 0;
     plan->row_bytes = plan->dequantizes
-                          ? mf_odd_cache_lines(w->k * sizeof(float))
+                          ? mf_odd_cache_lines(mf_narrow((uint64_t)w->k * sizeof(float)))
                           : mf_times(w->ukernel.blocks, mf_staged_block_bytes(format));
     /* To the driver, B is a packed matrix whose depth is all rows of all blocks. */
     plan->gemm =
@@ -206,7 +206,8 @@ static minfer_status plan(mf_step *step) {
     mf_gemm_plan(&plan->gemm, step->threads);
     mf_plan_fusion(step, &plan->fusion);
     const size_t staged_bytes = mf_times(plan->rows, plan->row_bytes);
-    plan->own = step->worker_bytes = mf_round_up(w->k * sizeof(float), MF_CACHE_LINE);
+    plan->own = step->worker_bytes =
+        mf_round_up(mf_narrow((uint64_t)w->k * sizeof(float)), MF_CACHE_LINE);
     if (plan->rows <= FEW_ROWS)
         step->worker_bytes += staged_bytes;
     else
@@ -345,7 +346,7 @@ static bool keeps_blocks(const mf_blocked_params *params, const mf_tensor *group
     if (!groups->data || groups->dtype != MINFER_INT32 || mf_count(groups) < params->k)
         return false;
     for (size_t i = 0; i < params->k; i++)
-        if ((size_t)mf_read_int(groups, i) != i / params->block_size)
+        if ((uint64_t)mf_read_int(groups, i) != i / params->block_size)
             return false;
     return true;
 }

@@ -117,7 +117,8 @@ static void pack_quants(const mf_blocked_packing *job, mf_range columns, size_t 
     if (w->quants.shared_bits == bits && !w->quants.gpu_tiles &&
         w->sub_block_size % per_word == 0 && w->quants.column_stride % per_word == 0 &&
         first + w->sub_block_size <= w->quants.column_stride) {
-        const size_t start = (columns.begin * w->quants.column_stride + first) * bits / 8;
+        const size_t start =
+            mf_narrow(((uint64_t)columns.begin * w->quants.column_stride + first) * bits / 8);
         job->kernels->movement.transpose32((const char *)job->quants->data + start,
                                            w->quants.column_stride / per_word, words, width,
                                            columns.end - columns.begin, w->ukernel.format.depth);

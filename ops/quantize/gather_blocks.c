@@ -95,7 +95,7 @@ static minfer_status infer(mf_step *step) {
 }
 
 static int read_quant(const mf_tensor *tensor, size_t first_byte, size_t index, size_t bits) {
-    const uint8_t byte = ((const uint8_t *)tensor->data)[first_byte + index * bits / 8];
+    const uint8_t byte = ((const uint8_t *)tensor->data)[first_byte + (uint64_t)index * bits / 8];
     return mf_dtype_in(tensor->dtype, MF_SIGNED_QUANTS)
                ? (byte ^ 0x80) - 0x80
                : byte >> index * bits % 8 & ((1 << bits) - 1);
@@ -120,7 +120,7 @@ static size_t scale_of(const mf_step *step, size_t element) {
 static const uint8_t *unpack(const mf_step *step, size_t first, size_t count, uint8_t *bytes) {
     typedef uint8_t sixteen __attribute__((vector_size(16), aligned(1), may_alias));
     const size_t bits = ((const gather_plan *)step->plan)->bits;
-    const uint8_t *from = (const uint8_t *)step->in[TABLE]->data + first * bits / 8;
+    const uint8_t *from = (const uint8_t *)step->in[TABLE]->data + (uint64_t)first * bits / 8;
     if (bits == 8)
         return from;
     size_t i = 0;

@@ -93,7 +93,7 @@ void mf_pack_integer_weights(mf_worker *worker, void *context) {
 }
 
 size_t mf_rescaler_bytes(size_t rows, size_t columns) {
-    return mf_round_up((ROW_SUMS * columns + rows) * MF_WORD, MF_CACHE_LINE);
+    return mf_round_up(mf_narrow((ROW_SUMS * (uint64_t)columns + rows) * MF_WORD), MF_CACHE_LINE);
 }
 
 static void *array(const mf_rescaler *rescaler, size_t which) {

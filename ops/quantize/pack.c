@@ -68,8 +68,9 @@ static const pack_plan *plan_lines(mf_step *step, const mf_tensor *codes, int ax
     pack_plan *plan = step->plan;
     plan->codes = mf_lines_along(codes, axis);
     plan->word_bytes = mf_dtype_size(words);
-    plan->words = mf_divide_up(mf_divide_up(plan->codes.count, params->group_size) * params->width,
-                               8 * plan->word_bytes);
+    const uint64_t bits =
+        (uint64_t)mf_divide_up(plan->codes.count, params->group_size) * params->width;
+    plan->words = mf_divide_up(mf_narrow((bits + 7) / 8), plan->word_bytes);
     step->flops = 64 * (double)mf_count(codes);
     return plan;
 }

@@ -39,7 +39,7 @@ minfer_status mf_infer_scales(mf_step *step) {
     int axis;
     MF_TRY(mf_resolve_axis(step, in->rank == 1 && params->axis == 1 ? 0 : params->axis, in->rank,
                            &axis));
-    *layout = (mf_scale_layout){mf_lines_along(in, axis), (size_t)params->block_size};
+    *layout = (mf_scale_layout){mf_lines_along(in, axis), mf_narrow(params->block_size)};
     mf_tensor wanted = {.kind = scale->kind, .rank = 1, .dims = {in->dims[axis]}};
     if (layout->block_size > 0) {
         mf_copy_shape(&wanted, in);

@@ -183,8 +183,8 @@ static minfer_status pack(mf_packer *packer, void *data) {
     if (!w->data || !r->data)
         return MINFER_OK;
     MF_TRY(lay_out_weights(params, packer->kernels, packer->in, &params->weights));
-    void *packed =
-        mf_pool_block(packer->weights, params->directions * params->weights.direction_bytes);
+    void *packed = mf_pool_block(
+        packer->weights, mf_narrow((uint64_t)params->directions * params->weights.direction_bytes));
     MF_ALLOCATED(packed);
     mf_team_run(
         packer->team, pack_weights,
@@ -259,8 +259,9 @@ static minfer_status plan_layer(mf_step *step) {
     plan->states = plan->gates + whole_cache_lines(count, gate_units);
     plan->extras = plan->states + whole_cache_lines(count, hidden);
     plan->packed = plan->extras + whole_cache_lines(count, hidden);
-    step->shared_bytes = plan->packed * sizeof(float) +
-                         (params->packed ? 0 : params->directions * weights->direction_bytes);
+    step->shared_bytes =
+        mf_narrow((uint64_t)plan->packed * sizeof(float) +
+                  (params->packed ? 0 : (uint64_t)params->directions * weights->direction_bytes));
     step->flops = 2 * (double)count * (double)plan->time_steps * (double)gate_units *
                   (double)(weights->input_size + hidden);
     return MINFER_OK;
@@ -442,7 +443,7 @@ static void run_time_steps(const sequences *s) {
 static minfer_status check_lengths(const mf_step *step, size_t time_steps) {
     const mf_tensor *lengths = mf_step_input(step, RNN_LENGTHS);
     for (size_t i = 0; lengths && i < mf_count(lengths); i++)
-        MF_REQUIRE((size_t)mf_read_int(lengths, i) <= time_steps,
+        MF_REQUIRE((uint64_t)mf_read_int(lengths, i) <= time_steps,
                    "sequence_lens has %" PRId64 ", but the input has %zu steps",
                    mf_read_int(lengths, i), time_steps);
     return MINFER_OK;

@@ -9,7 +9,7 @@ static minfer_status infer(mf_step *step) {
                mf_shape_text(in).text);
     mf_copy_shape(step->out[0], in);
     step->out[0]->rank -= 2;
-    step->worker_bytes = mf_span(in, in->rank - 2, in->rank) * sizeof(double);
+    step->worker_bytes = mf_narrow((uint64_t)mf_span(in, in->rank - 2, in->rank) * sizeof(double));
     step->flops = (double)mf_count(in) * (double)in->dims[in->rank - 1];
     return MINFER_OK;
 }

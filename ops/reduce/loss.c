@@ -64,7 +64,7 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
         const int64_t label = mf_index_at(step->in[LABELS], item.line);
         double loss = 0;
         if (!params->ignores || label != params->ignored) {
-            MF_REQUIRE(label >= 0 && (size_t)label < lines.count,
+            MF_REQUIRE(label >= 0 && (uint64_t)label < lines.count,
                        "label %" PRId64 " is out of range for %zu classes", label, lines.count);
             const size_t at =
                 mf_bundle_start(&item, lines.count, lines.inner) + (size_t)label * lines.inner;

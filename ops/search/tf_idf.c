@@ -72,15 +72,16 @@ static minfer_status read_vocabulary(mf_parser *parser, tf_idf_params *params) {
         return MF_NO_MEMORY();
     size_t count = 0;
     for (size_t length = 1; length <= starts.count; length++) {
-        const size_t begin = (size_t)starts.values[length - 1];
-        const size_t end = length < starts.count ? (size_t)starts.values[length] : mf_count(&pool);
+        const size_t begin = mf_narrow(starts.values[length - 1]);
+        const size_t end =
+            length < starts.count ? mf_narrow(starts.values[length]) : mf_count(&pool);
         MF_REQUIRE(begin <= end && end <= mf_count(&pool) && (end - begin) % length == 0,
                    "ngram_counts does not divide the pool into whole grams");
         for (size_t at = begin; at < end; at += length) {
             MF_REQUIRE(count < columns.count, "ngram_indexes is too short");
-            const size_t column = (size_t)columns.values[count];
+            const size_t column = mf_narrow(columns.values[count]);
             MF_REQUIRE(column < MF_MAX_BYTES, "ngram_indexes cannot hold %" PRId64,
-                       (int64_t)column);
+                       columns.values[count]);
             grams[count++] = (gram){at, length};
             params->columns = mf_max(params->columns, column + 1);
         }
@@ -104,9 +105,9 @@ static minfer_status parse(mf_parser *parser, void *data) {
                shortest, longest, skipped);
     tf_idf_params *params = data;
     *params = (tf_idf_params){
-        .shortest = (size_t)shortest,
-        .longest = (size_t)longest,
-        .most_skipped = (size_t)skipped,
+        .shortest = mf_narrow(shortest),
+        .longest = mf_narrow(longest),
+        .most_skipped = mf_narrow(skipped),
         .mode = (weighing)mf_attribute_choice(parser, "mode", MF_CHOICES("TF", "IDF", "TFIDF")),
         .weights = mf_attribute_floats(parser, "weights"),
     };

@@ -69,8 +69,9 @@ static minfer_status infer(mf_step *step) {
     }
     top_plan *plan = step->plan;
     *plan = (top_plan){mf_lines_along(in, axis), (size_t)k, 2 * (size_t)k + EXTRA_CANDIDATES};
-    step->worker_bytes =
-        has_short_lines(plan) ? sizeof(short_lines) : 2 * plan->capacity * sizeof(mf_ranked);
+    step->worker_bytes = has_short_lines(plan)
+                             ? sizeof(short_lines)
+                             : mf_narrow(2 * (uint64_t)plan->capacity * sizeof(mf_ranked));
     step->flops = 64 * (double)mf_count(in);
     return MINFER_OK;
 }

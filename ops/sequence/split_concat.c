@@ -45,7 +45,7 @@ static minfer_status infer_split(mf_step *step) {
     const int64_t even = sizes && !listed ? mf_read_int(sizes, 0) : 1;
     MF_REQUIRE(even > 0, "the parts cannot have the size %" PRId64, even);
     int64_t left = in->dims[axis];
-    const size_t count = listed ? mf_count(sizes) : mf_divide_up((size_t)left, (size_t)even);
+    const size_t count = listed ? mf_count(sizes) : mf_divide_up((size_t)left, mf_narrow(even));
     mf_item *items;
     MF_TRY(mf_new_sequence(step, count, &items));
     for (size_t i = 0; i < count && left >= 0; i++) {

@@ -96,9 +96,9 @@ static minfer_status infer_dft(mf_step *step) {
 
     const size_t inner = mf_span(in, axis + 1, last);
     const size_t given = (size_t)in->dims[axis], kept = (size_t)out->dims[axis];
-    const size_t used = mf_min(given, (size_t)(to_real ? length / 2 + 1 : length));
+    const size_t used = mf_min(given, mf_narrow(to_real ? length / 2 + 1 : length));
     *(dft_plan *)step->plan = (dft_plan){
-        .length = (size_t)length,
+        .length = mf_narrow(length),
         .outer = mf_span(in, 0, axis),
         .inner = inner,
         .in = {used, (size_t)in->dims[last], given * inner, 1, inner},

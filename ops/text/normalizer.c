@@ -32,7 +32,8 @@ static minfer_status change_case(mf_string *string, case_change change, bool dot
                                  mf_buffer *scratch, mf_pool *pool) {
     if (change == KEEP)
         return MINFER_OK;
-    MF_TRY(mf_buffer_reserve(scratch, 2 * string->size, 0)); /* no character grows by more */
+    MF_TRY(mf_buffer_reserve(scratch, mf_narrow(2 * (uint64_t)string->size),
+                             0)); /* no character grows by more */
     char *text = scratch->data;
     size_t size = 0;
     for (size_t at = 0; at < string->size;) {

@@ -133,7 +133,7 @@ static minfer_status split_at_delimiter(const void *data, mf_string string, toke
 static minfer_status parse_split(mf_parser *parser, void *data) {
     split_params *params = data;
     const int64_t most = mf_attribute_int(parser, "maxsplit", -1);
-    params->most_splits = most < 0 ? SIZE_MAX : (size_t)most;
+    params->most_splits = most < 0 ? SIZE_MAX : mf_narrow(most);
     params->delimiter = mf_attribute_text(parser, "delimiter", "");
     params->how.split = params->delimiter.size > 0 ? split_at_delimiter : split_at_spaces;
     return MINFER_OK;
@@ -233,7 +233,7 @@ static minfer_status parse_tokenizer(mf_parser *parser, void *data) {
     tokenizer_params *params = data;
     const int64_t shortest = mf_attribute_int(parser, "mincharnum", 1);
     MF_REQUIRE(shortest > 0, "mincharnum is %" PRId64, shortest);
-    params->shortest = (size_t)shortest;
+    params->shortest = mf_narrow(shortest);
     params->how = (splitter){tokenize, 0, mf_attribute_text(parser, "pad_value", ""),
                              mf_attribute_flag(parser, "mark", false)};
     mf_strings patterns = mf_attribute_strings(parser, "separators");

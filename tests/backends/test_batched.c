@@ -195,7 +195,7 @@ static minfer_status reshape(minfer_matmul *matmul, const int64_t a[3], const in
 }
 
 TEST(shapes_that_make_no_sense_are_explained) {
-    const int64_t huge = INT64_C(1) << 40, wide = 1 << 30;
+    const int64_t huge = INT64_C(1) << 40, wide = MF_MAX_BYTES / 64;
     minfer_matmul *matmul = new_matmul(&(problem){.dtype = MINFER_FLOAT32}, NULL);
     assert_error(reshape(matmul, (int64_t[]){1, 2, 3}, (int64_t[]){1, 4, 5}),
                  "inner sizes 3 and 4");
@@ -204,7 +204,7 @@ TEST(shapes_that_make_no_sense_are_explained) {
     assert_error(reshape(matmul, (int64_t[]){1, 2, 3}, (int64_t[]){1, 3, -1}), "of B is -1");
     assert_error(reshape(matmul, (int64_t[]){1, huge, huge}, (int64_t[]){1, huge, 1}),
                  "A is too large");
-    assert_error(reshape(matmul, (int64_t[]){wide, 1, 1}, (int64_t[]){1, 1, huge}),
+    assert_error(reshape(matmul, (int64_t[]){wide, 1, 1}, (int64_t[]){1, 1, wide}),
                  "C is too large");
     assert_error(minfer_matmul_set_constant_b(matmul, &huge, 1, &huge), "2 to 8 dimensions");
     assert_error(minfer_matmul_new(MINFER_INT8, 0, NULL, &matmul), "not int8");

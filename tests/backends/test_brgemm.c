@@ -248,7 +248,7 @@ TEST_EACH(packing_gives_the_documented_form, 2 * 3) {
 }
 
 TEST(wrong_descriptions_are_explained) {
-    const size_t huge = (size_t)1 << 40;
+    const size_t huge = MF_MAX_BYTES / 64;
     minfer_brgemm *brgemm;
     assert_error(minfer_brgemm_new(MINFER_FLOAT32, MINFER_INT8, 1, 1, 1, NULL, &brgemm),
                  "float32 by int8");

@@ -190,7 +190,7 @@ TEST(the_tightest_memory_limit_of_either_version_holds) {
     lay("proc/self/cgroup", "3:memory:/job\n0::/app\n");
     lay("sys/fs/cgroup/app/memory.max", "max\n");
     ck_assert_uint_eq(mf_os_memory_limit(temporary_path(".")),
-                      (size_t)sysconf(_SC_PHYS_PAGES) * mf_os_page_bytes());
+                      mf_limit_size((uint64_t)sysconf(_SC_PHYS_PAGES) * mf_os_page_bytes()));
     lay("sys/fs/cgroup/memory.max", "8192\n");
     ck_assert_uint_eq(mf_os_memory_limit(temporary_path(".")), 8192);
     lay("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "4096\n");

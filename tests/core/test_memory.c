@@ -31,7 +31,8 @@ TEST_EACH(blocks_are_aligned_and_can_be_zeroed, MF_COUNT_OF(block_sizes)) {
 TEST(sizes_that_overflow_are_refused) {
     mf_pool pool = {0};
     ck_assert_ptr_null(mf_alloc(MF_MAX_BYTES + 1));
-    ck_assert_ptr_null(mf_alloc_zeroed((size_t)1 << 32, (size_t)1 << 32));
+    ck_assert_ptr_null(
+        mf_alloc_zeroed((size_t)1 << 4 * sizeof(size_t), (size_t)1 << 4 * sizeof(size_t)));
     ck_assert_ptr_null(mf_pool_alloc(&pool, SIZE_MAX / 2 + 1, 2));
     ck_assert_uint_gt(mf_times(mf_times(SIZE_MAX, 2), 1), MF_MAX_BYTES);
 }
@@ -124,5 +125,6 @@ TEST(a_budget_counts_blocks_until_they_are_freed) {
 
 TEST(the_default_budget_is_memory_that_exists) {
     ck_assert_uint_gt(mf_default_memory(), 0);
-    ck_assert_uint_le(mf_default_memory(), (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize());
+    ck_assert_uint_le(mf_default_memory(),
+                      (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize());
 }

@@ -89,7 +89,12 @@ TEST(an_offset_may_be_past_4_gigabytes) {
     const ssize_t written = pwrite(file, stored, sizeof stored, 5000000000);
     close(file);
     ck_assert_int_eq(written, sizeof stored);
-    expect_output(open_path(save(external("4", "w.bin", "5000000000", "16"), "m.onnx")), stored, 4);
+    const char *path = save(external("4", "w.bin", "5000000000", "16"), "m.onnx");
+    if (sizeof(size_t) < 8)
+        assert_error(minfer_open(path, NULL, &(minfer_model *){NULL}), "w.bin",
+                     "32-bit address space");
+    else
+        expect_output(open_path(path), stored, 4);
 }
 
 TEST(the_links_of_a_hugging_face_cache_are_followed) {

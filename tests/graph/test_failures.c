@@ -301,7 +301,8 @@ TEST(the_memory_option_bounds_runs_and_weights) {
 TEST(by_default_a_run_cannot_take_more_than_the_machine_has) {
     test_model *m = expanding();
     feed(m, "shape", "1", ALL((double)mf_default_memory()));
-    expect_error(m, text("limit of %zu", mf_default_memory()));
+    expect_error(m, mf_default_memory() > MF_MAX_BYTES ? "too large"
+                                                       : text("limit of %zu", mf_default_memory()));
 }
 
 TEST(a_constant_that_doubles_forty_times_is_not_folded_to_the_end) {
@@ -311,6 +312,10 @@ TEST(a_constant_that_doubles_forty_times_is_not_folded_to_the_end) {
     for (int i = 0; i < 40; i++)
         node(m, "v%d = Concat(v%d, v%d) axis=0", i + 1, i, i);
     output(m, "v40");
+    if (sizeof(size_t) < 8) {
+        expect_error(m, "32-bit address space");
+        return;
+    }
     ck_assert_uint_le(minfer_weight_bytes(opened_model(m)), 64 << 20);
     expect_error(m, "'memory'");
 }

@@ -1,5 +1,6 @@
 /* Each operator in turn gets an input that is a little longer at every run. Its session must then
- * hold no more than a few times what the last run alone needs. */
+ * hold no more than a few times what the last run alone needs. It is also planned for lengths
+ * at which sizes overflow 32 bits. */
 #include "graph/model.h"
 #include "ops/registry.h"
 #include "tests/support/model.h"
@@ -211,6 +212,7 @@ enum {
     RUNS = 100,
     MOST_ELEMENTS = 16 * GROWTH * RUNS,
     MOST_ARGUMENTS = 20,
+    SHORTEST = 1536, /* of the lengths that are only planned */
 };
 
 typedef struct argument {
@@ -331,22 +333,32 @@ static minfer_status bind_map(minfer_session *session, const char *name, int64_t
     return status;
 }
 
+/* Fills in an argument's numbers, and counts them. */
+static size_t spell_out(argument *a, int64_t length) {
+    size_t count = 0;
+    for (const char *at = a->shape; *at; at += strcspn(at, "x"), at += *at == 'x')
+        a->numbers[count++] = *at == 'N' ? length : strtol(at, NULL, 10);
+    return count;
+}
+
+static minfer_status bind_list(minfer_session *session, const argument *a, size_t count) {
+    return minfer_bind(session, a->name, MINFER_INT64, (int64_t[]){(int64_t)count}, count > 1,
+                       a->numbers, count * sizeof *a->numbers);
+}
+
 static minfer_status run_at(trial *t, minfer_session *session, int64_t length) {
     for (argument *a = t->inputs; a < t->inputs + t->input_count; a++) {
-        size_t count = 0, product = 1;
-        for (const char *at = a->shape; *at; at += strcspn(at, "x"), at += *at == 'x') {
-            a->numbers[count] = *at == 'N' ? length : strtol(at, NULL, 10);
-            product *= (size_t)a->numbers[count++];
-        }
+        const size_t count = spell_out(a, length);
+        size_t product = 1;
+        for (size_t i = 0; i < count; i++)
+            product *= (size_t)a->numbers[i];
         const size_t kind = kind_of(a->letter), size = mf_dtype_size(dtypes[kind]);
         MF_TRY(a->letter == 'm' ? bind_map(session, a->name, length)
                : a->letter == 't'
                    ? minfer_bind_strings(session, a->name, a->numbers, count, elements[kind], NULL)
-               : a->letter == '#'
-                   ? minfer_bind(session, a->name, MINFER_INT64, (int64_t[]){(int64_t)count},
-                                 count > 1, a->numbers, count * size)
-                   : minfer_bind(session, a->name, dtypes[kind], a->numbers, count, elements[kind],
-                                 product * size));
+               : a->letter == '#' ? bind_list(session, a, count)
+                                  : minfer_bind(session, a->name, dtypes[kind], a->numbers, count,
+                                                elements[kind], product * size));
     }
     return minfer_run(session);
 }
@@ -362,6 +374,11 @@ static size_t bytes_held(trial *t, int first_run) {
     const size_t held = budget->used - before;
     minfer_session_free(session);
     return status == MINFER_OK ? held : 0;
+}
+
+static const char *full_name(const mf_op *op) {
+    return op->domain == MF_DOMAIN_ONNX ? op->name
+                                        : text("%s.%s", mf_domain_name(op->domain), op->name);
 }
 
 static trial *working_trial(const mf_op *op, const char *name) {
@@ -389,13 +406,84 @@ TEST_EACH(a_session_holds_a_small_multiple_of_its_largest_run, count_operators()
     const mf_op *op = mf_all_ops[_i];
     if (op->domain == MF_DOMAIN_INTERNAL)
         return; /* the passes make it of others */
-    const char *name = op->domain == MF_DOMAIN_ONNX
-                           ? op->name
-                           : text("%s.%s", mf_domain_name(op->domain), op->name);
+    const char *name = full_name(op);
     make_elements();
     trial *t = working_trial(op, name);
     ck_assert_msg(t, "%s needs a recipe that works: %s", name, minfer_last_error());
     const size_t needed = bytes_held(t, RUNS), held = bytes_held(t, 1);
     ck_assert_msg(held > 0 && held <= 4 * needed + (96 << 10),
                   "%s holds %zu bytes, and its largest run needs %zu", name, held, needed);
+}
+
+static minfer_status prepare_at(trial *t, minfer_session *session, int64_t length) {
+    for (argument *a = t->inputs; a < t->inputs + t->input_count; a++) {
+        const size_t count = spell_out(a, length);
+        MF_TRY(a->letter == '#' ? bind_list(session, a, count)
+                                : minfer_set_shape(session, a->name, a->numbers, count));
+    }
+    return minfer_prepare(session);
+}
+
+/* A size that has wrapped shows as an arena that shrinks. */
+static void expect_no_wrapping(trial *t, const char *name) {
+    option(t->model, "memory", "4M");
+    size_t most = 0;
+    for (int64_t length = SHORTEST; length <= INT64_C(1) << 33; length += length / 128 * 64) {
+        minfer_session *session;
+        assert_ok(minfer_session_new(opened_model(t->model), NULL, &session));
+        const minfer_status status = prepare_at(t, session, length);
+        const size_t arena = minfer_arena_bytes(session);
+        minfer_session_free(session);
+        ck_assert_msg(arena == 0 || arena >= most / 2,
+                      "%s needs %zu bytes for %" PRId64 ", and %zu for less", name, arena, length,
+                      most);
+        ck_assert_msg(length > SHORTEST || status == MINFER_OK || status == MINFER_ERROR_MEMORY,
+                      "%s", minfer_last_error());
+        most = mf_max(most, arena);
+    }
+}
+
+TEST_EACH(no_size_wraps_as_the_input_outgrows_the_address_space, count_operators()) {
+    const mf_op *op = mf_all_ops[_i];
+    if (op->domain == MF_DOMAIN_INTERNAL || op->drive || op->bodies)
+        return; /* these plan no scratch of their own */
+    make_elements();
+    trial *t = working_trial(op, full_name(op));
+    ck_assert_ptr_nonnull(t);
+    expect_no_wrapping(t, op->name);
+}
+
+/* Forms whose scratch grows with several axes, or with another method. */
+static const char *const heavy_forms[] = {
+    "Attention(f:1x1xNx4, f:1x1xNx4, f:1x1xNx4)",
+    "Attention(f:1x1x9xN, f:1x1x9xN, f:1x1x9xN)",
+    "Attention(f:1x1x1xN, f:1x1x2xN, f:1x1x2xN)",
+    "AveragePool(f:1x8xNxN) kernel_shape=[5,5]",
+    "Conv(f:1x32xNxN, F:32x32x3x3) pads=[1,1,1,1]",
+    "Conv(f:1x32x3xN, F:32x32x3x3) pads=[1,1,1,1]",
+    "Conv(f:1x32xNxN, F:32x1x3x3) group=32 pads=[1,1,1,1]",
+    "Conv(f:1x3xNxN, F:8x3x7x7) strides=[2,2]",
+    "Conv(f:1xNx3x3, f:1xNx3x3)",
+    "Conv(f:1x1xN, f:1x1xN)",
+    "ConvInteger(u:1x8xNxN, S:8x1x3x3) group=8",
+    "ConvInteger(u:1x1xN, s:1x1xN)",
+    "ConvTranspose(f:1x8xNxN, F:8x8x4x4) strides=[2,2]",
+    "Det(f:NxN)",
+    "GridSample(f:1xNx2x2, f:1x2x2x2)",
+    "InstanceNormalization(f:1xNx2, f:N, f:N)",
+    "LRN(f:1xNx1x1) size=3",
+    "LSTM(f:1xNx2, F:1x8x2, F:1x8x2) hidden_size=2",
+    "MatMul(f:NxN, f:NxN)",
+    "MatMul(f:Nx2, f:2xN)",
+    "MatMul(f:1x1, f:1xN)",
+    "MatMulInteger(u:1x1, s:1xN)",
+    "MaxPool(u:1x1xNxN) kernel_shape=[5,5]",
+    "ReduceMean(f:2xN, [0])",
+    "Resize(u:1x1xNxN, , [1.0,1.0,0.3,1.5]) mode=cubic antialias=1",
+    "Softmax(f:Nx3) axis=0",
+};
+
+TEST_EACH(no_size_wraps_in_a_heavy_form, MF_COUNT_OF(heavy_forms)) {
+    const mf_op one_output = {.outputs = {1, 1}};
+    expect_no_wrapping(build(&one_output, heavy_forms[_i]), heavy_forms[_i]);
 }

@@ -200,7 +200,8 @@ TEST(sparse_initializers_become_dense) {
     expect(sparse(2, "2x2", VALUES(0, 0, 1, 1)), "w", "2x2", VALUES(5, 0, 0, 6));
     expect_error(sparse(2, "2", VALUES(1, 4)), "'w'", "index 4 is outside");
     expect_error(sparse(2, "3", ALL(0)), "do not fit 2 values");
-    expect_error(sparse(1000000000, "2", ALL(0)), "too large", "2 GiB");
+    expect_error(sparse(1000000000, "2", ALL(0)), "too large",
+                 sizeof(size_t) < 8 ? "1 GiB" : "2 GiB");
 }
 
 TEST(functions_take_attributes_defaults_and_absent_inputs) {

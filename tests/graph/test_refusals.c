@@ -229,7 +229,8 @@ static void cap_address_space(void) {
     struct rlimit *old = test_alloc(1, sizeof *old);
     ck_assert_int_eq(getrlimit(RLIMIT_AS, old), 0);
     at_test_end(restore_address_space, old);
-    const struct rlimit cap = {mf_min(old->rlim_cur, (size_t)4 << 30), old->rlim_max};
+    const struct rlimit cap = {mf_min(mf_limit_size(old->rlim_cur), mf_limit_size(4ULL << 30)),
+                               old->rlim_max};
     ck_assert(MF_SANITIZED || setrlimit(RLIMIT_AS, &cap) == 0);
 }
 

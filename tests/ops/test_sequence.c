@@ -118,8 +118,8 @@ TEST(a_sequence_has_a_limit_on_its_length) {
     input(m, "x", MINFER_FLOAT32, "*");
     node(m, "y = SplitToSequence(x)");
     output(m, "y");
-    feed(m, "x", "1000000000x0", EMPTY);
-    expect_error(m, "1000000000 items", "limit of 1048576");
+    feed(m, "x", "100000000x0", EMPTY);
+    expect_error(m, "100000000 items", "limit of 1048576");
 }
 
 TEST(an_optional_holds_a_tensor_or_a_sequence) {

@@ -46,7 +46,8 @@ static bool read_weights(const mf_value *value, int outputs_axis, weights *w) {
     mf_tensor shape = {.kind = MINFER_TENSOR, .rank = 1, .dims = {quants->dims[axis]}};
     if (w->block_size > 0) {
         mf_copy_shape(&shape, quants);
-        shape.dims[axis] = (int64_t)mf_divide_up((size_t)quants->dims[axis], (size_t)w->block_size);
+        shape.dims[axis] =
+            (int64_t)mf_divide_up((size_t)quants->dims[axis], mf_narrow(w->block_size));
     }
     return has_scale_shape(w->scale, &shape) && has_scale_shape(w->zero, &shape);
 }
@@ -115,7 +116,7 @@ void mf_multiply_quantized(mf_rewriter *r, mf_node *node) {
              !params->a.transposed && params->alpha == 1 && w.block_size <= INT32_MAX)
         mf_replace_node(
             r, mf_make(r, &mf_op_blocked_matmul, MF_INPUTS(a, w.quants, scale_of(r, &w), w.zero),
-                       &(mf_blocked_params){(size_t)w.block_size, params->b.transposed}));
+                       &(mf_blocked_params){mf_narrow(w.block_size), params->b.transposed}));
 }
 
 /* The product, if the value is its unscaled sums and has one reader. */

@@ -17,7 +17,7 @@ void mf_refine_shape(mf_compiler *compiler, mf_value *value, const mf_tensor *sh
             *dim = given;
         if (*dim == MF_UNKNOWN)
             *dim = mf_symbol(++compiler->symbol_count, 1);
-        bytes = mf_times(bytes, *dim > 0 ? (size_t)*dim : 1);
+        bytes = mf_times(bytes, *dim > 0 ? *dim : 1);
         /* A shape that no tensor can have stays unknown, for the planner to refuse. */
         if (bytes > MF_MAX_BYTES || *dim == MF_UNKNOWN)
             return;
