@@ -55,5 +55,6 @@ void mf_install_generic_quantized(mf_kernels *kernels);
 void mf_install_generic_decoding(mf_kernels *kernels);
 void mf_install_x86(mf_isa ceiling, mf_kernels *kernels);
 void mf_install_arm(mf_isa ceiling, mf_kernels *kernels);
+void mf_install_wasm(mf_isa ceiling, mf_kernels *kernels);
 
 #endif

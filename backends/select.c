@@ -22,8 +22,11 @@ typedef struct family {
 static const family native = {MF_ISA_AVX2, MF_ISA_AMX, mf_install_x86};
 #elif defined(__aarch64__)
 static const family native = {MF_ISA_NEON, MF_ISA_NEON_BF16, mf_install_arm};
+#elif defined(__wasm__)
+static const family native = {MF_ISA_SIMD128, MF_ISA_SIMD128, mf_install_wasm};
 #else
 static const family native = {MF_ISA_GENERIC, MF_ISA_GENERIC, NULL};
+#define MF_WITHOUT_TYPED_KERNELS 1
 #endif
 
 minfer_status mf_select_kernels(mf_isa ceiling, mf_kernels *kernels) {
@@ -38,7 +41,7 @@ minfer_status mf_select_kernels(mf_isa ceiling, mf_kernels *kernels) {
         mf_install_generic_decoding(kernels);
     if (ceiling != MF_ISA_GENERIC)
         native.install(ceiling, kernels);
-#if (defined(__x86_64__) || defined(__aarch64__)) && !defined(MF_WITHOUT_TYPED_KERNELS)
+#ifndef MF_WITHOUT_TYPED_KERNELS
     if (kernels->isa != MF_ISA_GENERIC)
         kernels->typed = &mf_native_typed_kernels;
 #endif

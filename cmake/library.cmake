@@ -10,6 +10,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   include(backends/cpu_x86/sources.cmake)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   include(backends/cpu_arm/sources.cmake)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL wasm32)
+  include(backends/cpu_wasm/sources.cmake)
 endif()
 
 add_custom_command(
@@ -19,6 +21,9 @@ add_custom_command(
   DEPENDS ${schema} ${describer})
 target_sources(minfer_objects PRIVATE ${generated}/onnx.pb-c.c ${protobuf_c_files})
 
+if(CMAKE_SIZEOF_VOID_P EQUAL 4 AND CMAKE_C_COMPILER_ID STREQUAL Clang)
+  target_compile_options(minfer_objects PRIVATE -Wshorten-64-to-32) # see core/sizes.h
+endif()
 target_compile_definitions(minfer_objects PRIVATE MF_VERSION="${PROJECT_VERSION}")
 target_include_directories(minfer_objects PUBLIC ${PROJECT_SOURCE_DIR} core/include)
 target_include_directories(minfer_objects SYSTEM PUBLIC ${generated} ${protobuf_c_headers})

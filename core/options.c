@@ -8,7 +8,7 @@ static const char *const option_names[] = {"threads", "profile", "isa",  "precis
                                            "memory",  "device",  "keep", "override"};
 static const char *const isa_names[] = {"generic",    "avx2", "avxvnni", "avx512", "avx512vnni",
                                         "avx512bf16", "amx",  "neon",    "fp16",   "dotprod",
-                                        "i8mm",       "bf16", "auto"};
+                                        "i8mm",       "bf16", "simd128", "auto"};
 static const char *const precision_names[] = {"f32", "bf16", "f16", "exact"};
 #define PASS_NAME(id, name, group) name,
 #define PASS_GROUP(id, name, group) group,

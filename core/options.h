@@ -19,6 +19,7 @@ typedef enum mf_isa {
     MF_ISA_NEON_DOTPROD,
     MF_ISA_NEON_I8MM,
     MF_ISA_NEON_BF16,
+    MF_ISA_SIMD128,
     MF_ISA_AUTO,
 } mf_isa;
 

@@ -20,7 +20,7 @@ enum {
     MF_HUGE_PAGE = 2 << 20
 };
 
-/* Fresh pages of zeros, or null. */
+/* Fresh pages, or null. */
 void *mf_os_map(size_t bytes);
 /* Takes the pages of mf_os_map or of mf_os_map_file. */
 void mf_os_unmap(const void *start, size_t bytes);

@@ -1,5 +1,10 @@
 # Each layer has one program, such as test_ops, made of every C file below the layer's folder. Each
 # test_*.c is one ctest entry, named like "ops/test_conv". The other C files are the layer's helpers.
+if(WASI)
+  add_subdirectory(wasm)
+  return()
+endif()
+
 find_path(CHECK_INCLUDE_DIR check.h REQUIRED)
 find_library(CHECK_LIBRARY NAMES check_pic check REQUIRED)
 find_library(SUBUNIT_LIBRARY subunit) # Debian's Check is built with it

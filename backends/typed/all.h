@@ -5,6 +5,7 @@
  *     VECTOR_BYTES
  *     VECTOR_FMA, VECTOR_MAX, VECTOR_MIN  of doubles; an extreme may lose a NaN
  *     VECTOR_FMA_FLOATS
+ *     VECTOR_LACKS_FMA                    if those two round twice
  *     INTERLEAVE(bits, high, a, b)        the elements in one half of each of two rows of 16 bytes
  */
 #include "backends/typed/convert.h"
@@ -101,7 +102,7 @@ static bool unary(mf_unary_kind kind, minfer_dtype dtype, const void *in, void *
     case MINFER_FLOAT32: return function_of_floats(kind, in, out, count, (float)alpha);
     case MINFER_FLOAT64:
         return unary_f64(kind, in, out, count, alpha, beta) ||
-               function_of_doubles(kind, in, out, count, alpha, beta);
+               (HAS_FMA && function_of_doubles(kind, in, out, count, alpha, beta));
     default: return false;
     }
 }

@@ -123,7 +123,7 @@ static bool divide_doubles(mf_binary_kind kind, const double *a, const double *b
         ZIP(double, double, x / y)
         return true;
     }
-    if (kind != MF_BINARY_REMAINDER && kind != MF_BINARY_MODULUS)
+    if (!HAS_FMA || (kind != MF_BINARY_REMAINDER && kind != MF_BINARY_MODULUS))
         return false;
     /* Huge quotients, and results that could be denormal, are left to libm. */
     uint64_t any = 0;

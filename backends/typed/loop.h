@@ -9,6 +9,16 @@
 #include <math.h>
 #include <string.h>
 
+/* Without the instruction, fma() is a long call. A product and a sum then stand in for it, and the
+ * kernels that need its exact product leave their work to the plain paths. */
+#ifdef VECTOR_LACKS_FMA
+#define HAS_FMA false
+#define fma(a, b, c) ((a) * (b) + (c))
+#define fmaf fma
+#else
+#define HAS_FMA true
+#endif
+
 /* A loop of `i` whose turns do not depend on each other, though an output may be an input. */
 #ifdef __clang__
 #define EACH(count) for (size_t i = 0; i < (count); i++)

@@ -108,7 +108,7 @@ MINFER_API minfer_options *minfer_options_new(void);
  *
  *   isa        A ceiling on the instruction set: "auto" (the default), "generic"; on x86 "avx2",
  *              "avxvnni", "avx512", "avx512vnni", "avx512bf16", "amx"; on Arm "neon", "fp16",
- *              "dotprod", "i8mm", "bf16".
+ *              "dotprod", "i8mm", "bf16"; in WebAssembly "simd128".
  *   precision  "f32" (the default); "bf16" or "f16" permit that arithmetic in place of f32.
  *              minfer_precision tells what the model uses. "exact" is f32 with no short cut that
  *              changes more than the order of a sum, such as Winograd's method.

@@ -28,12 +28,16 @@ TEST(the_default_is_the_highest_level) {
     ck_assert(chosen.gemm.f32.multiply == every_level(last)->gemm.f32.multiply);
 }
 
+static int family_of(mf_isa isa) {
+    return (isa >= MF_ISA_NEON) + (isa >= MF_ISA_SIMD128);
+}
+
 TEST(a_ceiling_is_never_passed_and_another_family_is_refused) {
     const mf_isa own = every_level(1) ? every_level(1)->isa : MF_ISA_GENERIC;
     for (mf_isa ceiling = MF_ISA_GENERIC; ceiling < MF_ISA_AUTO; ceiling++) {
         mf_kernels chosen;
         const minfer_status status = mf_select_kernels(ceiling, &chosen);
-        const bool foreign = (ceiling >= MF_ISA_NEON) != (own >= MF_ISA_NEON);
+        const bool foreign = family_of(ceiling) != family_of(own);
         if (status == MINFER_OK)
             ck_assert_int_le(chosen.isa, ceiling);
         if (own != MF_ISA_GENERIC && ceiling != MF_ISA_GENERIC && foreign)
@@ -59,12 +63,17 @@ static const char *differences(const mf_kernels *a, const mf_kernels *b) {
 
 TEST(each_level_brings_its_own_kernels) {
     /* What AVX-512 BF16 brings depends on the maker. */
-    static const char *const brought[MF_ISA_AUTO] = {
-        [MF_ISA_AVX2] = " f32 add bf16 int8", [MF_ISA_AVX512] = " f32 add bf16 int8",
-        [MF_ISA_AVX_VNNI] = " u8s8",          [MF_ISA_AVX512_VNNI] = " int8",
-        [MF_ISA_AMX] = " bf16 int8",          [MF_ISA_NEON] = " f32 add bf16 int8",
-        [MF_ISA_NEON_FP16] = " add f16",      [MF_ISA_NEON_DOTPROD] = " int8",
-        [MF_ISA_NEON_I8MM] = " int8",         [MF_ISA_NEON_BF16] = " bf16"};
+    static const char *const brought[MF_ISA_AUTO] = {[MF_ISA_AVX2] = " f32 add bf16 int8",
+                                                     [MF_ISA_AVX512] = " f32 add bf16 int8",
+                                                     [MF_ISA_AVX_VNNI] = " u8s8",
+                                                     [MF_ISA_AVX512_VNNI] = " int8",
+                                                     [MF_ISA_AMX] = " bf16 int8",
+                                                     [MF_ISA_NEON] = " f32 add bf16 int8",
+                                                     [MF_ISA_NEON_FP16] = " add f16",
+                                                     [MF_ISA_NEON_DOTPROD] = " int8",
+                                                     [MF_ISA_NEON_I8MM] = " int8",
+                                                     [MF_ISA_NEON_BF16] = " bf16",
+                                                     [MF_ISA_SIMD128] = " f32 add bf16 int8"};
     const mf_kernels *kernels;
     for (size_t i = 1; (kernels = every_level(i)); i++)
         if (brought[kernels->isa])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Feeds = dict[str, Array]
 
-KINDS = ("minfer", "onnxruntime", "openvino", "ncnn", "mnn")
+KINDS = ("minfer", "onnxruntime", "openvino", "ncnn", "mnn", "wasm", "wasm-relaxed")
 
 
 class EngineError(Exception):
@@ -48,5 +48,6 @@ class Engine(Protocol):
 
 def load_engine(setup: Setup) -> Engine:
     """Imports only the runtime asked for, so that no other's libraries or threads get in."""
-    runtime: Callable[[Setup], Engine] = importlib.import_module(f"engine_{setup.kind}").Runtime
+    name = setup.kind.partition("-")[0]
+    runtime: Callable[[Setup], Engine] = importlib.import_module(f"engine_{name}").Runtime
     return runtime(setup)

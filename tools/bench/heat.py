@@ -61,7 +61,7 @@ def check_outputs(
     for name in running:
         if name != judge:
             error = entries[name].error = worst_error(workers[name].call(Host.outputs), expected)
-            ours = name in ("minfer", "baseline")
+            ours = name in ("minfer", "baseline", "wasm", "wasm-relaxed")
             limit = tolerance(feeds, expected) if ours else PEER_TOLERANCE
             if error > (QUANTIZED_TOLERANCE if quantized else limit):
                 entries[name].failure = f"differs from {judge} by {error:.1e}"

@@ -2,6 +2,7 @@
 
     race.py MODELS                                 against ONNX Runtime and OpenVINO
     race.py MODELS --peers ncnn mnn                against the small runtimes
+    race.py MODELS --peers wasm wasm-relaxed       against its WebAssembly builds, in Node
     race.py MODELS --starts 3                      also time to first result, and peak memory
     race.py a.onnx --baseline old.so --rounds 7    before and after; the same file shows the noise
     race.py q.onnx --quantized --original a.onnx   also against minfer on the float model
