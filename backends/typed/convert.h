@@ -29,19 +29,28 @@ SHARED void narrow_doubles(const void *in, void *out, size_t count) {
         }                                                                                          \
     } while (0)
 
-/* Floats that lie well inside int32's range, which a sum of squares shows at little cost. */
-static bool small_reals_to_bytes(minfer_dtype dtype, const void *in, void *out, size_t count) {
+/* Whether floats lie well inside int32's range, which a sum of squares shows at little cost. */
+static bool are_small(minfer_dtype dtype, const void *in, size_t count) {
     double squares = 0;
     if (dtype == MINFER_FLOAT32)
         SUM_OF_SQUARES(float, VECTOR_FMA_FLOATS);
     else
         SUM_OF_SQUARES(double, VECTOR_FMA);
-    if (!(squares < 0x1p60))
+    return squares < 0x1p60;
+}
+
+static bool convert_small_reals(minfer_dtype from, const void *in, minfer_dtype to, void *out,
+                                size_t count) {
+    const bool to_bytes = to == MINFER_UINT8 || to == MINFER_INT8;
+    if (!(to_bytes || (from == MINFER_FLOAT64 && to == MINFER_INT32)) ||
+        !are_small(from, in, count))
         return false;
-    if (dtype == MINFER_FLOAT32)
+    if (from == MINFER_FLOAT32)
         MAP(float, uint8_t, (int32_t)x)
-    else
+    else if (to_bytes)
         MAP(double, uint8_t, (int32_t)x)
+    else
+        MAP(double, int32_t, x)
     return true;
 }
 
@@ -130,7 +139,7 @@ static bool convert(minfer_dtype from, const void *in, minfer_dtype to, void *ou
         to_bool(from, in, out, count))
         return true;
     const bool whole = mf_dtype_in(from, MF_INTEGERS) && mf_dtype_in(to, MF_INTEGERS);
-    if (to_size == 1 && mf_dtype_in(from, MF_FLOATS) && small_reals_to_bytes(from, in, out, count))
+    if (mf_dtype_in(from, MF_FLOATS) && convert_small_reals(from, in, to, out, count))
         return true;
     if (whole && size == to_size) {
         memmove(out, in, count * size);

@@ -37,9 +37,12 @@ MF_INLINE bool transpose_squares(size_t size, const char *in, size_t in_stride, 
     const size_t side = sizeof(row_of_bytes) / size;
     if (rows < side || columns < side)
         return false;
-    for (size_t row = 0; row < rows; row += side) {
-        for (size_t column = 0; column < columns; column += side) {
-            const size_t y = mf_min(row, rows - side), x = mf_min(column, columns - side);
+    /* Lines that lie far apart may evict each other, so those are the ones to finish first. */
+    const bool down = out_stride > in_stride;
+    for (size_t outer = 0; outer < (down ? columns : rows); outer += side) {
+        for (size_t inner = 0; inner < (down ? rows : columns); inner += side) {
+            const size_t y = mf_min(down ? inner : outer, rows - side);
+            const size_t x = mf_min(down ? outer : inner, columns - side);
             transpose_square(size, in + (y * in_stride + x) * size, in_stride * size,
                              out + (x * out_stride + y) * size, out_stride * size);
         }

@@ -77,7 +77,12 @@ MF_INLINE void dequantize_lanes(const uint8_t *in, float *out, mf_byte_scale by,
 
 static void dequantize_bytes(const void *in, float *out, size_t count, mf_byte_scale by) {
     const lane_scale first = {vec_set(*by.scale), vec_set(*by.zero)};
-    EACH_VECTOR(count, dequantize_lanes(in, out, by, first, at, lanes));
+    /* The usual form has a loop with no branch in it. */
+    size_t done = 0;
+    if (!by.each && !by.is_signed)
+        for (; done + VEC_LANES <= count; done += VEC_LANES)
+            dequantize_lanes(in, out, by, first, done, VEC_LANES);
+    EACH_VECTOR(count - done, dequantize_lanes(in, out, by, first, done + at, lanes));
 }
 
 static void install_elementwise(mf_kernels *kernels) {

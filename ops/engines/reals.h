@@ -6,6 +6,9 @@
 
 #define MF_REALS (MF_TYPE(FLOAT32) | MF_TYPE(FLOAT64))
 
+/* Two doubles, which every CPU with vectors has an instruction for. */
+typedef double mf_pair __attribute__((vector_size(16), aligned(8), may_alias));
+
 static inline double mf_real_at(const mf_tensor *tensor, size_t index) {
     return tensor->dtype == MINFER_FLOAT32 ? ((const float *)tensor->data)[index]
                                            : ((const double *)tensor->data)[index];

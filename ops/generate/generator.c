@@ -3,6 +3,7 @@
 
 #include "core/os.h"
 #include "ops/engines/blocks.h"
+#include "ops/engines/reals.h"
 
 #include <math.h>
 
@@ -66,15 +67,13 @@ static quad tempered(const uint32_t *words) {
     return x ^ x >> 18;
 }
 
-typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
-
 /* A number takes 27 bits of one word and 26 of the next. Each part is put in the low bits of a
  * double that is a power of two, and subtracting that leaves the part, scaled. */
-static pair two_uniforms(const uint32_t *words) {
+static mf_pair two_uniforms(const uint32_t *words) {
     typedef uint64_t longs __attribute__((vector_size(16)));
     const longs both = (longs)tempered(words);
-    const pair high = (pair)((both & 0xffffffff) >> 5 | (longs)(pair){0x1p25, 0x1p25});
-    const pair low = (pair)(both >> 38 | (longs)(pair){0.5, 0.5});
+    const mf_pair high = (mf_pair)((both & 0xffffffff) >> 5 | (longs)(mf_pair){0x1p25, 0x1p25});
+    const mf_pair low = (mf_pair)(both >> 38 | (longs)(mf_pair){0.5, 0.5});
     return (high - 0x1p25) + (low - 0.5);
 }
 
@@ -87,7 +86,7 @@ void mf_draw_uniforms(mf_generator *generator, double *values, size_t count) {
         const uint32_t *words = generator->words + generator->next;
         const size_t some = mf_min(count, (MF_GENERATOR_WORDS - generator->next) / 2);
         for (size_t i = 0; i + 2 <= some; i += 2)
-            *(pair *)(values + i) = two_uniforms(words + 2 * i);
+            *(mf_pair *)(values + i) = two_uniforms(words + 2 * i);
         if (some % 2)
             values[some - 1] = two_uniforms(words + 2 * (some - 1))[0];
         generator->next += 2 * some;

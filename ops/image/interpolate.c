@@ -13,19 +13,18 @@ mf_taps mf_taps_in(void *memory, minfer_dtype dtype, size_t count) {
 
 /* Blends doubles for output `i`, in as many columns as can go four at a time. */
 static void blend_by_fours(const mf_blend *job, size_t i) {
-    typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
     for (size_t column = 0; column + 4 <= job->width; column += 4) {
-        pair sums[2] = {{0}};
+        mf_pair sums[2] = {{0}};
         for (size_t tap = i * job->taps; tap < (i + 1) * job->taps; tap++) {
             const double weight = ((const double *)job->weights)[tap];
-            const pair *in = (const pair *)((const double *)job->in +
-                                            job->sources[tap] * job->in_stride + column);
+            const mf_pair *in = (const mf_pair *)((const double *)job->in +
+                                                  job->sources[tap] * job->in_stride + column);
             if (weight != 0) {
                 sums[0] += weight * in[0];
                 sums[1] += weight * in[1];
             }
         }
-        pair *out = (pair *)((double *)job->out + i * job->out_stride + column);
+        mf_pair *out = (mf_pair *)((double *)job->out + i * job->out_stride + column);
         out[0] = sums[0];
         out[1] = sums[1];
     }

@@ -15,7 +15,8 @@ static minfer_status infer(mf_step *step) {
     return MINFER_OK;
 }
 
-/* Makes a column that of the identity. Each row has the matrix's and then the result's. */
+/* Makes a column that of the identity. Each row has the matrix's and then the result's. Earlier
+ * columns of the matrix are not read again, so a pair may include one. */
 static void eliminate(double *rows, size_t size, size_t column) {
     const size_t width = 2 * size;
     double *pivot = rows + column * width, *best = pivot, *const end = rows + size * width;
@@ -29,8 +30,8 @@ static void eliminate(double *rows, size_t size, size_t column) {
     }
     for (double *row = rows; row < end; row += width) {
         const double factor = row[column];
-        for (size_t i = column; row != pivot && i < width; i++)
-            row[i] -= factor * pivot[i];
+        for (size_t i = column / 2 * 2; row != pivot && i < width; i += 2)
+            *(mf_pair *)(row + i) -= factor * *(const mf_pair *)(pivot + i);
     }
 }
 
@@ -40,15 +41,18 @@ static minfer_status run(const mf_step *step, mf_worker *worker) {
     double *rows = worker->scratch;
     const mf_range mine = mf_share(worker, mf_span(in, 0, in->rank - 2));
     for (size_t matrix = mine.begin; matrix < mine.end; matrix++) {
-        for (size_t i = 0; i < count; i++) {
-            double *element = rows + i + i / size * size;
-            element[0] = mf_real_at(in, matrix * count + i);
-            element[size] = i / size == i % size;
+        for (size_t y = 0; y < size; y++) {
+            for (size_t x = 0; x < size; x++) {
+                rows[2 * y * size + x] = mf_real_at(in, matrix * count + y * size + x);
+                rows[(2 * y + 1) * size + x] = x == y;
+            }
         }
         for (size_t column = 0; column < size; column++)
             eliminate(rows, size, column);
-        for (size_t i = 0; i < count; i++)
-            mf_set_real(step->out[0], matrix * count + i, rows[i + i / size * size + size]);
+        for (size_t y = 0; y < size; y++)
+            for (size_t x = 0; x < size; x++)
+                mf_set_real(step->out[0], matrix * count + y * size + x,
+                            rows[(2 * y + 1) * size + x]);
     }
     return MINFER_OK;
 }

@@ -123,7 +123,7 @@ static minfer_status plan(mf_step *step) {
                    "there are too many updates to average");
         step->shared_bytes = mf_times(mf_count(step->out[0]), sizeof(running_mean));
     } else if (((const mf_index_map *)step->plan)->width == 1 &&
-               ((const mf_index_map *)step->plan)->count > mf_count(step->out[0]) / 16) {
+               ((const mf_index_map *)step->plan)->count > mf_count(step->out[0]) / 128) {
         step->threads =
             1; /* the indices are most of the work, and each worker would read them all */
     }

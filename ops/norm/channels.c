@@ -135,20 +135,20 @@ static void map_doubles(const mf_step *step, const chunk *c, const mf_channel_ma
     const double *in = (const double *)step->in[0]->data + c->start;
     double *out = (double *)step->out[0]->data + c->start;
     const double *center = maps->center.data, *scale = maps->scale.data, *bias = maps->bias.data;
-    typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
     const size_t count = c->pixels * c->channels, end = first + c->channels;
     size_t at = 0;
     if (c->channels == 1) {
         const double minus = center[first], times = scale[first], plus = bias[first];
         for (; at + 2 <= count; at += 2)
-            *(pair *)(out + at) = (*(const pair *)(in + at) - minus) * times + plus;
+            *(mf_pair *)(out + at) = (*(const mf_pair *)(in + at) - minus) * times + plus;
     }
     while (at < count) {
         size_t i = first;
         for (; i + 2 <= end; i += 2, at += 2)
-            *(pair *)(out + at) = (*(const pair *)(in + at) - *(const pair *)(center + i)) *
-                                      *(const pair *)(scale + i) +
-                                  *(const pair *)(bias + i);
+            *(mf_pair *)(out + at) =
+                (*(const mf_pair *)(in + at) - *(const mf_pair *)(center + i)) *
+                    *(const mf_pair *)(scale + i) +
+                *(const mf_pair *)(bias + i);
         if (i < end) {
             out[at] = (in[at] - center[i]) * scale[i] + bias[i];
             at++;

@@ -151,7 +151,16 @@ static statistics norm_in_double(const mf_step *step, size_t start, const double
     const double variance = mf_sum_distances(values, count, 1, mean, true) / (double)count;
     const double factor =
         1 / sqrt(variance + ((const mf_layer_norm_params *)step->params)->epsilon);
-    for (size_t i = 0; i < count; i++)
+    size_t i = 0;
+    for (; i + 2 <= count; i += 2) {
+        mf_pair added = {0};
+        if (bias)
+            added = *(const mf_pair *)(bias + i);
+        *(mf_pair *)(results + i) =
+            (*(const mf_pair *)(values + i) - mean) * factor * *(const mf_pair *)(scale + i) +
+            added;
+    }
+    if (i < count)
         results[i] = (values[i] - mean) * factor * scale[i] + (bias ? bias[i] : 0);
     if (results == scratch)
         mf_cast(step->kernels, MINFER_FLOAT64, scratch, out->dtype, mf_element(out, start), count);

@@ -3,6 +3,7 @@
 #define MF_OPS_NORM_MOMENTS_H
 
 #include "backends/rows.h"
+#include "ops/engines/reals.h"
 
 /* Starts zeroed. */
 typedef struct mf_tally {
@@ -23,15 +24,25 @@ static inline void mf_tally_add(mf_tally *tally, mf_moments piece, size_t count)
  * time, to hide the latency of adding. */
 static inline double mf_sum_distances(const double *values, size_t count, size_t stride,
                                       double center, bool squared) {
-    double a = 0, b = 0, c = 0, d = 0;
-#define TERM(at) ((values[(at)*stride] - center) * (squared ? values[(at)*stride] - center : 1))
+    mf_pair front = {0}, back = {0};
     size_t i = 0;
-    for (; i + 4 <= count; i += 4)
-        a += TERM(i), b += TERM(i + 1), c += TERM(i + 2), d += TERM(i + 3);
-    for (; i < count; i++)
-        a += TERM(i);
-#undef TERM
-    return (a + b) + (c + d);
+    for (; i + 4 <= count; i += 4) {
+        const double *at = values + i * stride;
+        mf_pair a = (mf_pair){at[0], at[stride]} - center;
+        mf_pair b = (mf_pair){at[2 * stride], at[3 * stride]} - center;
+        if (squared) {
+            a *= a;
+            b *= b;
+        }
+        front += a;
+        back += b;
+    }
+    double first = front[0];
+    for (; i < count; i++) {
+        const double distance = values[i * stride] - center;
+        first += squared ? distance * distance : distance;
+    }
+    return (first + front[1]) + (back[0] + back[1]);
 }
 
 static inline mf_moments mf_moments_of_doubles(const double *values, size_t count, size_t stride) {

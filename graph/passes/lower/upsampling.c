@@ -87,5 +87,5 @@ static void convolve_before_enlarging(mf_rewriter *r, mf_node *node) {
 
 minfer_status mf_postpone_upsampling(mf_compiler *compiler, mf_graph *graph) {
     return mf_apply_rules(compiler, graph,
-                          MF_RULES(convolve_before_enlarging, mf_reverse_depthwise_transposed));
+                          MF_RULES(convolve_before_enlarging, mf_reverse_grouped_transposed));
 }

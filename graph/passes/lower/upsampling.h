@@ -4,6 +4,6 @@
 
 #include "graph/passes/rewriter/rewriter.h"
 
-mf_rule mf_reverse_depthwise_transposed; /* depthwise_transposed.c */
+mf_rule mf_reverse_grouped_transposed; /* grouped_transposed.c */
 
 #endif

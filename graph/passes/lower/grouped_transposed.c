@@ -1,17 +1,16 @@
-/* With a stride of 1, a depthwise ConvTranspose would run as a dense one of a whole vector of
- * channels, with mostly zeros for weights. It is also a depthwise Conv by the reversed filter. With
- * a larger stride, the phases fill most of the vector. */
+/* With a stride of 1, a ConvTranspose of narrow groups would run as a dense one of a whole vector
+ * of channels, with mostly zeros for weights. It is also a Conv by the reversed filter, which has
+ * methods for such groups. With a larger stride, the phases fill most of the vector. */
 #include "graph/passes/lower/upsampling.h"
 
 #include "ops/conv/conv.h"
 
-static bool is_depthwise(const mf_node *node) {
+static bool is_grouped(const mf_node *node) {
     const mf_transposed_params *params = MF_PARAMS(node, mf_transposed_params);
     const mf_window_attributes *window = &params->conv.window;
     const mf_tensor *weights = &node->in[MF_CONV_WEIGHTS]->tensor;
     return mf_is_constant(node->in[MF_CONV_WEIGHTS]) && params->conv.groups > 1 &&
-           mf_is_valid_filter(weights, params->conv.groups) && weights->dims[1] == 1 &&
-           (size_t)weights->dims[0] == params->conv.groups &&
+           mf_is_valid_filter(weights, params->conv.groups) && mf_count(weights) > 0 &&
            (window->rank == 0 || window->rank == weights->rank - 2);
 }
 
@@ -36,21 +35,38 @@ static bool describe_conv(const mf_transposed_params *params, const mf_tensor *w
            params->output_padding.count == 0;
 }
 
-static mf_value *reversed(mf_rewriter *r, mf_value *weights) {
-    const int rank = weights->tensor.rank - 2;
+/* From groups x inputs x outputs to groups x outputs x inputs. */
+static mf_value *with_outputs_first(mf_rewriter *r, mf_value *weights, int64_t groups) {
+    mf_tensor shape = weights->tensor;
+    const int64_t inputs = shape.dims[0] / groups, outputs = shape.dims[1];
+    mf_value *split = mf_make(
+        r, &mf_op_reshape,
+        MF_INPUTS(weights, mf_make_ints(r, (const int64_t[]){groups, inputs, outputs, -1}, 4)),
+        NULL);
+    mf_value *turned =
+        mf_make(r, &mf_op_transpose, MF_INPUTS(split), &(mf_perm){.rank = 4, .axes = {0, 2, 1, 3}});
+    shape.dims[0] = groups * outputs;
+    shape.dims[1] = inputs;
+    return mf_make(r, &mf_op_reshape, MF_INPUTS(turned, mf_make_ints(r, shape.dims, shape.rank)),
+                   NULL);
+}
+
+static mf_value *reversed(mf_rewriter *r, mf_value *weights, int rank) {
     mf_value *back = mf_make_ints(r, (const int64_t[]){-1, -1, -1}, rank);
     mf_value *ends = mf_make_ints(r, (const int64_t[]){INT64_MIN, INT64_MIN, INT64_MIN}, rank);
     mf_value *axes = mf_make_ints(r, (const int64_t[]){2, 3, 4}, rank);
     return mf_make(r, &mf_op_slice, MF_INPUTS(weights, back, ends, axes, back), NULL);
 }
 
-void mf_reverse_depthwise_transposed(mf_rewriter *r, mf_node *node) {
+void mf_reverse_grouped_transposed(mf_rewriter *r, mf_node *node) {
     mf_conv_params conv;
-    if (!mf_is(node, &mf_op_fused_conv_transpose) || node->operation.exact || !is_depthwise(node) ||
+    if (!mf_is(node, &mf_op_fused_conv_transpose) || node->operation.exact || !is_grouped(node) ||
         !describe_conv(MF_PARAMS(node, mf_transposed_params), &node->in[MF_CONV_WEIGHTS]->tensor,
                        &conv))
         return;
-    mf_value *weights = reversed(r, node->in[MF_CONV_WEIGHTS]);
+    mf_value *weights =
+        reversed(r, with_outputs_first(r, node->in[MF_CONV_WEIGHTS], (int64_t)conv.groups),
+                 conv.window.rank);
     mf_replace_node(r, mf_make(r, &mf_op_fused_conv,
                                MF_INPUTS(node->in[MF_CONV_X], weights, mf_input(node, MF_CONV_BIAS),
                                          mf_input(node, MF_CONV_SCALE)),
