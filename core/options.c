@@ -12,7 +12,7 @@ static const char *const isa_names[] = {"generic",    "avx2", "avxvnni", "avx512
 static const char *const precision_names[] = {"f32", "bf16", "f16", "exact"};
 #define PASS_NAME(id, name, group) name,
 #define PASS_GROUP(id, name, group) group,
-static const char *const pass_names[] = {MF_PASSES(PASS_NAME) "fold", "patterns", "fuse"};
+static const char *const pass_names[] = {MF_PASSES(PASS_NAME) "fold", "patterns", "fuse", "device"};
 static const char *const pass_groups[] = {MF_PASSES(PASS_GROUP)};
 /* Off and on, in turn. */
 static const char *const switch_names[] = {"0", "1", "false", "true", "off", "on"};

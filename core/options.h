@@ -56,7 +56,8 @@ typedef enum mf_precision {
     X(PACK, "pack", "pack")                                                                        \
     X(PAIRED, "paired", "pack")                                                                    \
     X(WINOGRAD, "winograd", "pack")                                                                \
-    X(SMALL_REGIONS, "small_regions", "small_regions")
+    X(SMALL_REGIONS, "small_regions", "device")                                                    \
+    X(MIXED_PRECISION, "mixed_precision", "device")
 
 #define MF_PASS_ID(id, name, group) MF_PASS_##id,
 typedef enum mf_pass {

@@ -43,7 +43,7 @@ static minfer_status reserve_arena(mf_executor *executor, mf_arena_size size, ch
 static minfer_status point_at_slot(mf_frame *frame, mf_planned_tensor *planned) {
     mf_slot *slot = planned->slot;
     const mf_buffer *target = &slot->target;
-    const bool direct = target->data && planned->range.bytes <= target->capacity &&
+    const bool direct = target->data && mf_bytes(&planned->tensor) <= target->capacity &&
                         (uintptr_t)target->data % mf_dtype_size(planned->tensor.dtype) == 0;
     slot->tensor = planned->tensor;
     if (!direct)

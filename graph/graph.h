@@ -6,6 +6,7 @@
 #ifndef MF_GRAPH_GRAPH_H
 #define MF_GRAPH_GRAPH_H
 
+#include "backends/device/commands.h"
 #include "ops/expand.h"
 
 typedef struct mf_module mf_module;
@@ -17,10 +18,10 @@ struct mf_value {
     /* The type, the shape (symbolic until weights are packed), and a constant's data. That data may
      * lie unaligned in a mapped file until mf_copy_out_of_mapping. */
     mf_tensor tensor;
-    struct mf_storage *storage;        /* set for constants and for nothing else */
-    mf_node *producer;                 /* null for constants and graph inputs */
-    size_t readers;                    /* node inputs and graph outputs */
-    struct mf_device_buffer *uploaded; /* a constant's copy on the model's device, or null */
+    struct mf_storage *storage; /* set for constants and for nothing else */
+    mf_node *producer;          /* null for constants and graph inputs */
+    size_t readers;             /* node inputs and graph outputs */
+    mf_device_address uploaded; /* a constant's copy on the model's device, if it has one */
 
     /* For a short list of sizes that is no constant, its elements as numbers and symbols; or null.
      */
@@ -53,6 +54,7 @@ struct mf_node {
     const char *packed_shape;
     size_t packed_bytes;
     bool on_device;         /* unless the planner finds that its shapes do not suit the device */
+    bool is_early;          /* among the first layers; see graph/device/precision.c */
     const char *why_on_cpu; /* in a model that has a device; for the profile */
     mf_graph *graph;
     mf_node *previous, *next;
@@ -114,7 +116,7 @@ static inline bool mf_is_shape_input(const mf_node *node, size_t index) {
 
 /* Whether the value, which may be null, is a weight that has left the host. It has only a shape. */
 static inline bool mf_lives_on_device(const mf_value *value) {
-    return value && value->uploaded && !value->tensor.data;
+    return value && value->uploaded.buffer && !value->tensor.data;
 }
 
 /* How many of the first inputs change their layout with the node. */

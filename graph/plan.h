@@ -8,7 +8,6 @@
 #ifndef MF_GRAPH_PLAN_H
 #define MF_GRAPH_PLAN_H
 
-#include "backends/device/commands.h"
 #include "graph/arena.h"
 #include "graph/step.h"
 

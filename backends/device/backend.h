@@ -26,13 +26,12 @@ typedef struct mf_backend {
     minfer_status (*count_devices)(size_t *count);
     /* As minfer_device_property. */
     const char *(*describe)(size_t index, const char *key);
-    /* With `halves`, its tensors are float16. */
-    minfer_status (*open)(size_t index, bool halves, mf_backend_device **device);
+    minfer_status (*open)(size_t index, mf_backend_device **device);
 
-    /* A new buffer is empty. Resizing loses the contents, and leaves it empty if it fails. Programs
-     * that use the buffer stay valid. `contents`, if not null, are the new elements. */
+    /* A new buffer is empty. Allocating loses the contents, and leaves it empty if it fails.
+     * Programs that use the buffer stay valid. `contents`, if not null, are the new bytes. */
     minfer_status (*new_buffer)(mf_backend_device *device, mf_device_buffer **buffer);
-    minfer_status (*resize)(mf_device_buffer *buffer, size_t count, const float *contents);
+    minfer_status (*allocate)(mf_device_buffer *buffer, size_t bytes, const void *contents);
     void (*free_buffer)(mf_device_buffer *buffer);
 
     minfer_status (*new_queue)(mf_backend_device *device, bool timed, mf_device_queue **queue);

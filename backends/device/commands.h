@@ -1,8 +1,8 @@
 /* The commands that a device carries out. They know sizes, strides and addresses, and nothing of
  * ONNX: graph/device spells each operator out in them, and a back end has kernels for each.
  *
- * A device's tensors all have one type, float32 or float16, so offsets and strides count elements.
- * Arithmetic is in float32 either way. No command has an empty output. */
+ * Each operand is float32 or float16, and its offsets and strides count its elements. Arithmetic is
+ * in float32 either way. No command has an empty output. */
 #ifndef MF_BACKENDS_DEVICE_COMMANDS_H
 #define MF_BACKENDS_DEVICE_COMMANDS_H
 
@@ -16,6 +16,7 @@ typedef struct mf_device_buffer mf_device_buffer;
 typedef struct mf_device_address {
     mf_device_buffer *buffer;
     size_t offset;
+    bool halves;
 } mf_device_address;
 
 enum {

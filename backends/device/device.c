@@ -36,8 +36,10 @@ minfer_status mf_open_device(const mf_settings *settings, mf_device *device) {
     mf_backend_device *handle;
     const bool halves = settings->precision == MF_PRECISION_F16;
     MF_TRY(load_backend(&backend));
-    MF_TRY(mf_from_backend(backend, backend->open(settings->device_index, halves, &handle)));
-    *device = (mf_device){backend, handle, backend->describe(settings->device_index, "id"), halves};
+    MF_TRY(mf_from_backend(backend, backend->open(settings->device_index, &handle)));
+    *device =
+        (mf_device){backend, handle, backend->describe(settings->device_index, "id"), halves,
+                    .mixed = halves && !(settings->skipped_passes >> MF_PASS_MIXED_PRECISION & 1)};
     return MINFER_OK;
 }
 

@@ -17,6 +17,7 @@ typedef struct mf_device {
     mf_backend_device *handle;
     const char *name; /* as the option has it: "opencl:0" */
     bool halves;      /* its tensors are float16 */
+    bool mixed;       /* but for those that graph/device/precision.c keeps in float32 */
 } mf_device;
 
 static inline bool mf_is_device(const mf_device *device) {

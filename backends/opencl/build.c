@@ -58,10 +58,10 @@ static const char *text_of(const char *name) {
 
 /* The whole source, for the caller to free, or null. Its first lines name the device, the driver
  * and the options, so that it is also the key of the binary in the cache. */
-static char *write_source(const mf_cl_hardware *hardware, const mf_cl_build *build) {
+static char *write_source(const mf_backend_device *device, const mf_cl_build *build) {
     char head[DEFINITIONS_CAPACITY];
-    size_t used = (size_t)snprintf(head, sizeof head, "// %s, %s, %s: %s\n", hardware->name,
-                                   hardware->platform, hardware->driver, build->options);
+    size_t used = (size_t)snprintf(head, sizeof head, "// %s, %s, %s: %s\n", device->name,
+                                   device->platform, device->driver, build->options);
     for (size_t i = 0; i < MF_COUNT_OF(constants); i++)
         used += (size_t)snprintf(head + used, sizeof head - used, "#define %s %d\n",
                                  constants[i].name, constants[i].value);
@@ -79,16 +79,16 @@ static char *write_source(const mf_cl_hardware *hardware, const mf_cl_build *bui
 /* ---- Building ---- */
 
 /* A binary that the driver refuses is as good as none. */
-static cl_program load_binary(const mf_cl_hardware *hardware, const char *source,
+static cl_program load_binary(const mf_backend_device *device, const char *source,
                               const char *options) {
     size_t size;
     unsigned char *binary = mf_cl_read_cache(source, &size);
     if (!binary)
         return NULL;
-    cl_program program = clCreateProgramWithBinary(hardware->context, 1, &hardware->id, &size,
+    cl_program program = clCreateProgramWithBinary(device->context, 1, &device->id, &size,
                                                    &(const unsigned char *){binary}, NULL, NULL);
     free(binary);
-    if (program && clBuildProgram(program, 1, &hardware->id, options, NULL, NULL) != CL_SUCCESS) {
+    if (program && clBuildProgram(program, 1, &device->id, options, NULL, NULL) != CL_SUCCESS) {
         clReleaseProgram(program);
         return NULL;
     }
@@ -106,39 +106,39 @@ static void save_binary(cl_program program, const char *source) {
 }
 
 /* The message has the compiler's log, on one line. */
-static minfer_status explain_failure(const mf_cl_hardware *hardware, const mf_cl_build *build) {
+static minfer_status explain_failure(const mf_backend_device *device, const mf_cl_build *build) {
     size_t size = 0;
-    clGetProgramBuildInfo(build->program, hardware->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    clGetProgramBuildInfo(build->program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = calloc(size + 1, 1);
     MF_ALLOCATED(log);
-    clGetProgramBuildInfo(build->program, hardware->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    clGetProgramBuildInfo(build->program, device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
     for (char *end = log; (end = strpbrk(end, "\r\n"));)
         *end = ' ';
-    mf_error_set("the compiler of %s failed to build the kernel %s: %s", hardware->name,
-                 build->name, log);
+    mf_error_set("the compiler of %s failed to build the kernel %s: %s", device->name, build->name,
+                 log);
     free(log);
     return MINFER_ERROR_UNSUPPORTED;
 }
 
-static minfer_status compile(const mf_cl_hardware *hardware, const char *source,
+static minfer_status compile(const mf_backend_device *device, const char *source,
                              mf_cl_build *build) {
     MF_ALLOCATED(source);
-    if ((build->program = load_binary(hardware, source, build->options)))
+    if ((build->program = load_binary(device, source, build->options)))
         return MINFER_OK;
     cl_int status;
-    build->program = clCreateProgramWithSource(hardware->context, 1, &source, NULL, &status);
+    build->program = clCreateProgramWithSource(device->context, 1, &source, NULL, &status);
     if (status == CL_SUCCESS)
-        status = clBuildProgram(build->program, 1, &hardware->id, build->options, NULL, NULL);
+        status = clBuildProgram(build->program, 1, &device->id, build->options, NULL, NULL);
     if (status == CL_BUILD_PROGRAM_FAILURE)
-        return explain_failure(hardware, build);
+        return explain_failure(device, build);
     MF_TRY(mf_cl_check(status, "building a kernel"));
     save_binary(build->program, source);
     return MINFER_OK;
 }
 
-static minfer_status find_program(mf_cl_hardware *hardware, const mf_cl_build *wanted,
+static minfer_status find_program(mf_backend_device *device, const mf_cl_build *wanted,
                                   cl_program *program) {
-    for (const mf_cl_build *build = atomic_load(&hardware->builds); build; build = build->next) {
+    for (const mf_cl_build *build = atomic_load(&device->builds); build; build = build->next) {
         *program = build->program;
         if (strcmp(build->name, wanted->name) == 0 && strcmp(build->options, wanted->options) == 0)
             return MINFER_OK;
@@ -146,8 +146,8 @@ static minfer_status find_program(mf_cl_hardware *hardware, const mf_cl_build *w
     mf_cl_build *build = malloc(sizeof *build);
     MF_ALLOCATED(build);
     *build = *wanted;
-    char *source = write_source(hardware, build);
-    const minfer_status status = compile(hardware, source, build);
+    char *source = write_source(device, build);
+    const minfer_status status = compile(device, source, build);
     free(source);
     if (status != MINFER_OK) {
         if (build->program)
@@ -156,23 +156,22 @@ static minfer_status find_program(mf_cl_hardware *hardware, const mf_cl_build *w
         return status;
     }
     *program = build->program;
-    while (!atomic_compare_exchange_weak(&hardware->builds, &build->next, build))
+    while (!atomic_compare_exchange_weak(&device->builds, &build->next, build))
         continue;
     return MINFER_OK;
 }
 
-minfer_status mf_cl_new_kernel(const mf_backend_device *device, const mf_cl_variant *variant,
+minfer_status mf_cl_new_kernel(mf_backend_device *device, const mf_cl_variant *variant,
                                cl_kernel *kernel) {
-    mf_cl_hardware *hardware = device->hardware;
     mf_cl_build wanted = {variant->name};
     /* -w, since some drivers print the count of warnings. */
     snprintf(wanted.options, sizeof wanted.options,
-             "-w %s-DHALVES=%d -DWIDTH=%zu -DGROUP=%zu -DUNALIGNED=%d %s",
-             hardware->rounds_division ? "-cl-fp32-correctly-rounded-divide-sqrt " : "",
-             device->halves, variant->width, variant->group, mf_cl_is_cpu(device),
+             "-w %s-DHALVES=%u -DWIDTH=%zu -DGROUP=%zu -DUNALIGNED=%d %s",
+             device->rounds_division ? "-cl-fp32-correctly-rounded-divide-sqrt " : "",
+             variant->halves, variant->width, variant->group, mf_cl_is_cpu(device),
              variant->options);
     cl_program program;
-    MF_TRY(find_program(hardware, &wanted, &program));
+    MF_TRY(find_program(device, &wanted, &program));
     cl_int status;
     *kernel = clCreateKernel(program, "run", &status);
     return mf_cl_check(status, "making a kernel");

@@ -18,14 +18,14 @@ enum {
 
 typedef struct device_list {
     size_t count;
-    mf_cl_hardware hardware[MOST_DEVICES];
-    mf_backend_device devices[MOST_DEVICES][2]; /* with floats, and with halves */
+    mf_backend_device devices[MOST_DEVICES];
 } device_list;
 
 /* A query that fails leaves the place as it was, zeroed. */
 #define QUERY(id, name, place) clGetDeviceInfo(id, name, sizeof(place), &(place), NULL)
 
-static void examine(cl_platform_id platform, cl_device_id id, size_t index, mf_cl_hardware *found) {
+static void examine(cl_platform_id platform, cl_device_id id, size_t index,
+                    mf_backend_device *found) {
     char driver[200] = "", version[200] = "";
     cl_device_local_mem_type local_type = 0;
     cl_device_fp_config floats = 0;
@@ -66,13 +66,10 @@ static void add_devices(device_list *list, cl_platform_id platform, cl_device_ty
     for (size_t i = 0; i < mf_min(count, MOST_DEVICES) && list->count < MOST_DEVICES; i++) {
         bool listed = false; /* a simulator is of every type */
         for (size_t j = 0; j < list->count; j++)
-            listed |= list->hardware[j].id == ids[i];
+            listed |= list->devices[j].id == ids[i];
         if (listed)
             continue;
-        mf_cl_hardware *hardware = &list->hardware[list->count];
-        examine(platform, ids[i], list->count, hardware);
-        for (size_t halves = 0; halves < 2; halves++)
-            list->devices[list->count][halves] = (mf_backend_device){hardware, halves};
+        examine(platform, ids[i], list->count, &list->devices[list->count]);
         list->count++;
     }
 }
@@ -110,7 +107,7 @@ const char *mf_cl_describe(size_t index, const char *key) {
     device_list *list;
     if (find_devices(&list) != MINFER_OK || index >= list->count)
         return NULL;
-    const mf_cl_hardware *of = &list->hardware[index];
+    const mf_backend_device *of = &list->devices[index];
     const char *type = of->type & CL_DEVICE_TYPE_GPU   ? "gpu"
                        : of->type & CL_DEVICE_TYPE_CPU ? "cpu"
                                                        : "accelerator";
@@ -127,21 +124,20 @@ const char *mf_cl_describe(size_t index, const char *key) {
     return NULL;
 }
 
-minfer_status mf_cl_open(size_t index, bool halves, mf_backend_device **device) {
+minfer_status mf_cl_open(size_t index, mf_backend_device **device) {
     device_list *list;
     MF_TRY(find_devices(&list));
     if (index >= list->count)
         return MF_UNSUPPORTED("there is no device opencl:%zu; the last is opencl:%zu, %s", index,
-                              list->count - 1, list->hardware[list->count - 1].name);
-    mf_cl_hardware *hardware = &list->hardware[index];
-    *device = &list->devices[index][halves];
-    cl_context known = atomic_load(&hardware->context);
+                              list->count - 1, list->devices[list->count - 1].name);
+    mf_backend_device *chosen = *device = &list->devices[index];
+    cl_context known = atomic_load(&chosen->context);
     if (known)
         return MINFER_OK;
     cl_int status;
-    cl_context made = clCreateContext(NULL, 1, &hardware->id, NULL, NULL, &status);
+    cl_context made = clCreateContext(NULL, 1, &chosen->id, NULL, NULL, &status);
     MF_TRY(mf_cl_check(status, "opening the device"));
-    if (!atomic_compare_exchange_strong(&hardware->context, &known, made))
+    if (!atomic_compare_exchange_strong(&chosen->context, &known, made))
         clReleaseContext(made);
     return MINFER_OK;
 }

@@ -50,12 +50,12 @@ static minfer_status add_peak_kernel(trial *made, double *operations) {
     const convert_arguments arguments = {PEAK_ROUNDS};
     mf_cl_kernel_call call = {mf_cl_usual_variant(made->program, "peak"),
                               MF_CL_ARGUMENTS(arguments)};
-    call.items = PEAK_GROUPS_PER_UNIT * device->hardware->compute_units * call.variant.group;
+    call.items = PEAK_GROUPS_PER_UNIT * device->compute_units * call.variant.group;
     if (mf_cl_is_cpu(device)) /* see launch_direct in products.c */
         call.variant.group = 1;
     snprintf(call.variant.options, sizeof call.variant.options, "-DCHAINS=%d", PEAK_CHAINS);
     *operations = 2.0 * PEAK_CHAINS * PEAK_ROUNDS * (double)(call.items * call.variant.width);
-    MF_TRY(mf_cl_resize(&made->out, call.items * call.variant.width, NULL));
+    MF_TRY(mf_cl_allocate(&made->out, call.items * call.variant.width * sizeof(float), NULL));
     return mf_cl_add_kernel(made->program, &made->command, &call, NULL);
 }
 

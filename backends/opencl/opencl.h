@@ -25,7 +25,7 @@ minfer_status mf_cl_check(cl_int status, const char *doing);
 /* ---- devices.c ---- */
 
 /* A device, and what the process shares of it. */
-typedef struct mf_cl_hardware {
+struct mf_backend_device {
     cl_device_id id;
     char option[24], name[256], platform[256], driver[512], memory_text[24], units_text[24];
     cl_device_type type;
@@ -36,25 +36,15 @@ typedef struct mf_cl_hardware {
     cl_context _Atomic context;
     struct mf_cl_build *_Atomic builds;
     _Atomic cl_ulong used_memory;
-} mf_cl_hardware;
-
-/* The hardware, with a type for its tensors. */
-struct mf_backend_device {
-    mf_cl_hardware *hardware;
-    bool halves;
 };
 
 static inline bool mf_cl_is_cpu(const mf_backend_device *device) {
-    return device->hardware->type == CL_DEVICE_TYPE_CPU;
-}
-
-static inline size_t mf_cl_element_bytes(const mf_backend_device *device) {
-    return device->halves ? sizeof(cl_half) : sizeof(cl_float);
+    return device->type == CL_DEVICE_TYPE_CPU;
 }
 
 minfer_status mf_cl_count_devices(size_t *count);
 const char *mf_cl_describe(size_t index, const char *key);
-minfer_status mf_cl_open(size_t index, bool halves, mf_backend_device **device);
+minfer_status mf_cl_open(size_t index, mf_backend_device **device);
 
 /* ---- buffers.c ---- */
 
@@ -65,8 +55,6 @@ struct mf_device_buffer {
 };
 
 minfer_status mf_cl_new_buffer(mf_backend_device *device, mf_device_buffer **buffer);
-minfer_status mf_cl_resize(mf_device_buffer *buffer, size_t count, const float *contents);
-/* The same in bytes, with contents that are taken as they are. */
 minfer_status mf_cl_allocate(mf_device_buffer *buffer, size_t bytes, const void *contents);
 void mf_cl_free_buffer(mf_device_buffer *buffer);
 
@@ -84,10 +72,11 @@ typedef struct mf_cl_variant {
     const char *name; /* "map" for kernels/map.cl */
     size_t width, group;
     char options[128]; /* further definitions */
+    unsigned halves;   /* a bit for each operand */
 } mf_cl_variant;
 
 /* The caller releases the kernel. Each variant is compiled once in a process, or less. */
-minfer_status mf_cl_new_kernel(const mf_backend_device *device, const mf_cl_variant *variant,
+minfer_status mf_cl_new_kernel(mf_backend_device *device, const mf_cl_variant *variant,
                                cl_kernel *kernel);
 
 /* ---- cache.c: binaries on disk. A key is all the text that the binary depends on. ---- */

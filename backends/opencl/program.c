@@ -5,7 +5,7 @@
 
 minfer_status mf_cl_new_queue(mf_backend_device *device, bool timed, mf_device_queue **queue) {
     cl_int status;
-    cl_command_queue made = clCreateCommandQueue(device->hardware->context, device->hardware->id,
+    cl_command_queue made = clCreateCommandQueue(device->context, device->id,
                                                  timed ? CL_QUEUE_PROFILING_ENABLE : 0, &status);
     MF_TRY(mf_cl_check(status, "making a queue"));
     if (!(*queue = malloc(sizeof **queue))) {

@@ -20,6 +20,16 @@ typedef struct mf_buffer_list {
     struct mf_buffer_list *next;
 } mf_buffer_list;
 
+/* ---- precision.c ---- */
+
+bool mf_uploads_as_halves(const mf_device *device, const mf_tensor *constant);
+/* Sets `on_device.halves` in each tensor of a plan whose storage has been assigned. */
+void mf_choose_tensor_types(const mf_device *device, const mf_plan *plan);
+
+static inline size_t mf_device_element_size(mf_device_address address) {
+    return address.halves ? sizeof(uint16_t) : sizeof(float);
+}
+
 /* ---- weights.c ---- */
 
 /* A model's device, and the weights that it has there. */
@@ -29,9 +39,9 @@ typedef struct mf_model_device {
     size_t weight_bytes;
 } mf_model_device;
 
-/* Adds a buffer of `count` elements to the list. `contents` may be null. */
-minfer_status mf_add_buffer(const mf_device *device, mf_pool *pool, size_t count,
-                            const float *contents, mf_buffer_list **list);
+/* Adds a buffer to the list. `contents` may be null. */
+minfer_status mf_add_buffer(const mf_device *device, mf_pool *pool, size_t bytes,
+                            const void *contents, mf_buffer_list **list);
 void mf_free_buffers(const mf_device *device, mf_buffer_list *list);
 
 /* ---- segment.c ---- */
@@ -43,7 +53,7 @@ typedef struct mf_device_session {
     bool timed;
     mf_device_queue *queue;
     mf_device_buffer *arena; /* which all of its segments share */
-    size_t capacity;         /* in elements */
+    size_t capacity;         /* in bytes */
 } mf_device_session;
 
 /* The device's side of a plan. */
@@ -51,7 +61,7 @@ typedef struct mf_device_plan {
     mf_device_session *session;
     mf_command *commands; /* the uploads, those of each step, and the downloads */
     mf_device_program *program;
-    size_t arena_count;
+    size_t arena_bytes;
     mf_buffer_list *separate; /* in place of the arena; see mf_allocate_separately */
     double origin;            /* when the last timed run began, on the clock of mf_seconds */
 } mf_device_plan;

@@ -1,6 +1,4 @@
-/* A segment whose steps run on the device: its arena, its transfers and its program.
- *
- * The arena is laid out as if its elements were float32, and the back end scales the offsets. */
+/* A segment whose steps run on the device: its arena, its transfers and its program. */
 #include "graph/device/device.h"
 
 #include "core/os.h"
@@ -66,36 +64,43 @@ static bool has_block(mf_planned_tensor *planned) {
 }
 
 static minfer_status lay_out(const compilation *at) {
+    mf_choose_tensor_types(at->made->session->device, at->plan);
     MF_EACH_TENSOR (planned, at->plan) {
-        if (planned->uploaded) /* a bool takes as much room as a float */
-            planned->range.bytes = mf_times(mf_count(&planned->tensor), sizeof(float));
-        else if (mf_has_arena_block(planned))
+        if (!has_block(planned))
+            continue;
+        planned->range.bytes =
+            mf_times(mf_count(&planned->tensor), mf_device_element_size(planned->on_device));
+        if (planned->storage == MF_IN_ARENA)
             planned->storage = MF_ON_DEVICE;
     }
     mf_arena_size size;
     MF_TRY(mf_lay_out_plan(at->planner, at->plan, has_block, &size));
-    at->made->arena_count = size.bytes / sizeof(float);
+    at->made->arena_bytes = size.bytes;
     return MINFER_OK;
 }
 
+/* Completes an address that has its type. */
 static minfer_status place_block(const compilation *at, const mf_live_range *range,
                                  mf_device_address *address) {
     mf_device_plan *made = at->made;
-    *address = (mf_device_address){made->session->arena, range->offset / sizeof(float)};
-    if (!at->planner->separate_allocations)
+    if (!at->planner->separate_allocations) {
+        address->buffer = made->session->arena;
+        address->offset = range->offset / mf_device_element_size(*address);
         return MINFER_OK;
-    MF_TRY(mf_add_buffer(made->session->device, &at->plan->pool, range->bytes / sizeof(float), NULL,
-                         &made->separate));
-    *address = (mf_device_address){made->separate->buffer};
+    }
+    MF_TRY(
+        mf_add_buffer(made->session->device, &at->plan->pool, range->bytes, NULL, &made->separate));
+    address->buffer = made->separate->buffer;
     return MINFER_OK;
 }
 
 /* ---- Commands ---- */
 
-/* A step's tensors are those of the plan, unless they are constants. */
+/* A step's tensors are those of the plan, unless they are constants. The planner's offsets are in
+ * bytes of float32. */
 static mf_device_address address_of(const mf_value *value, const mf_tensor *tensor) {
     if (!value || value->storage)
-        return (mf_device_address){value ? value->uploaded : NULL};
+        return value ? value->uploaded : (mf_device_address){0};
     const mf_planned_tensor *planned = (const mf_planned_tensor *)tensor;
     return planned->parent && !planned->uploaded
                ? mf_advance(planned->parent->on_device, planned->offset / sizeof(float))
@@ -181,18 +186,18 @@ minfer_status mf_compile_for_device(const mf_planner *planner, mf_plan *plan) {
 
 /* ---- Running ---- */
 
-static minfer_status resize_arena(mf_device_session *session, size_t count) {
+static minfer_status resize_arena(mf_device_session *session, size_t bytes) {
     const mf_backend *backend = session->device->backend;
     session->capacity = 0;
-    MF_TRY(mf_from_backend(backend, backend->resize(session->arena, count, NULL)));
-    session->capacity = count;
+    MF_TRY(mf_from_backend(backend, backend->allocate(session->arena, bytes, NULL)));
+    session->capacity = bytes;
     return MINFER_OK;
 }
 
 minfer_status mf_reserve_device_arena(const mf_device_plan *plan) {
-    return plan->arena_count <= plan->session->capacity
+    return plan->arena_bytes <= plan->session->capacity
                ? MINFER_OK
-               : resize_arena(plan->session, plan->arena_count);
+               : resize_arena(plan->session, plan->arena_bytes);
 }
 
 /* A step is known by its costliest command, which is its product if it has one. */

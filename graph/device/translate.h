@@ -39,11 +39,12 @@ bool mf_device_reads(const mf_node *node, size_t index);
 /* An absent input has no buffer. */
 mf_device_address mf_input_address(const mf_translation *t, size_t index);
 mf_device_address mf_output_address(const mf_translation *t, size_t index);
-/* Room for so many elements, until the end of the step. */
+/* Room for so many floats, until the end of the step. */
 mf_device_address mf_take_scratch(mf_translation *t, size_t count);
 
 static inline mf_device_address mf_advance(mf_device_address address, size_t count) {
-    return (mf_device_address){address.buffer, address.offset + count};
+    address.offset += count;
+    return address;
 }
 
 /* A new command from input 1 to the output, for the caller to complete. It is never null. */

@@ -4,23 +4,25 @@
  * Other constants are small, and stay there too, so that their nodes can fall back on the CPU. */
 #include "graph/passes/rewriter/nodes.h"
 
-#include "core/convert.h"
 #include "graph/device/device.h"
 #include "graph/device/translate.h"
 #include "graph/passes/rewriter/match.h"
 #include "ops/conv/conv.h"
+#include "ops/engines/blocks.h"
 #include "ops/engines/strided.h"
 #include "ops/linear/matmul.h"
 
-minfer_status mf_add_buffer(const mf_device *device, mf_pool *pool, size_t count,
-                            const float *contents, mf_buffer_list **list) {
+static const float LARGEST_HALF = 65504;
+
+minfer_status mf_add_buffer(const mf_device *device, mf_pool *pool, size_t bytes,
+                            const void *contents, mf_buffer_list **list) {
     const mf_backend *backend = device->backend;
     mf_buffer_list *entry = MF_POOL_NEW(pool, mf_buffer_list, 1);
     MF_ALLOCATED(entry);
     MF_TRY(mf_from_backend(backend, backend->new_buffer(device->handle, &entry->buffer)));
     entry->next = *list;
     *list = entry;
-    return mf_from_backend(backend, backend->resize(entry->buffer, count, contents));
+    return mf_from_backend(backend, backend->allocate(entry->buffer, bytes, contents));
 }
 
 void mf_free_buffers(const mf_device *device, mf_buffer_list *list) {
@@ -28,27 +30,39 @@ void mf_free_buffers(const mf_device *device, mf_buffer_list *list) {
         device->backend->free_buffer(list->buffer);
 }
 
-/* Uploads the tensor as floats, with its axes in this order. */
-static minfer_status upload(mf_compiler *compiler, const mf_tensor *tensor, mf_perm perm,
-                            mf_device_buffer **buffer) {
-    const size_t count = mf_count(tensor);
-    const bool permutes = !mf_perm_is(&perm, mf_perm_identity(perm.rank));
-    float *floats = mf_alloc(mf_times(count, (1 + permutes) * sizeof(float)));
-    MF_ALLOCATED(floats);
-    float *converted = floats + (permutes ? count : 0);
-    mf_convert(tensor->dtype, tensor->data, MINFER_FLOAT32, converted, count);
-    if (permutes) {
-        mf_strided copy;
-        mf_strided_permute(&copy, sizeof(float), perm.rank, tensor->dims, perm.axes);
-        mf_strided_run(&copy, compiler->kernels, converted, floats, MF_SOLO(NULL));
-    }
+/* A finite number stays finite, or a mask of -3e38 would make NaN of 0 x mask. */
+static void round_to_halves(const mf_kernels *kernels, float *floats, void *halves, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (fabsf(floats[i]) > LARGEST_HALF && isfinite(floats[i]))
+            floats[i] = copysignf(LARGEST_HALF, floats[i]);
+    mf_cast(kernels, MINFER_FLOAT32, floats, MINFER_FLOAT16, halves, count);
+}
+
+/* Uploads a constant of any type, with its axes in this order. */
+static minfer_status upload(mf_compiler *compiler, mf_value *value, mf_perm perm,
+                            mf_device_address *address) {
     mf_model_device *held = compiler->device;
-    const minfer_status status =
-        mf_add_buffer(&held->device, &compiler->module->pool, count, floats, &held->weights);
-    mf_free(floats);
+    MF_TRY(mf_align_constant(compiler, value));
+    const mf_tensor *tensor = &value->tensor;
+    const size_t count = mf_count(tensor);
+    /* Each stage writes to the half of this that the one before it read. */
+    float *block = mf_alloc(mf_times(count, 2 * sizeof(float)));
+    MF_ALLOCATED(block);
+    float *converted = block, *permuted = block + count;
+    mf_cast(compiler->kernels, tensor->dtype, tensor->data, MINFER_FLOAT32, converted, count);
+    mf_strided copy;
+    mf_strided_permute(&copy, sizeof(float), perm.rank, tensor->dims, perm.axes);
+    mf_strided_run(&copy, compiler->kernels, converted, permuted, MF_SOLO(NULL));
+    address->halves = mf_uploads_as_halves(&held->device, tensor);
+    if (address->halves)
+        round_to_halves(compiler->kernels, permuted, block, count);
+    const size_t bytes = count * mf_device_element_size(*address);
+    const minfer_status status = mf_add_buffer(&held->device, &compiler->module->pool, bytes,
+                                               address->halves ? block : permuted, &held->weights);
+    mf_free(block);
     MF_TRY(status);
-    held->weight_bytes += count * (held->device.halves ? sizeof(uint16_t) : sizeof(float));
-    *buffer = held->weights->buffer;
+    held->weight_bytes += bytes;
+    address->buffer = held->weights->buffer;
     return MINFER_OK;
 }
 
@@ -78,7 +92,7 @@ static minfer_status move_weights(mf_compiler *compiler, mf_node *node, size_t i
         moved->tensor = original->tensor;
         moved->marked = permutes;
         MF_TRY(mf_borrow_constant(compiler->module, moved, NULL));
-        MF_TRY(upload(compiler, &original->tensor, perm, &moved->uploaded));
+        MF_TRY(upload(compiler, original, perm, &moved->uploaded));
     }
     mf_set_input(node, index, moved);
     return MINFER_OK;
@@ -92,8 +106,8 @@ static minfer_status upload_constants(mf_compiler *compiler, mf_node *node) {
             continue;
         if (is_weights(node, i, &perm))
             MF_TRY(move_weights(compiler, node, i, perm));
-        else if (!value->uploaded)
-            MF_TRY(upload(compiler, &value->tensor, (mf_perm){0}, &value->uploaded));
+        else if (!value->uploaded.buffer)
+            MF_TRY(upload(compiler, value, mf_perm_identity(value->tensor.rank), &value->uploaded));
     }
     return MINFER_OK;
 }

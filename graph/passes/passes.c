@@ -52,6 +52,7 @@ static const pass passes[] = {
     {ALWAYS, mf_forget_symbols},
 #if MF_HAS_DEVICES
     {ALWAYS, mf_choose_regions, .for_device = true},
+    {MF_PASS_MIXED_PRECISION, mf_mark_early_nodes, .for_device = true},
     {ALWAYS, mf_upload_weights, .for_device = true},
 #endif
     {MF_PASS_PACK, mf_pack_weights},

@@ -66,8 +66,9 @@ mf_graph_pass mf_fuse_depth_first;    /* depth_first.c */
 
 /* ---- graph/device/: for a model that has a device ---- */
 
-mf_graph_pass mf_choose_regions; /* regions.c */
-mf_graph_pass mf_upload_weights; /* weights.c */
+mf_graph_pass mf_choose_regions;   /* regions.c */
+mf_graph_pass mf_mark_early_nodes; /* precision.c */
+mf_graph_pass mf_upload_weights;   /* weights.c */
 
 /* ---- Those that always run ---- */
 

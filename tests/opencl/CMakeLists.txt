@@ -4,10 +4,10 @@ find_package(OpenCL REQUIRED)
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 file(GLOB graphs CONFIGURE_DEPENDS ../graph/passes/builder.c ../graph/passes/random_*.c)
 add_executable(test_opencl ${files} ${graphs})
-target_link_libraries(test_opencl PRIVATE test_support minfer_objects)
-target_include_directories(test_opencl SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
+target_link_libraries(test_opencl PRIVATE test_support minfer_objects OpenCL::OpenCL)
+target_link_options(test_opencl PRIVATE LINKER:--no-as-needed)
 target_compile_definitions(test_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120)
-# For the functions of test_failures.c.
+# test_failures.c exports functions that stand in front of the loader's.
 set_target_properties(test_opencl PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(test_opencl minfer_opencl)
 

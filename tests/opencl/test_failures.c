@@ -15,12 +15,8 @@ static bool fails(void) {
     return atomic_fetch_sub(&calls_until_failure, 1) == 1;
 }
 
-static void *loaders(const char *name) {
-    return dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), name);
-}
-
 #define EXPORTED __attribute__((visibility("default")))
-#define REAL(function) ((__typeof__(&function))loaders(#function))
+#define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
 
 /* The body of a function that makes an object, and of one that releases it. */
 #define MAKE(function, ...)                                                                        \

@@ -16,6 +16,7 @@ static void check(const kernel_case *which, bool halves) {
     for (int separate = 0; separate < 2; separate++) {
         test_model *m = device_case(which->x, which->nodes);
         option(m, "precision", halves ? "f16" : "f32");
+        option(m, "optimize", "-device"); /* or tensors as small as these would stay float32 */
         tolerance(m, halves ? 5e-3 : 1e-5, 1e-6);
         opened_session(m)->executor.separate_allocations = separate;
         expect_same_on_cpu(m);
@@ -33,7 +34,7 @@ static void check(const kernel_case *which, bool halves) {
 
 TEST_KERNELS(bias_add_takes_any_channels, {"1x9x7x1", "y = Add(x, w1)", "bias add"},
              {"2x47x51x3", "y = Add(x, w3)", "bias add"},
-             {"1x33x32x32", "y = Add(x, w32)", "bias add"}, {"5x2x6", "y = Add(x, w6)", "bias add"},
+             {"1x33x35x32", "y = Add(x, w32)", "bias add"}, {"5x2x6", "y = Add(x, w6)", "bias add"},
              {"9x1031", "y = Add(x, w1031)", "bias add"}, {"2x3x5x7", "y = Add(x, w3x1x1)"},
              /* The view starts at no vector's boundary. */
              {"4x5x3", "v = Slice(x, [1], [4], [0]); e = Exp(x); s = Slice(e, [1], [4], [0]); "

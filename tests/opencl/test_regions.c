@@ -86,6 +86,26 @@ TEST(weights_are_held_once_and_on_the_device_alone) {
     ck_assert_str_eq(minfer_precision(opened_model(m)), "f16");
 }
 
+/* Halves are 1 apart above 1,024, so they would round these inputs and the first two results alike.
+ */
+TEST(the_first_layers_keep_float32_among_halves) {
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_FLOAT32, "1x2");
+    weight(m, "same", MINFER_FLOAT32, "2x2", VALUES(1, 0, 0, 1));
+    weight(m, "difference", MINFER_FLOAT32, "2x2", VALUES(1, -1, -1, 1));
+    node(m, "a = MatMul(x, same)");
+    node(m, "b = MatMul(a, same)");
+    node(m, "c = MatMul(b, difference)");
+    node(m, "y = MatMul(c, same)");
+    output(m, "y");
+    force_onto_device(m);
+    option(m, "precision", "f16");
+    feed(m, "x", "1x2", VALUES(1500.25, 1500));
+    expect(m, "y", "1x2", VALUES(0.25, -0.25));
+    option(m, "optimize", "-small_regions,-mixed_precision");
+    expect(m, "y", "1x2", VALUES(0, 0));
+}
+
 TEST(a_weight_may_be_read_in_both_orders_and_by_the_cpu) {
     expect_same_on_cpu(
         device_case("4x4", "ya = MatMul(x, w4x4); yb = Gemm(x, w4x4) transB=1; "
@@ -150,6 +170,7 @@ TEST_EACH(masks_of_bools_and_of_huge_numbers_reach_attention, 4) {
     output(m, "y");
     force_onto_device(m);
     option(m, "precision", _i % 2 ? "f16" : "f32");
+    option(m, "optimize", "-device");
     tolerance(m, _i % 2 ? 5e-3 : 1e-5, 1e-6);
     feed(m, "keep", "1x1x1x3", VALUES(1, 0, 1));
     expect_same_on_cpu(m);

@@ -53,8 +53,9 @@ typedef struct {
 typedef struct {
     unsigned count;
     divisor channels;
-    unsigned span;  /* the vectors from one of an item's to the next: whole pixels */
-    divisor groups; /* the work-groups in a span */
+    unsigned period; /* the vectors after which the channels start again in the first lane */
+    unsigned span;   /* the vectors in a row */
+    divisor groups;  /* the work-groups in a row */
 } bias_arguments;
 
 typedef struct {

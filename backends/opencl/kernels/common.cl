@@ -1,6 +1,6 @@
 /* What every kernel's source starts with, after arguments.h. The host defines
  *
- *     HALVES      1 if tensors are float16. They are read by vload_half, which every device has.
+ *     HALVES      a bit for each operand that is float16
  *     WIDTH       the elements in a `vector`: 1, 4 or 8
  *     GROUP       the items in a work-group. Every range has one dimension.
  *     UNALIGNED   1 if the device loads a vector as fast from any address, as a CPU does
@@ -11,45 +11,78 @@
 #define JOIN(a, b) JOIN_(a, b)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")
+#define UNROLLED_BY_4 _Pragma("unroll 4")
+#define NOT_UNROLLED _Pragma("unroll 1")
+
+/* ---- Operands ---- */
+
+/* `halves` is a constant by the time that the code is inlined. Halves are read by vload_half, which
+ * needs no half arithmetic. */
+typedef struct {
+    global void *data;
+    bool halves;
+} operand;
 
 /* Every kernel takes a command's operands, and in `at` their offsets, which are -1 for the absent.
  */
 #define KERNEL(arguments)                                                                          \
     kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(                            \
-        global real *out, global const real *in1, global const real *in2, global const real *in3,  \
-        global const real *in4, global const real *in5, int8 at, arguments)
+        global float *data0, global float *data1, global float *data2, global float *data3,        \
+        global float *data4, global float *data5, int8 at, arguments)
 
-/* ---- Elements and vectors ---- */
+#define OPERAND(index) ((operand){data##index, HALVES >> index & 1})
+#define OUT OPERAND(0)
+#define IN1 OPERAND(1)
+#define IN2 OPERAND(2)
+#define IN3 OPERAND(3)
+#define IN4 OPERAND(4)
+#define IN5 OPERAND(5)
 
-#if HALVES
-#define real half
-#define load(data, index) vload_half(index, data)
-#define store(value, data, index) vstore_half(value, index, data)
-#else
-#define real float
-#define load(data, index) (data)[index]
-#define store(value, data, index) ((data)[index] = (value))
-#endif
+INLINE float load(operand from, ptrdiff_t index) {
+    return from.halves ? vload_half(0, (global half *)from.data + index)
+                       : ((global float *)from.data)[index];
+}
+
+INLINE void store(float value, operand to, ptrdiff_t index) {
+    if (to.halves)
+        vstore_half(value, 0, (global half *)to.data + index);
+    else
+        ((global float *)to.data)[index] = value;
+}
+
+/* ---- Vectors. Unless UNALIGNED is 1, the index of a whole one is a multiple of WIDTH. ---- */
 
 #if WIDTH == 1
+
 #define vector float
-#define load_vector(data) load(data, 0)
-#define store_vector(value, data) store(value, data, 0)
+#define load_vector load
+#define store_vector store
+
 #else
+
 #define vector JOIN(float, WIDTH)
-#if HALVES && UNALIGNED
-#define load_vector(data) JOIN(vload_half, WIDTH)(0, data)
-#define store_vector(value, data) JOIN(vstore_half, WIDTH)(value, 0, data)
-#elif HALVES
-#define load_vector(data) JOIN(vloada_half, WIDTH)(0, data)
-#define store_vector(value, data) JOIN(vstorea_half, WIDTH)(value, 0, data)
-#elif UNALIGNED
-#define load_vector(data) JOIN(vload, WIDTH)(0, data)
-#define store_vector(value, data) JOIN(vstore, WIDTH)(value, 0, data)
-#else
-#define load_vector(data) (*(global const vector *)(data))
-#define store_vector(value, data) (*(global vector *)(data) = (value))
-#endif
+
+INLINE vector load_vector(operand from, ptrdiff_t index) {
+    global half *halves = (global half *)from.data + index;
+    global float *floats = (global float *)from.data + index;
+    if (UNALIGNED)
+        return from.halves ? JOIN(vload_half, WIDTH)(0, halves) : JOIN(vload, WIDTH)(0, floats);
+    return from.halves ? JOIN(vloada_half, WIDTH)(0, halves) : *(global vector *)floats;
+}
+
+INLINE void store_vector(vector value, operand to, ptrdiff_t index) {
+    global half *halves = (global half *)to.data + index;
+    global float *floats = (global float *)to.data + index;
+    if (UNALIGNED && to.halves)
+        JOIN(vstore_half, WIDTH)(value, 0, halves);
+    else if (UNALIGNED)
+        JOIN(vstore, WIDTH)(value, 0, floats);
+    else if (to.halves)
+        JOIN(vstorea_half, WIDTH)(value, 0, halves);
+    else
+        *(global vector *)floats = value;
+}
+
 #endif
 
 typedef union {
@@ -62,23 +95,26 @@ INLINE bool is_whole_vector(int index, int stride, int count) {
 }
 
 /* The elements from `index` on, `stride` apart. Lanes past the first `count` are not read. */
-INLINE vector gather(global const real *data, int index, int stride, int count) {
+INLINE vector gather(operand data, int index, int stride, int count) {
     if (is_whole_vector(index, stride, count))
-        return load_vector(data + index);
+        return load_vector(data, index);
     vector_lanes result;
-    UNROLLED for (int i = 0; i < WIDTH; i++) result.lanes[i] =
-        i < count ? load(data, index + i * stride) : 0.0f;
+    UNROLLED
+    for (int i = 0; i < WIDTH; i++)
+        result.lanes[i] = i < count ? load(data, index + i * stride) : 0.0f;
     return result.whole;
 }
 
-INLINE void scatter(vector value, global real *data, int index, int stride, int count) {
+INLINE void scatter(vector value, operand data, int index, int stride, int count) {
     if (is_whole_vector(index, stride, count)) {
-        store_vector(value, data + index);
+        store_vector(value, data, index);
         return;
     }
     vector_lanes given = {value};
-    UNROLLED for (int i = 0; i < WIDTH; i++) if (i < count)
-        store(given.lanes[i], data, index + i * stride);
+    UNROLLED
+    for (int i = 0; i < WIDTH; i++)
+        if (i < count)
+            store(given.lanes[i], data, index + i * stride);
 }
 
 /* ---- Indices ---- */
@@ -97,7 +133,8 @@ INLINE uint take_digit(uint *number, divisor radix) {
 /* The offsets of the first four operands at a position of the loops. */
 INLINE int4 locate(const loop_arguments *loops, uint position) {
     int4 offsets = 0;
-    UNROLLED for (int i = 0; i < LOOP_AXES; i++) {
+    UNROLLED
+    for (int i = 0; i < LOOP_AXES; i++) {
         if (i >= loops->rank)
             break;
         const int4 strides = (int4)(loops->axes[i].strides[0], loops->axes[i].strides[1],

@@ -8,7 +8,7 @@ KERNEL(product_arguments args) {
         return;
     float4 sum = 0.0f;
     for (uint slice = 0; slice < args.slices; slice++)
-        sum += ((global const float4 *)a_data)[slice * args.items + matrix];
+        sum += load_vector(A, 4 * (slice * args.items + matrix));
     const int column = take_digit(&matrix, args.column_tiles) * 4;
     const int row = take_digit(&matrix, args.row_tiles);
     FINISH(find_matrix(&args, at, matrix), sum, row, column, args.n - column);

@@ -19,7 +19,7 @@ KERNEL(product_arguments args) {
         for (int c = 0; pixel >= 0 && c < args.k.value; c++) {
             const int x = first.a + pixel * args.a.row + (channel + c) * args.a.column;
             const int w = first.b + (tap * args.k.value + c) * args.b.row + column * args.b.column;
-            sum += gather(a_data, x, lane_stride, count) * gather(b_data, w, args.b.column, count);
+            sum += gather(A, x, lane_stride, count) * gather(B, w, args.b.column, count);
         }
     }
     FINISH(first, sum, row, column, count);

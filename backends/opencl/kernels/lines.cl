@@ -52,7 +52,7 @@ INLINE float join_shares(local float *values, float value, int kind, line own, u
     return values[item - own.share * own.next];
 }
 
-INLINE float parameter(global const real *data, int first, const lines_arguments *args, uint i) {
+INLINE float parameter(operand data, int first, const lines_arguments *args, uint i) {
     uint index = divide(i, args->repeats);
     return load(data, first + take_digit(&index, args->period));
 }
@@ -63,9 +63,9 @@ KERNEL(lines_arguments args) {
     if (i >= args.length)
         return;
     const float factor =
-        parameter(in2, at.s2, &args, i) / sqrt(parameter(in5, at.s5, &args, i) + args.epsilon);
-    const float centered = load(in1, at.s1 + i) - parameter(in4, at.s4, &args, i);
-    store(activate(centered * factor + parameter(in3, at.s3, &args, i), args.activation), out,
+        parameter(IN2, at.s2, &args, i) / sqrt(parameter(IN5, at.s5, &args, i) + args.epsilon);
+    const float centered = load(IN1, at.s1 + i) - parameter(IN4, at.s4, &args, i);
+    store(activate(centered * factor + parameter(IN3, at.s3, &args, i), args.activation), OUT,
           at.s0 + i);
 #else
     local float first_pass[GROUP], second_pass[GROUP];
@@ -78,7 +78,7 @@ KERNEL(lines_arguments args) {
                    : kind == MF_REDUCE_MIN ? INFINITY
                                            : kind == MF_REDUCE_PRODUCT;
     EACH_ELEMENT (i) {
-        const float x = load(in1, at.s1 + i);
+        const float x = load(IN1, at.s1 + i);
         const float term = kind == MF_REDUCE_ABS_SUM      ? fabs(x)
                            : kind == MF_REDUCE_SQUARE_SUM ? x * x
                                                           : x;
@@ -90,7 +90,7 @@ KERNEL(lines_arguments args) {
     if (args.activation.kind != MF_UNARY_NONE)
         result = args.activation.kind == MF_UNARY_SQRT ? sqrt(result) : log(result);
     if (own.index < args.lines && own.share == 0)
-        store(result, out, at.s0 + own.index);
+        store(result, OUT, at.s0 + own.index);
 
 #elif KIND == MF_COMMAND_SOFTMAX
     /* The maxima's terms, which are 1, are counted apart. A sum of 1 and a little would lose the
@@ -98,10 +98,10 @@ KERNEL(lines_arguments args) {
     local float third_pass[GROUP];
     float most = -INFINITY, rest = 0, maxima = 0;
     EACH_ELEMENT (i)
-        most = join(most, load(in1, at.s1 + i), MF_REDUCE_MAX);
+        most = join(most, load(IN1, at.s1 + i), MF_REDUCE_MAX);
     most = join_shares(first_pass, most, MF_REDUCE_MAX, own, args.sharers);
     EACH_ELEMENT (i) {
-        const float x = load(in1, at.s1 + i) - most;
+        const float x = load(IN1, at.s1 + i) - most;
         maxima += x == 0;
         rest += x == 0 ? 0.0f : exp(x);
     }
@@ -110,30 +110,30 @@ KERNEL(lines_arguments args) {
     const float logarithm = log1p(rest);
     const bool is_masked = args.zero_rows && most == -INFINITY;
     EACH_ELEMENT (i) {
-        const float x = load(in1, at.s1 + i) - most;
+        const float x = load(IN1, at.s1 + i) - most;
         store(is_masked        ? 0.0f
               : args.logarithm ? x - logarithm
                                : exp(x) / (1 + rest),
-              out, at.s0 + i);
+              OUT, at.s0 + i);
     }
 
 #elif KIND == MF_COMMAND_NORM
     /* Two passes, since the mean of the squares would lose a small variance beside a large mean. */
     float sum = 0, squares = 0;
     EACH_ELEMENT (i)
-        sum += args.centers ? load(in1, at.s1 + i) : 0.0f;
+        sum += args.centers ? load(IN1, at.s1 + i) : 0.0f;
     const float mean = join_shares(first_pass, sum, MF_REDUCE_SUM, own, args.sharers) / args.length;
     EACH_ELEMENT (i) {
-        const float centered = load(in1, at.s1 + i) - mean;
+        const float centered = load(IN1, at.s1 + i) - mean;
         squares += centered * centered;
     }
     squares = join_shares(second_pass, squares, MF_REDUCE_SUM, own, args.sharers);
     const float factor = 1 / sqrt(squares / args.length + args.epsilon);
     EACH_ELEMENT (i) {
         const float scaled =
-            (load(in1, at.s1 + i) - mean) * factor * parameter(in2, at.s2, &args, i);
-        const float bias = at.s3 < 0 ? 0.0f : parameter(in3, at.s3, &args, i);
-        store(activate(scaled + bias, args.activation), out, at.s0 + i);
+            (load(IN1, at.s1 + i) - mean) * factor * parameter(IN2, at.s2, &args, i);
+        const float bias = at.s3 < 0 ? 0.0f : parameter(IN3, at.s3, &args, i);
+        store(activate(scaled + bias, args.activation), OUT, at.s0 + i);
     }
 #endif
 }

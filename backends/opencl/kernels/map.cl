@@ -80,13 +80,13 @@ KERNEL(map_arguments args) {
     const int column = take_digit(&row, args.vectors) * WIDTH, count = args.width - column;
     const int4 strides = (int4)(args.strides[0], args.strides[1], args.strides[2], args.strides[3]);
     const int4 first = at.lo + locate(&args.rows, row) + column * strides;
-    vector x = gather(in1, first.s1, strides.s1, count);
+    vector x = gather(IN1, first.s1, strides.s1, count);
     if (at.s2 >= 0) {
-        const vector y = gather(in2, first.s2, strides.s2, count);
+        const vector y = gather(IN2, first.s2, strides.s2, count);
         if (at.s3 >= 0)
-            x = x != 0.0f ? y : gather(in3, first.s3, strides.s3, count);
+            x = x != 0.0f ? y : gather(IN3, first.s3, strides.s3, count);
         else
             x = combine(x, y, args.kind);
     }
-    scatter(apply(x, args.activation), out, first.s0, strides.s0, count);
+    scatter(apply(x, args.activation), OUT, first.s0, strides.s0, count);
 }

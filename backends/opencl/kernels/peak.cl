@@ -2,10 +2,17 @@
 
 KERNEL(convert_arguments args) {
     vector sums[CHAINS];
-    UNROLLED for (int i = 0; i < CHAINS; i++) sums[i] = (float)(get_global_id(0) + i);
+    UNROLLED
+    for (int i = 0; i < CHAINS; i++)
+        sums[i] = (float)(get_global_id(0) + i);
     const float factor = 1.0f - 1.0f / args.count;
-    _Pragma("unroll 4") for (uint round = 0; round < args.count; round++)
-        UNROLLED for (int i = 0; i < CHAINS; i++) sums[i] = sums[i] * factor + 1.0f;
-    UNROLLED for (int i = 1; i < CHAINS; i++) sums[0] += sums[i];
-    store_vector(sums[0], out + get_global_id(0) * WIDTH);
+    UNROLLED_BY_4
+    for (uint round = 0; round < args.count; round++)
+        UNROLLED
+    for (int i = 0; i < CHAINS; i++)
+        sums[i] = sums[i] * factor + 1.0f;
+    UNROLLED
+    for (int i = 1; i < CHAINS; i++)
+        sums[0] += sums[i];
+    store_vector(sums[0], OUT, get_global_id(0) * WIDTH);
 }

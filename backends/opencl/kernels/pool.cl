@@ -4,9 +4,10 @@
 INLINE bool is_padded_input(const window_arguments *window, uint3 position) {
     const uint along[] = {position.s0, position.s1, position.s2};
     bool inside = true;
-    UNROLLED for (int i = 0; i < WINDOW_AXES; i++) inside &=
-        along[i] + window->axes[i].pad_begin <
-        window->axes[i].pad_begin + window->axes[i].input + window->axes[i].pad_end;
+    UNROLLED
+    for (int i = 0; i < WINDOW_AXES; i++)
+        inside &= along[i] + window->axes[i].pad_begin <
+                  window->axes[i].pad_begin + window->axes[i].input + window->axes[i].pad_end;
     return inside;
 }
 
@@ -27,12 +28,12 @@ KERNEL(pool_arguments args) {
         terms += args.counts_padding ? is_padded_input(&args.window, position) : pixel >= 0;
         if (pixel < 0)
             continue;
-        const vector x = gather(in1, first + pixel * args.in.row, args.in.column, count);
+        const vector x = gather(IN1, first + pixel * args.in.row, args.in.column, count);
         result = args.averages ? result + x : larger(result, x);
     }
     if (args.averages)
         result /= (float)max(terms, 1);
-    scatter(result, out,
+    scatter(result, OUT,
             at.s0 + image * args.pixels.value * args.channels + own * args.out.row +
                 channel * args.out.column,
             args.out.column, count);

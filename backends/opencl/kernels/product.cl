@@ -1,7 +1,7 @@
 /* What the kernels of a product share: finding a matrix's operands, and the epilogue. */
 
-#define a_data in1
-#define b_data in2
+#define A IN1
+#define B IN2
 
 typedef struct {
     int out, a, b, residual, bias, scale; /* each operand's first element, or -1 */
@@ -20,9 +20,9 @@ INLINE matrix_offsets find_matrix(const product_arguments *args, int8 at, uint m
 }
 
 /* Applies the epilogue to the sums of a row's `count` columns from `column` on, and stores them. */
-INLINE void finish(const product_arguments *args, matrix_offsets first, global real *out,
-                   global const real *residual, global const real *bias, global const real *scale,
-                   vector sums, int row, int column, int count) {
+INLINE void finish(const product_arguments *args, matrix_offsets first, operand out,
+                   operand residual, operand bias, operand scale, vector sums, int row, int column,
+                   int count) {
     sums *= args->alpha;
     if (first.scale >= 0)
         sums *= gather(scale, first.scale + column, 1, count);
@@ -38,12 +38,14 @@ INLINE void finish(const product_arguments *args, matrix_offsets first, global r
 
 /* The same in a kernel, with its operands. */
 #define FINISH(first, sums, row, column, count)                                                    \
-    finish(&args, first, out, in3, in4, in5, sums, row, column, count)
+    finish(&args, first, OUT, IN3, IN4, IN5, sums, row, column, count)
 
 /* Gives the first of an item's sums, and moves the others up. A loop that takes them so needs no
  * unrolling to keep them in registers, and so has one copy of the epilogue's code. */
 INLINE vector take_first(vector *sums, const int count) {
     const vector first = sums[0];
-    UNROLLED for (int i = 1; i < count; i++) sums[i - 1] = sums[i];
+    UNROLLED
+    for (int i = 1; i < count; i++)
+        sums[i - 1] = sums[i];
     return first;
 }

@@ -14,8 +14,8 @@
 #define B_LOADS (TILE_N * TILE_K / 4 / GROUP)
 
 /* Four elements along the depth of A's row whose window starts at `origin`, zeros from `end` on. */
-INLINE float4 load_patch(const product_arguments *args, global const real *a, int first,
-                         uint3 origin, uint depth, uint end) {
+INLINE float4 load_patch(const product_arguments *args, operand a, int first, uint3 origin,
+                         uint depth, uint end) {
     const window_arguments *window = &args->window;
     if (depth >= end)
         return 0.0f;
@@ -31,7 +31,8 @@ INLINE float4 load_patch(const product_arguments *args, global const real *a, in
                          : gather(a, first + pixel * args->a.row + channel * args->a.column,
                                   args->a.column, end - depth);
     vector_lanes patch; /* which spans several taps */
-    UNROLLED for (int i = 0; i < 4; i++) {
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
         patch.lanes[i] = pixel < 0 || depth + i >= end
                              ? 0.0f
                              : load(a, first + pixel * args->a.row + channel * args->a.column);
@@ -60,7 +61,8 @@ KERNEL(product_arguments args) {
     const uint b_depth = item / (TILE_N / 4), b_vector = item % (TILE_N / 4);
     const int b_column = left + 4 * b_vector;
     uint3 origins[A_LOADS];
-    UNROLLED for (int i = 0; i < A_LOADS; i++) {
+    UNROLLED
+    for (int i = 0; i < A_LOADS; i++) {
         const uint row = min(top + a_row + i * (TILE_M / A_LOADS), args.m - 1);
         origins[i] = WINDOWED ? window_origin(&args.window, row) : (uint3)row;
     }
@@ -68,43 +70,55 @@ KERNEL(product_arguments args) {
     /* What it multiplies: sums[(4 i + r) BLOCKS + j] is row r of block (i, j). */
     const uint own_row = item / ITEMS_N, own_column = item % ITEMS_N;
     float4 sums[4 * BLOCKS * BLOCKS];
-    UNROLLED for (int i = 0; i < 4 * BLOCKS * BLOCKS; i++) sums[i] = 0.0f;
+    UNROLLED
+    for (int i = 0; i < 4 * BLOCKS * BLOCKS; i++)
+        sums[i] = 0.0f;
 
     for (uint depth = begin, side = 0; depth < end + TILE_K; depth += TILE_K, side ^= 1) {
         float4 next_a[A_LOADS], next_b[B_LOADS];
-        UNROLLED for (int i = 0; i < A_LOADS; i++) next_a[i] =
-            load_patch(&args, a_data, first.a, origins[i], depth + a_depth, end);
-        UNROLLED for (int i = 0; i < B_LOADS; i++) {
+        UNROLLED
+        for (int i = 0; i < A_LOADS; i++)
+            next_a[i] = load_patch(&args, A, first.a, origins[i], depth + a_depth, end);
+        UNROLLED
+        for (int i = 0; i < B_LOADS; i++) {
             const uint row = depth + b_depth + i * (TILE_K / B_LOADS);
-            next_b[i] = gather(b_data, first.b + row * args.b.row + b_column * args.b.column,
+            next_b[i] = gather(B, first.b + row * args.b.row + b_column * args.b.column,
                                args.b.column, row < end ? (int)args.n - b_column : 0);
         }
 
         if (depth > begin) {
-            UNROLLED for (int k = 0; k < TILE_K; k++) {
-                UNROLLED for (int i = 0; i < BLOCKS; i++) {
+            UNROLLED
+            for (int k = 0; k < TILE_K; k++) {
+                UNROLLED
+                for (int i = 0; i < BLOCKS; i++) {
                     const vector_lanes a = {a_tile[side ^ 1][k][own_row + i * ITEMS_M]};
-                    UNROLLED for (int j = 0; j < BLOCKS; j++) {
+                    UNROLLED
+                    for (int j = 0; j < BLOCKS; j++) {
                         const float4 b = b_tile[side ^ 1][k][own_column + j * ITEMS_N];
-                        UNROLLED for (int r = 0; r < 4; r++) sums[(4 * i + r) * BLOCKS + j] +=
-                            a.lanes[r] * b;
+                        UNROLLED
+                        for (int r = 0; r < 4; r++)
+                            sums[(4 * i + r) * BLOCKS + j] += a.lanes[r] * b;
                     }
                 }
             }
         }
 
-        UNROLLED for (int i = 0; i < A_LOADS; i++) {
+        UNROLLED
+        for (int i = 0; i < A_LOADS; i++) {
             const vector_lanes a = {next_a[i]};
-            UNROLLED for (int k = 0; k < 4; k++)(
-                (local float *)a_tile[side][a_depth + k])[a_row + i * (TILE_M / A_LOADS)] =
-                a.lanes[k];
+            UNROLLED
+            for (int k = 0; k < 4; k++)
+                ((local float *)a_tile[side][a_depth + k])[a_row + i * (TILE_M / A_LOADS)] =
+                    a.lanes[k];
         }
-        UNROLLED for (int i = 0; i < B_LOADS; i++)
+        UNROLLED
+        for (int i = 0; i < B_LOADS; i++)
             b_tile[side][b_depth + i * (TILE_K / B_LOADS)][b_vector] = next_b[i];
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-    _Pragma("unroll 1") for (int i = 0; i < 4 * BLOCKS * BLOCKS; i++) {
+    NOT_UNROLLED
+    for (int i = 0; i < 4 * BLOCKS * BLOCKS; i++) {
         const float4 sum = take_first(sums, 4 * BLOCKS * BLOCKS);
         const int row = top + 4 * (own_row + i / BLOCKS / 4 * ITEMS_M) + i / BLOCKS % 4;
         const int column = left + 4 * (own_column + i % BLOCKS * ITEMS_N);
@@ -114,7 +128,7 @@ KERNEL(product_arguments args) {
             FINISH(first, sum, row, column, args.n - column);
         } else {
             const uint rows_before = (slice * args.matrices.value + matrix) * args.m + row;
-            ((global float4 *)out)[rows_before * ((args.n + 3) / 4) + column / 4] = sum;
+            store_vector(sum, OUT, rows_before * ((args.n + 3) & ~3) + column);
         }
     }
 }

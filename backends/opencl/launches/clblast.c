@@ -27,8 +27,10 @@ static form form_of_b(const mf_product *product) {
     return form_of(product->strides[MF_PRODUCT_B], product->k, product->n);
 }
 
-bool mf_cl_suits_clblast(const mf_backend_device *device, const mf_product *product) {
-    return !device->halves && mf_cl_is_pointwise(product->window) && product->groups == 1 &&
+bool mf_cl_suits_clblast(const mf_command *command) {
+    const mf_product *product = &command->product;
+    return !command->operands[MF_PRODUCT_A].halves && !command->operands[MF_PRODUCT_B].halves &&
+           mf_cl_is_pointwise(product->window) && product->groups == 1 &&
            product->batch.rank <= 1 && form_of_a(product).pitch && form_of_b(product).pitch;
 }
 

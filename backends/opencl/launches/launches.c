@@ -56,7 +56,14 @@ minfer_status mf_cl_add_kernel(mf_device_program *program, mf_command *command,
     added->enqueue = enqueue_kernel;
     added->items = call->items;
     added->group = call->variant.group;
-    MF_TRY(mf_cl_new_kernel(program->queue->device, &call->variant, &added->kernel));
+    mf_cl_variant variant = call->variant;
+    for (size_t i = 0; i < MF_COMMAND_OPERANDS; i++) {
+        if (call->operands[i].buffer)
+            added->operands[i] = call->operands[i];
+        /* An absent operand takes the first input's type, which makes for fewer variants. */
+        variant.halves |= (unsigned)added->operands[added->operands[i].buffer ? i : 1].halves << i;
+    }
+    MF_TRY(mf_cl_new_kernel(program->queue->device, &variant, &added->kernel));
     return mf_cl_check(clSetKernelArg(added->kernel, MF_COMMAND_OPERANDS + 1, call->argument_bytes,
                                       call->arguments),
                        "setting a kernel's arguments");
@@ -69,7 +76,7 @@ mf_device_address mf_cl_scratch(mf_device_program *program, size_t bytes) {
 
 mf_cl_variant mf_cl_usual_variant(const mf_device_program *program, const char *name) {
     const mf_backend_device *device = program->queue->device;
-    return (mf_cl_variant){name, mf_cl_is_cpu(device) ? 8 : 4, device->hardware->group_size};
+    return (mf_cl_variant){name, mf_cl_is_cpu(device) ? 8 : 4, device->group_size};
 }
 
 divisor mf_cl_divisor(size_t value) {

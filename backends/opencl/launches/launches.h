@@ -51,6 +51,8 @@ typedef struct mf_cl_kernel_call {
     size_t items; /* rounded up to whole groups when it is launched */
     const void *arguments;
     size_t argument_bytes;
+    /* Those that have a buffer stand in for the command's. */
+    mf_device_address operands[MF_COMMAND_OPERANDS];
 } mf_cl_kernel_call;
 
 #define MF_CL_ARGUMENTS(value) .arguments = &(value), .argument_bytes = sizeof(value)
@@ -58,7 +60,7 @@ typedef struct mf_cl_kernel_call {
 /* The same for a kernel. `launch` may be null. */
 minfer_status mf_cl_add_kernel(mf_device_program *program, mf_command *command,
                                const mf_cl_kernel_call *call, mf_cl_launch **launch);
-/* The start of the queue's scratch, of which the program then needs so many bytes. */
+/* The start of the queue's scratch, as floats, of which the program then needs so many bytes. */
 mf_device_address mf_cl_scratch(mf_device_program *program, size_t bytes);
 
 /* A kernel with the vectors and the work-group that suit the device. */
@@ -90,7 +92,7 @@ mf_cl_launcher mf_cl_launch_product;                       /* products.c */
 /* ---- clblast.c ---- */
 
 /* Whether it is a product of float32 matrices that CLBlast can read where they lie. */
-bool mf_cl_suits_clblast(const mf_backend_device *device, const mf_product *product);
+bool mf_cl_suits_clblast(const mf_command *command);
 /* Adds a call that writes the plain sums of such a product to `sums`: dense matrices, but for
  * `pitch` elements from one row to the next. */
 minfer_status mf_cl_add_clblast(mf_device_program *program, mf_command *command,

@@ -3,13 +3,15 @@
 
 #include <stdio.h>
 
-enum {
-    /* The vectors of one item of a bias add. More gather the biases less often, and leave a small
-     * image fewer items. */
-    BIAS_REPEATS = 4,
-    /* The groups in a span, of which the last is partly idle. */
-    BIAS_SPAN_GROUPS = 4,
-};
+/* How a bias add is divided; see kernels/bias_add.cl. More repeats gather the biases less often,
+ * and leave a small image fewer items. A row has at most `span` vectors, unless a pixel needs more.
+ */
+typedef struct bias_tiling {
+    size_t run, repeats, at_once, span;
+} bias_tiling;
+
+/* A GPU wants many items that read side by side, and a CPU few that each stream. */
+static const bias_tiling gpu_tiling = {1, 4, 4, 1024}, cpu_tiling = {64, 64, 1, 64};
 
 /* The channels if the map adds one row of numbers to each row of a dense tensor, or else zero. */
 static size_t bias_channels(const mf_command *command) {
@@ -29,17 +31,20 @@ static size_t bias_channels(const mf_command *command) {
 
 static minfer_status launch_bias_add(mf_device_program *program, mf_command *command,
                                      mf_cl_variant variant, size_t channels) {
-    /* The vectors after which the channels start again in the first lane. */
     size_t period = channels;
     for (size_t lanes = variant.width; lanes > 1 && period % 2 == 0; lanes /= 2)
         period /= 2;
-    const size_t span = mf_max(BIAS_SPAN_GROUPS * variant.group / period, 1) * period;
-    const size_t groups = mf_divide_up(span, variant.group);
+    const bool is_cpu = mf_cl_is_cpu(program->queue->device);
+    const bias_tiling *tiling = is_cpu ? &cpu_tiling : &gpu_tiling;
+    variant.group = is_cpu ? 1 : variant.group;
+    const size_t span = mf_max(tiling->span / period, 1) * period;
+    const size_t groups = mf_divide_up(span, variant.group * tiling->run);
     const size_t count = mf_loops_count(&command->map.loops);
-    const size_t blocks = mf_divide_up(count, BIAS_REPEATS * span * variant.width);
-    const bias_arguments arguments = {(unsigned)count, mf_cl_divisor(channels), (unsigned)span,
-                                      mf_cl_divisor(groups)};
-    snprintf(variant.options, sizeof variant.options, "-DREPEATS=%d", BIAS_REPEATS);
+    const size_t blocks = mf_divide_up(count, tiling->repeats * span * variant.width);
+    const bias_arguments arguments = {(unsigned)count, mf_cl_divisor(channels), (unsigned)period,
+                                      (unsigned)span, mf_cl_divisor(groups)};
+    snprintf(variant.options, sizeof variant.options, "-DRUN=%zu -DREPEATS=%zu -DAT_ONCE=%zu",
+             tiling->run, tiling->repeats, tiling->at_once);
     command->kernel = "bias add";
     return mf_cl_add_kernel(
         program, command,

@@ -28,6 +28,10 @@ enum {
     ROWS_TO_PACK = 32,
 };
 
+enum {
+    NO_OPERAND = -1
+};
+
 /* A product, as the kernels take it. */
 typedef struct job {
     mf_device_program *program;
@@ -81,31 +85,34 @@ static job describe(mf_device_program *program, mf_command *command) {
     return made;
 }
 
-/* A kernel that has `items_per_tile` for each of so many tiles of each matrix. */
-static minfer_status add_kernel(job *at, mf_cl_variant variant, size_t row_tiles,
-                                size_t column_tiles, size_t items_per_tile, mf_cl_launch **launch) {
-    const size_t items = mf_times(at->matrices * row_tiles * column_tiles, items_per_tile);
-    at->arguments.row_tiles = mf_cl_divisor(row_tiles);
-    at->arguments.column_tiles = mf_cl_divisor(column_tiles);
+/* How a kernel divides each matrix. */
+typedef struct grid {
+    size_t row_tiles, column_tiles, items_per_tile;
+} grid;
+
+/* `scratch` is the operand that lies in the scratch, or NO_OPERAND. */
+static minfer_status add_kernel(job *at, mf_cl_variant variant, grid tiles, int scratch) {
+    const size_t items =
+        mf_times(at->matrices * tiles.row_tiles * tiles.column_tiles, tiles.items_per_tile);
+    at->arguments.row_tiles = mf_cl_divisor(tiles.row_tiles);
+    at->arguments.column_tiles = mf_cl_divisor(tiles.column_tiles);
     at->arguments.items = (unsigned)items;
-    return mf_cl_add_kernel(at->program, at->command,
-                            &(mf_cl_kernel_call){variant, items, MF_CL_ARGUMENTS(at->arguments)},
-                            launch);
+    mf_cl_kernel_call call = {variant, items, MF_CL_ARGUMENTS(at->arguments)};
+    if (scratch != NO_OPERAND)
+        call.operands[scratch] = mf_cl_scratch(at->program, 0);
+    return mf_cl_add_kernel(at->program, at->command, &call, NULL);
 }
 
 /* ---- Sums in scratch, and the pass that finishes them ---- */
 
-static mf_device_address scratch_sums(const job *at) {
+static mf_device_address reserve_sums(const job *at) {
     const size_t rows = mf_times(at->matrices * at->m, at->arguments.slices);
     return mf_cl_scratch(at->program, mf_times(rows, mf_round_up(at->n, 4) * sizeof(float)));
 }
 
 static minfer_status add_finish(job *at) {
-    const mf_cl_variant variant = {"finish_product", 4, at->device->hardware->group_size};
-    mf_cl_launch *launch;
-    MF_TRY(add_kernel(at, variant, at->m, mf_divide_up(at->n, 4), 1, &launch));
-    launch->operands[MF_PRODUCT_A] = scratch_sums(at);
-    return MINFER_OK;
+    const mf_cl_variant variant = {"finish_product", 4, at->device->group_size};
+    return add_kernel(at, variant, (grid){at->m, mf_divide_up(at->n, 4), 1}, MF_PRODUCT_A);
 }
 
 /* ---- The methods ---- */
@@ -120,13 +127,15 @@ static minfer_status launch_grouped(job *at) {
     at->arguments.groups = mf_cl_divisor(1);
     at->arguments.n = (unsigned)(at->n * groups);
     at->matrices /= groups;
-    return add_kernel(at, variant, at->m, mf_divide_up(at->n * groups, variant.width), 1, NULL);
+    return add_kernel(at, variant, (grid){at->m, mf_divide_up(at->n * groups, variant.width), 1},
+                      NO_OPERAND);
 }
 
 static minfer_status launch_clblast(job *at) {
     const mf_command *command = at->command;
     const mf_product *product = &command->product;
-    bool is_plain = command->activation.kind == MF_UNARY_NONE && product->alpha == 1 &&
+    bool is_plain = !command->operands[MF_COMMAND_OUT].halves &&
+                    command->activation.kind == MF_UNARY_NONE && product->alpha == 1 &&
                     product->strides[MF_COMMAND_OUT].row == at->n &&
                     (product->batch.rank == 0 ||
                      (size_t)product->batch.axes[0].strides[MF_COMMAND_OUT] == at->m * at->n);
@@ -136,7 +145,7 @@ static minfer_status launch_clblast(job *at) {
     if (is_plain)
         return mf_cl_add_clblast(at->program, at->command, command->operands[MF_COMMAND_OUT],
                                  at->n);
-    MF_TRY(mf_cl_add_clblast(at->program, at->command, scratch_sums(at), mf_round_up(at->n, 4)));
+    MF_TRY(mf_cl_add_clblast(at->program, at->command, reserve_sums(at), mf_round_up(at->n, 4)));
     return add_finish(at);
 }
 
@@ -159,11 +168,11 @@ static const tile *choose_tile(const job *at) {
     static const tile tiles[] = {{32, 16, 1, "tiled 32", "tiled 32, split"},
                                  {64, 16, 1, "tiled 64", "tiled 64, split"},
                                  {128, 8, 2, "tiled 128", "tiled 128, split"}};
-    const mf_cl_hardware *hardware = at->device->hardware;
+    const mf_backend_device *device = at->device;
     const tile *chosen = tiles;
     for (const tile *larger = tiles + 1; larger < tiles + MF_COUNT_OF(tiles); chosen = larger++)
-        if (items_of(larger) > hardware->group_size ||
-            count_tiles(at, larger) < hardware->compute_units ||
+        if (items_of(larger) > device->group_size ||
+            count_tiles(at, larger) < device->compute_units ||
             3 * count_tiles(at, larger) > count_tiles(at, chosen))
             break;
     return chosen;
@@ -172,7 +181,7 @@ static const tile *choose_tile(const job *at) {
 static minfer_status launch_tiled(job *at) {
     const tile *shape = choose_tile(at);
     const size_t items = items_of(shape);
-    const size_t wanted = ITEMS_PER_UNIT * at->device->hardware->compute_units / items;
+    const size_t wanted = ITEMS_PER_UNIT * at->device->compute_units / items;
     const size_t most = at->depth < LEAST_SPLIT_DEPTH ? 1 : at->depth / LEAST_SLICE_DEPTH;
     const size_t parts = mf_max(mf_min(wanted / count_tiles(at, shape), most), 1);
     const size_t slice_depth = mf_round_up(mf_divide_up(at->depth, parts), shape->depth);
@@ -186,12 +195,12 @@ static minfer_status launch_tiled(job *at) {
              "-DTILE_M=%zu -DTILE_N=%zu -DTILE_K=%zu -DBLOCKS=%zu -DWINDOWED=%d", shape->side,
              shape->side, shape->depth, shape->blocks,
              !mf_cl_is_pointwise(at->command->product.window));
-    mf_cl_launch *launch;
-    MF_TRY(add_kernel(at, variant, mf_divide_up(at->m, shape->side),
-                      mf_divide_up(at->n, shape->side), slices * items, &launch));
+    const grid tiles = {mf_divide_up(at->m, shape->side), mf_divide_up(at->n, shape->side),
+                        slices * items};
     if (slices == 1)
-        return MINFER_OK;
-    launch->operands[MF_COMMAND_OUT] = scratch_sums(at);
+        return add_kernel(at, variant, tiles, NO_OPERAND);
+    reserve_sums(at);
+    MF_TRY(add_kernel(at, variant, tiles, MF_COMMAND_OUT));
     return add_finish(at);
 }
 
@@ -205,24 +214,20 @@ static minfer_status launch_direct(job *at) {
     snprintf(variant.options, sizeof variant.options, "-DROWS=%zu -DVECTORS=%zu -DPACKED=%d", rows,
              vectors, packs);
     at->command->kernel = "direct";
-    mf_cl_launch *launch;
-    mf_device_address b = at->command->operands[MF_PRODUCT_B];
     if (packs) {
-        const size_t count = mf_times(at->matrices * panels, panel * at->depth);
-        MF_TRY(add_kernel(at, variant, at->depth, panels, 1, &launch));
-        launch->operands[MF_COMMAND_OUT] = b =
-            mf_cl_scratch(at->program, mf_times(count, mf_cl_element_bytes(at->device)));
+        mf_cl_scratch(at->program,
+                      mf_times(mf_times(at->matrices * panels, at->depth), panel * sizeof(float)));
+        MF_TRY(add_kernel(at, variant, (grid){at->depth, panels, 1}, MF_COMMAND_OUT));
     }
     variant.name = "direct_product";
     variant.group = is_cpu ? 1 : mf_min(variant.group, 64);
-    MF_TRY(add_kernel(at, variant, mf_divide_up(at->m, rows), panels, 1, &launch));
-    launch->operands[MF_PRODUCT_B] = b;
-    return MINFER_OK;
+    return add_kernel(at, variant, (grid){mf_divide_up(at->m, rows), panels, 1},
+                      packs ? MF_PRODUCT_B : NO_OPERAND);
 }
 
 /* docs/performance.md has the measurements. */
 static bool ours_are_faster(const mf_backend_device *device) {
-    return mf_cl_is_cpu(device) && strstr(device->hardware->platform, "Portable Computing");
+    return mf_cl_is_cpu(device) && strstr(device->platform, "Portable Computing");
 }
 
 static bool is_large(const job *at) {
@@ -233,8 +238,8 @@ static bool is_large(const job *at) {
 minfer_status mf_cl_launch_product(mf_device_program *program, mf_command *command) {
     stack_matrices(&command->product);
     job at = describe(program, command);
-    const mf_cl_hardware *hardware = at.device->hardware;
-    bool tiled = hardware->has_local_memory, clblast = is_large(&at) && !ours_are_faster(at.device);
+    const mf_backend_device *device = at.device;
+    bool tiled = device->has_local_memory, clblast = is_large(&at) && !ours_are_faster(at.device);
     const char *method = getenv("MINFER_OPENCL_PRODUCTS");
     if (method && *method) {
         clblast = strcmp(method, "clblast") == 0;
@@ -245,7 +250,7 @@ minfer_status mf_cl_launch_product(mf_device_program *program, mf_command *comma
     }
     if (command->product.groups > 1 && at.n < NARROW_GROUP)
         return launch_grouped(&at);
-    if (clblast && mf_cl_suits_clblast(at.device, &command->product))
+    if (clblast && mf_cl_suits_clblast(command))
         return launch_clblast(&at);
-    return tiled && hardware->group_size >= 64 ? launch_tiled(&at) : launch_direct(&at);
+    return tiled && device->group_size >= 64 ? launch_tiled(&at) : launch_direct(&at);
 }

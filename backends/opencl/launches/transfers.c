@@ -2,8 +2,6 @@
  * and a kernel converts it. */
 #include "backends/opencl/launches/launches.h"
 
-#include <stdio.h>
-
 static size_t count_of(const mf_tensor *host) {
     return mf_span(host, 0, host->rank);
 }
@@ -37,18 +35,16 @@ static minfer_status add_conversion(mf_device_program *program, mf_command *comm
     const mf_tensor *host = command->host;
     const bool imports = command->kind == MF_COMMAND_UPLOAD;
     const convert_arguments arguments = {(unsigned)count_of(host), host->dtype == MINFER_BOOL};
-    mf_cl_kernel_call call = {mf_cl_usual_variant(program, "convert"), count_of(host),
-                              MF_CL_ARGUMENTS(arguments)};
-    snprintf(call.variant.options, sizeof call.variant.options, "-DIMPORTS=%d", imports);
-    mf_cl_launch *launch;
-    MF_TRY(mf_cl_add_kernel(program, command, &call, &launch));
-    launch->operands[imports ? 1 : MF_COMMAND_OUT] = mf_cl_scratch(program, bytes_of(host));
-    return MINFER_OK;
+    mf_cl_kernel_call call = {mf_cl_usual_variant(program, "convert"), MF_CL_ARGUMENTS(arguments)};
+    call.items = mf_divide_up(count_of(host), call.variant.width);
+    call.operands[imports ? 1 : MF_COMMAND_OUT] = mf_cl_scratch(program, bytes_of(host));
+    return mf_cl_add_kernel(program, command, &call, NULL);
 }
 
 minfer_status mf_cl_launch_transfer(mf_device_program *program, mf_command *command) {
     const bool uploads = command->kind == MF_COMMAND_UPLOAD;
-    const bool converts = program->queue->device->halves || command->host->dtype == MINFER_BOOL;
+    const bool converts = command->operands[uploads ? MF_COMMAND_OUT : 1].halves ||
+                          command->host->dtype == MINFER_BOOL;
     command->kernel = converts ? "converted" : "";
     if (converts && !uploads)
         MF_TRY(add_conversion(program, command));

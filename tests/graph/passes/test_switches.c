@@ -71,7 +71,7 @@ static const char *steps_with(size_t pass, const char *optimize) {
 
 TEST_EACH(a_pass_can_be_left_out_alone, MF_PASS_COUNT) {
     const size_t pass = (size_t)_i;
-    if (pass == MF_PASS_SMALL_REGIONS) /* it needs a device, so tests/opencl has it */
+    if (strcmp(groups[pass], "-device") == 0) /* tests/opencl has these */
         return;
     ck_assert_msg(models[pass].x, "%s has no model", names[pass]);
     const char *with = steps_with(pass, "1"), *without = steps_with(pass, names[pass]);

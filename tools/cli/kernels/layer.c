@@ -42,7 +42,7 @@ static bool set_options(const request *asked, const char *precision) {
     return succeeded(minfer_options_set(asked->options, "precision", precision)) &&
            (!asked->on_device ||
             (succeeded(minfer_options_set(asked->options, "profile", "1")) &&
-             succeeded(minfer_options_set(asked->options, "optimize", "-small_regions"))));
+             succeeded(minfer_options_set(asked->options, "optimize", "-device"))));
 }
 
 static bool bind(const layer *opened, size_t index, const operand *given) {
