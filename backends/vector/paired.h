@@ -66,7 +66,7 @@ MF_INLINE void multiply_paired_tiles(paired_state *state, size_t rows, int vecto
         multiply_paired_tile(state, (paired_shape){PAIRED_ROWS, vectors});
     for (; rows >= 4; rows -= 4)
         multiply_paired_tile(state, (paired_shape){4, vectors});
-    if (PAIRED_BY_TILES && rows == 3) {
+    if (PAIRED_ROWS < 6 && rows == 3) { /* so low a tile takes no longer than one of two rows */
         multiply_paired_tile(state, (paired_shape){3, vectors});
         return;
     }

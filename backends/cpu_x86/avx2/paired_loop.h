@@ -10,7 +10,8 @@
  *     x = a0 + b1[left]     y = a1 + b0[left]     sums[left]  += x y
  *     x += difference       y += difference       sums[right] += x y
  *
- * A panel with an infinity or a NaN takes plain steps only, and keeps its weights as they are. */
+ * Plain steps restore such a weight from the difference, to within the rounding of the left one. A
+ * panel with an infinity or a NaN takes plain steps only, and has no differences. */
 
 enum {
     PAIRED_GROUP = VEC_LANES,
@@ -26,9 +27,10 @@ enum {
 
 /* ---- Pairing ---- */
 
-/* Of the words in each lane of a row's chunks. */
+/* Sums over a row's chunks, lane by lane. */
 typedef struct lane_sums {
-    vec squares, products; /* by the word in the next odd lane */
+    vec squares;
+    vec products; /* an even lane has those of its word and the next */
 } lane_sums;
 
 MF_INLINE lane_sums add_lanes(lane_sums sums, vec words) {
@@ -54,11 +56,10 @@ static void pair_rows(const void *from, size_t stride, size_t rows, size_t k,
         if (at < whole)
             odd = add_lanes(odd, vec_load(row + at));
         const vec products = vec_add(even.products, odd.products);
-        const vec scale = vec_mul(
-            signs,
-            vec_set(scale_of_row(row, k, vec_sum(vec_add(even.squares, odd.squares)),
-                                 products[0] - products[PAIR_SPACING],
-                                 (mf_pair_terms *)((char *)to.terms + i * to.terms_stride))));
+        const float squares = vec_sum(vec_add(even.squares, odd.squares));
+        mf_pair_terms *terms = (mf_pair_terms *)((char *)to.terms + i * to.terms_stride);
+        const vec scale =
+            signs * scale_of_row(row, k, squares, products[0] - products[PAIR_SPACING], terms);
         char *out = (char *)to.data + i * to.row_stride;
         _Pragma("GCC unroll 2") for (at = 0; at < whole; at += VEC_LANES, out += to.chunk_stride)
             vec_store(out, vec_mul(vec_load(row + at), scale));
