@@ -29,6 +29,11 @@ static int64_t integer_sign(int64_t x, bool is_unsigned) {
     return x < 0 && !is_unsigned ? -1 : x != 0;
 }
 
+/* musl's acosh, which WebAssembly has too, gives a number for some large negative arguments. */
+static double checked_acosh(double x) {
+    return x < 1 ? NAN : acosh(x);
+}
+
 const mf_op mf_op_abs =
     MF_FUNCTION_OP("Abs", 1, MF_NUMBERS, MF_UNARY_ABS, .plain = fabs, .integer = integer_size);
 const mf_op mf_op_neg = MF_FUNCTION_OP("Neg", 1, MF_FLOATS | MF_SIGNED, MF_UNARY_NEGATE,
@@ -61,5 +66,6 @@ const mf_op mf_op_sinh = MF_FUNCTION_OP("Sinh", 9, MF_FLOATS, MF_UNARY_SINH, .pl
 const mf_op mf_op_cosh = MF_FUNCTION_OP("Cosh", 9, MF_FLOATS, MF_UNARY_COSH, .plain = cosh);
 const mf_op mf_op_tanh = MF_FUNCTION_OP("Tanh", 1, MF_FLOATS, MF_UNARY_TANH, .plain = tanh);
 const mf_op mf_op_asinh = MF_FUNCTION_OP("Asinh", 9, MF_FLOATS, MF_UNARY_ASINH, .plain = asinh);
-const mf_op mf_op_acosh = MF_SINGULAR_OP("Acosh", 9, MF_FLOATS, MF_UNARY_ACOSH, .plain = acosh);
+const mf_op mf_op_acosh =
+    MF_SINGULAR_OP("Acosh", 9, MF_FLOATS, MF_UNARY_ACOSH, .plain = checked_acosh);
 const mf_op mf_op_atanh = MF_SINGULAR_OP("Atanh", 9, MF_FLOATS, MF_UNARY_ATANH, .plain = atanh);

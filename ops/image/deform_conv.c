@@ -134,8 +134,9 @@ MF_INLINE void list_taps(const mf_step *step, const mf_taps *taps, size_t first,
     }
     const double factor = mask ? mf_real_at(mask, plane * windows + position) : 1;
     /* A corner has a bit for each axis, which says which neighbour it takes. */
+    const size_t corners = (size_t)1 << rank;
 #pragma GCC unroll 4
-    for (size_t corner = 0; corner < (size_t)1 << rank; corner++) {
+    for (size_t corner = 0; corner < corners; corner++) {
         size_t source = 0;
         double weight = factor;
         for (size_t i = 0; i < rank; i++) {
