@@ -18,6 +18,7 @@ function preprocess(photo, { inputMetadata: [input], metadata }) {
     metadata[`minfer.${key}`].split(',').map(Number),
   );
   const zoom = Math.max(width / photo.width, height / photo.height) / fraction;
+  // @ts-ignore: TypeScript before 4.9 does not know this class.
   const canvas = new OffscreenCanvas(width, height).getContext('2d');
   if (!canvas) throw new Error('this browser has no canvas');
   canvas.fillStyle = 'white'; // under any transparent parts

@@ -26,7 +26,8 @@ function row({ label, score }) {
 }
 
 classifier.onerror = () => report('minfer could not be loaded.', true);
-classifier.onmessage = ({ data: { file, classes = [], milliseconds, error } }) => {
+classifier.onmessage = (/** @type {MessageEvent} */ { data }) => {
+  const { file, classes = [], milliseconds, error } = data;
   URL.revokeObjectURL(photo.src);
   photo.src = URL.createObjectURL(file);
   photo.hidden = Boolean(error);

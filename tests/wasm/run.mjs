@@ -5,6 +5,8 @@ import { setFlagsFromString } from 'node:v8';
 import { WASI } from 'node:wasi';
 
 if (parseInt(process.versions.node) < 22) setFlagsFromString('--experimental-wasm-relaxed-simd');
+// Node 20 may crash as it ends, if WASI's functions have been called by the engine's fast path.
+setFlagsFromString('--no-turbo-fast-api-calls');
 const args = process.argv.slice(2);
 const skips = process.env.MINFER_SKIPS;
 const preopens = skips ? { [dirname(skips)]: dirname(skips) } : {};
