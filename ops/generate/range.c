@@ -16,7 +16,8 @@ static double integer_length(int64_t start, int64_t limit, int64_t delta) {
     const uint64_t ahead = (uint64_t)limit - (uint64_t)start;
     const uint64_t distance = delta > 0 ? ahead : 0 - ahead;
     const uint64_t stride = delta > 0 ? (uint64_t)delta : 0 - (uint64_t)delta;
-    return (double)((distance - 1) / stride + 1);
+    const uint64_t length = (distance - 1) / stride + 1;
+    return (double)length;
 }
 
 static minfer_status parse(mf_parser *parser, void *params) {
