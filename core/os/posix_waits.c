@@ -38,6 +38,7 @@ void mf_os_wait(atomic_uint *word, unsigned value) {
             pthread_cond_wait(&self.woken, &lock);
     }
     pthread_mutex_unlock(&lock);
+    /* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): the waker has unlinked it */
     pthread_cond_destroy(&self.woken);
 }
 

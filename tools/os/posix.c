@@ -17,8 +17,7 @@
 
 void os_start_program(int *argc, char ***argv) {
     (void)argc, (void)argv;
-    setlocale(LC_CTYPE, "C.UTF-8"); /* names and labels are UTF-8 in every locale */
-    signal(SIGXFSZ, SIG_IGN);       /* a file size limit is then an error like a full disk */
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an error like a full disk */
 }
 
 unsigned long os_process_id(void) {
