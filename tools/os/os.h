@@ -28,8 +28,6 @@ double os_seconds(void);
 bool os_is_terminal(FILE *stream);
 /* As fputs. A console of Windows needs it for text that is not ASCII. */
 void os_write_text(FILE *stream, const char *text);
-/* The width of the stream's terminal; zero if it has none. */
-size_t os_terminal_columns(FILE *stream);
 
 /* Null if memory runs out. Only os_free_aligned frees the block. */
 void *os_allocate_aligned(size_t alignment, size_t bytes);
@@ -59,7 +57,6 @@ typedef struct os_file_id {
 typedef struct os_file_status {
     os_file_kind kind;
     os_file_id id;
-    uint64_t bytes;
 } os_file_status;
 
 static inline bool os_same_id(os_file_id one, os_file_id other) {

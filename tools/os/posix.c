@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -37,11 +36,6 @@ bool os_is_terminal(FILE *stream) {
 
 void os_write_text(FILE *stream, const char *text) {
     fputs(text, stream);
-}
-
-size_t os_terminal_columns(FILE *stream) {
-    struct winsize size;
-    return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
 void *os_allocate_aligned(size_t alignment, size_t bytes) {
@@ -79,8 +73,7 @@ bool os_status(const char *path, os_file_status *status) {
     *status = (os_file_status){.kind = S_ISREG(facts.st_mode)   ? OS_REGULAR_FILE
                                        : S_ISDIR(facts.st_mode) ? OS_FOLDER
                                                                 : OS_SPECIAL_FILE,
-                               .id = {(uint64_t)facts.st_dev, facts.st_ino},
-                               .bytes = (uint64_t)facts.st_size};
+                               .id = {(uint64_t)facts.st_dev, facts.st_ino}};
     return true;
 }
 

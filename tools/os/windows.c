@@ -108,13 +108,6 @@ void os_write_text(FILE *stream, const char *text) {
     free(wide);
 }
 
-size_t os_terminal_columns(FILE *stream) {
-    CONSOLE_SCREEN_BUFFER_INFO screen;
-    if (!GetConsoleScreenBufferInfo(handle_of(stream), &screen))
-        return 0;
-    return (size_t)(screen.srWindow.Right - screen.srWindow.Left + 1);
-}
-
 void os_start_program(int *argc, char ***argv) {
     read_arguments(argc, argv);
     _setmode(_fileno(stdin), _O_BINARY);

@@ -109,8 +109,7 @@ static bool describe(HANDLE file, int stream, os_file_status *status) {
     *status = (os_file_status){
         .kind = facts.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY ? OS_FOLDER : OS_REGULAR_FILE,
         .id = {facts.dwVolumeSerialNumber,
-               (uint64_t)facts.nFileIndexHigh << 32 | facts.nFileIndexLow},
-        .bytes = (uint64_t)facts.nFileSizeHigh << 32 | facts.nFileSizeLow};
+               (uint64_t)facts.nFileIndexHigh << 32 | facts.nFileIndexLow}};
     return true;
 }
 
