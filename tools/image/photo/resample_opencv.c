@@ -43,13 +43,15 @@ static neighbours find_neighbours(mfi_span span, size_t index) {
 
 static void plan_across(resampler *self) {
     const mfi_span span = self->job->across;
+    const size_t copies = mfi_colours(&self->job->from) == 1 ? 1 : 4;
     for (size_t x = 0; x < span.count; x++) {
         const neighbours found = find_neighbours(span, x);
         const bool alone = found.at[0] == found.at[1];
         self->offsets[x] = (found.at[0] - self->left) * mfi_read_bytes(&self->job->from);
-        for (size_t i = 0; i < COUNT_OF(self->weights->repeated); i++) {
-            self->weights[x].repeated[i][0] = (int16_t)(alone ? ONE : found.weights[0]);
-            self->weights[x].repeated[i][1] = (int16_t)(alone ? 0 : found.weights[1]);
+        for (size_t i = x * copies; i < (x + 1) * copies; i++) {
+            int16_t *pair = self->weights[i / 4].pairs[i % 4];
+            pair[0] = (int16_t)(alone ? ONE : found.weights[0]);
+            pair[1] = (int16_t)(alone ? 0 : found.weights[1]);
         }
     }
 }
@@ -64,11 +66,8 @@ static const int16_t *resampled_row(resampler *self, size_t y) {
     const size_t count = self->job->across.count, *offsets = self->offsets;
     const mfi_blend_weights *weights = self->weights;
     if (mfi_colours(&self->job->from) == 1) {
-#pragma GCC unroll 4
-        for (size_t x = 0; x < count; x++)
-            row[x] = (int16_t)((pixels[offsets[x]] * weights[x].repeated[0][0] +
-                                next[offsets[x]] * weights[x].repeated[0][1]) >>
-                               4);
+        for (size_t x = 0; x < count; x += 8)
+            mfi_blend_grey(pixels, offsets + x, weights + x / 4, row + x);
     } else {
 #pragma GCC unroll 4
         for (size_t x = 0; x < count; x++) /* the next pixel overwrites the fourth value */
@@ -95,8 +94,8 @@ minfer_status mfi_resample_as_opencv(const mfi_resampling *job) {
     resampler self = {job, left, right + 1 - left, .held = {SIZE_MAX, SIZE_MAX}};
     /* The last pixel is read with a neighbour, and each as four bytes. */
     self.source_row = mfi_allocate(self.width + 2, mfi_read_bytes(&job->from));
-    self.offsets = mfi_allocate(count, sizeof *self.offsets);
-    self.weights = mfi_allocate(count, sizeof *self.weights);
+    self.offsets = mfi_allocate(mfi_whole_vectors(count), sizeof *self.offsets);
+    self.weights = mfi_allocate(mfi_whole_vectors(count), sizeof *self.weights);
     self.rows[0] = mfi_allocate(row_size, sizeof(int16_t));
     self.rows[1] = mfi_allocate(row_size, sizeof(int16_t));
     uint8_t *row = mfi_allocate(row_size, 1);

@@ -16,9 +16,9 @@ typedef struct mfi_weight_pair {
     int16_t high[2], low[2];
 } mfi_weight_pair;
 
-/* Two weights, four times over. */
+/* Two weights for each of four bytes: those of one pixel, or of four grey ones. */
 typedef struct mfi_blend_weights {
-    int16_t repeated[4][2];
+    int16_t pairs[4][2];
 } mfi_blend_weights;
 
 /* ITU-R BT.601 with luma from 16 to 235. The factors have 13 fractional bits. They multiply values
@@ -42,6 +42,9 @@ static inline void mfi_transpose(const uint8_t *from, size_t from_stride, uint8_
 /* Gives (pixel x weights[0] + next x weights[1]) / 16 for each of four bytes. */
 static inline void mfi_blend(const uint8_t *pixel, const uint8_t *next,
                              const mfi_blend_weights *weights, int16_t *to);
+/* The same for the bytes at eight offsets in a row, each with the byte after it. */
+static inline void mfi_blend_grey(const uint8_t *row, const size_t *offsets,
+                                  const mfi_blend_weights weights[2], int16_t *to);
 /* Turns a vector of NV12's luma, and its chroma, into pixels of red, green, blue and a spare byte.
  */
 static inline void mfi_convert_nv12(const uint8_t *luma, const uint8_t *chroma, uint8_t *to);
@@ -107,6 +110,27 @@ static inline void mfi_blend(const uint8_t *pixel, const uint8_t *next,
     const __m128i sums = _mm_madd_epi16(_mm_unpacklo_epi8(mixed, _mm_setzero_si128()),
                                         _mm_loadu_si128((const __m128i *)weights));
     _mm_storel_epi64((__m128i *)to, _mm_packs_epi32(_mm_srai_epi32(sums, 4), sums));
+}
+
+static inline int16_t mfi_load_two(const void *bytes) {
+    int16_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+static inline void mfi_blend_grey(const uint8_t *row, const size_t *offsets,
+                                  const mfi_blend_weights weights[2], int16_t *to) {
+    const __m128i pairs =
+        _mm_setr_epi16(mfi_load_two(row + offsets[0]), mfi_load_two(row + offsets[1]),
+                       mfi_load_two(row + offsets[2]), mfi_load_two(row + offsets[3]),
+                       mfi_load_two(row + offsets[4]), mfi_load_two(row + offsets[5]),
+                       mfi_load_two(row + offsets[6]), mfi_load_two(row + offsets[7]));
+    const __m128i first = _mm_madd_epi16(_mm_unpacklo_epi8(pairs, _mm_setzero_si128()),
+                                         _mm_loadu_si128((const __m128i *)&weights[0]));
+    const __m128i second = _mm_madd_epi16(_mm_unpackhi_epi8(pairs, _mm_setzero_si128()),
+                                          _mm_loadu_si128((const __m128i *)&weights[1]));
+    _mm_storeu_si128((__m128i *)to,
+                     _mm_packs_epi32(_mm_srai_epi32(first, 4), _mm_srai_epi32(second, 4)));
 }
 
 /* One colour of the even pixels and then of the odd ones, which share their chroma. */
@@ -184,11 +208,19 @@ static inline void mfi_transpose(const uint8_t *from, size_t from_stride, uint8_
 
 static inline void mfi_blend(const uint8_t *pixel, const uint8_t *next,
                              const mfi_blend_weights *weights, int16_t *to) {
-    const int16_t *pair = weights->repeated[0];
+    const int16_t *pair = weights->pairs[0];
     int16_t sums[4];
     for (size_t i = 0; i < 4; i++)
         sums[i] = (int16_t)((pixel[i] * pair[0] + next[i] * pair[1]) >> 4);
     memcpy(to, sums, sizeof sums);
+}
+
+static inline void mfi_blend_grey(const uint8_t *row, const size_t *offsets,
+                                  const mfi_blend_weights weights[2], int16_t *to) {
+    for (size_t i = 0; i < 8; i++) {
+        const int16_t *pair = weights[i / 4].pairs[i % 4];
+        to[i] = (int16_t)((row[offsets[i]] * pair[0] + row[offsets[i] + 1] * pair[1]) >> 4);
+    }
 }
 
 static inline void mfi_convert_nv12(const uint8_t *luma, const uint8_t *chroma, uint8_t *to) {
