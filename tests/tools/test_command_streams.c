@@ -79,6 +79,16 @@ TEST(an_ip_camera_s_headers_are_passed_over) {
     assert_frames(succeed("minfer m.onnx - --json <in").out, 4);
 }
 
+TEST(a_ppm_s_header_may_have_windows_line_ends) {
+    message stream = {0};
+    for (size_t i = 0; i < 3; i++) {
+        append_text(&stream, "P6\r\n96 64\r\n255\r\n");
+        put_raw(&stream, frame_picture(i).pixels, 96 * 64 * 3);
+    }
+    save_inputs(stream);
+    assert_frames(succeed("minfer m.onnx - --json <in").out, 3);
+}
+
 /* A JPEG with an application segment after its first marker. */
 static message with_segment(message jpeg, uint8_t code, message segment) {
     const size_t length = segment.size + 2;

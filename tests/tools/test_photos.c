@@ -72,6 +72,9 @@ TEST(netpbm_has_comments_grey_and_any_depth) {
     const picture colour = {1, 1, (uint8_t[]){255, 10, 128}};
     assert_same_picture(decoded(FILE_OF("P6 # by 7\r\n1\t1\n#\n255\n\xFF\n\x80")), colour, 0);
     assert_same_picture(decoded(FILE_OF("P6\n1 1\n65535\n\xFF\xFF\n\n\x80\x80")), colour, 0);
+    assert_same_picture(decoded(FILE_OF("P6\r\n1 1\r\n255\r\n\xFF\n\x80")), colour, 0);
+    assert_same_picture(decoded(FILE_OF("P5\r1 1\r255\r\n")),
+                        (picture){1, 1, (uint8_t[]){10, 10, 10}}, 0);
     assert_same_picture(decoded(FILE_OF("P5 2 1 15 \3\77")),
                         (picture){2, 1, (uint8_t[]){51, 51, 51, 255, 255, 255}}, 0);
     assert_image_error(try_decode(NULL, FILE_OF("P6 1 1 65536 ......")), "PPM", "damaged");

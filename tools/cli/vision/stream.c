@@ -120,7 +120,8 @@ static uint64_t jpeg_length(frame_stream *stream) {
     }
 }
 
-/* The header has the width, the height and the level of white, each with a blank after it. */
+/* The header has the width, the height and the level of white, each with a blank after it. With
+ * Windows' line ends, the last blank is two bytes. */
 static uint64_t netpbm_length(frame_stream *stream) {
     uint64_t at = 2, length = byte_at(stream, 1) == '6' ? 3 : 1;
     for (int field = 0; field < 3; field++, at++) {
@@ -136,7 +137,7 @@ static uint64_t netpbm_length(frame_stream *stream) {
         length *= field < 2 ? number : number > UINT8_MAX ? 2 : 1;
         length = length < MAX_FRAME_BYTES ? length : MAX_FRAME_BYTES;
     }
-    return at + length;
+    return at + (has_text(stream, 2, "\r\n") && has_text(stream, at - 1, "\r\n")) + length;
 }
 
 /* After the signature, each chunk has a length, a name, the data and a checksum. */

@@ -22,6 +22,9 @@ minfer_status mfi_decode_netpbm(mfi_decoding *job) {
     const uint32_t white = read_number(&samples, end);
     if (width == 0 || height == 0 || white == 0 || white > UINT16_MAX)
         return mfi_damaged(job);
+    /* A header with Windows' line ends has two blanks at its end too. */
+    samples +=
+        samples < end && !memcmp(job->bytes + 2, "\r\n", 2) && !memcmp(samples - 1, "\r\n", 2);
     TRY(mfi_accept_extent(job, width, height));
     const size_t channels = job->bytes[1] == '6' ? MFI_RGB : 1, bytes = white > UINT8_MAX ? 2 : 1;
     const size_t count = (size_t)width * height;
