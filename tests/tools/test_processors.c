@@ -1,5 +1,5 @@
 /* The image processors of transformers. tools/bench/photos/processors.py tries every class. */
-#include "tests/tools/recipes.h"
+#include "tests/tools/detectors.h"
 
 static const minfer_recipe *recipe_with(const char *file, const char *shape, const char *settings) {
     save_json("hub/preprocessor_config.json", file);
@@ -141,6 +141,12 @@ TEST_EACH(what_is_not_known_is_named, MF_COUNT_OF(unknown)) {
     assert_has(summary_with(unknown[_i][0]), unknown[_i][1]);
 }
 
+TEST(a_processor_config_that_is_cut_short_is_named) {
+    save_json("hub/processor_config.json", "{'image_pro");
+    assert_has(summary_with("{'size': 8}"), "processor_config.json is not valid JSON",
+               "from preprocessor_config.json");
+}
+
 static const char padded_detr[] = "{'image_processor_type': 'DetrImageProcessor', 'size': "
                                   "{'max_height': 4, 'max_width': 4}, 'pad_size': [3, 5]}";
 
@@ -155,6 +161,17 @@ TEST(the_pixel_mask_leaves_out_a_processor_s_padding) {
         minfer_frame_run(frame_of(recipe_for(model, "task=raw"), patterned()), session, NULL));
     ck_assert_mem_eq(minfer_value_data(minfer_output(session, 0)), "\1\1\1\1\0\1\1\1\1\0\0\0\0\0\0",
                      15);
+}
+
+/* The photo of 128x64 covers 4x2 of the canvas's 5x3. */
+TEST_EACH(a_detr_s_fractions_are_of_what_its_mask_leaves_in, 2) {
+    save_json("hub/preprocessor_config.json", padded_detr);
+    test_model *model = image_model(MINFER_FLOAT32, "1x3x?x?");
+    if (_i)
+        input(model, "pixel_mask", MINFER_INT64, "1x?x?");
+    fixed_output(model, "logits", MINFER_FLOAT32, "1x1x2", VALUES(log(9), 0));
+    fixed_output(model, "pred_boxes", MINFER_FLOAT32, "1x1x4", VALUES(0.25, 0.25, 0.5, 0.5));
+    assert_finds(model, "", _i ? "0 0.90 0,0,64,32" : "0 0.90 0,0,80,48");
 }
 
 /* The photo's pixel that a point of the canvas shows. */

@@ -28,6 +28,9 @@ minfer_status mfi_frame_new(const minfer_recipe *recipe, mfi_placement placement
 /* Fills the photo's tensor. Of `job`, only the pixels, the filter and each span's source need be
  * set. */
 minfer_status mfi_paint(minfer_frame *frame, mfi_resampling job);
+/* Whether the model takes a pixel_mask that leaves out padding to the right of the photo and below
+ * it. */
+bool mfi_masks_padding(const minfer_recipe *recipe);
 /* Binds the photo and the extra inputs. */
 minfer_status mfi_frame_bind(const minfer_frame *frame, minfer_session *session);
 

@@ -34,6 +34,13 @@ static bool describe_extra_input(const minfer_frame *frame, const minfer_value *
     return result->bytes > 0;
 }
 
+bool mfi_masks_padding(const minfer_recipe *recipe) {
+    for (size_t i = 0; recipe->geometry.at_top_left && i < minfer_input_count(recipe->model); i++)
+        if (strcmp(minfer_value_name(minfer_input_info(recipe->model, i)), "pixel_mask") == 0)
+            return true;
+    return false;
+}
+
 /* Only a processor's own padding is masked, which the model has met in training. A mask of another
  * size than the canvas is stretched over it. */
 static bool is_on_photo(const minfer_frame *frame, const extra_input *mask, size_t index) {

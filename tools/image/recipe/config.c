@@ -87,13 +87,14 @@ static minfer_status offer_processor(minfer_recipe *recipe, const cJSON *file, c
 }
 
 minfer_status mfi_offer_processor_config(minfer_recipe *recipe, const char *text) {
-    /* In older releases, this file has only a processor's own few settings. */
-    if (!strstr(text, "\"image_processor\""))
-        return MINFER_OK;
     cJSON *file = mfi_parse_literal(text);
+    /* In older releases, this file has only a processor's own few settings. */
     const cJSON *inner = mfi_field(file, "image_processor");
+    const bool has_settings = inner || (!file && strstr(text, "\"image_processor\""));
+    if (!file && !has_settings)
+        mfi_warn(recipe, "processor_config.json is not valid JSON, and is left out");
     const minfer_status status =
-        inner || !file ? offer_processor(recipe, inner, "from processor_config.json") : MINFER_OK;
+        has_settings ? offer_processor(recipe, inner, "from processor_config.json") : MINFER_OK;
     cJSON_Delete(file);
     return status;
 }

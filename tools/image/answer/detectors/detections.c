@@ -16,13 +16,19 @@ minfer_status mfi_check_scores(const mfi_reading *from, const mfi_view *view, mf
     return mfi_unexpected_values(from->recipe, view, "it has %g where a probability belongs", *odd);
 }
 
-static void scale_fractions(minfer_answer *answer, mfi_extent canvas) {
+/* A DETR counts positions over the pixels that its mask leaves in, so its fractions are of those.
+ */
+static void scale_fractions(const minfer_frame *frame, minfer_answer *answer) {
     for (size_t i = 0; i < answer->count; i++)
         if (!mfi_all_within(answer->items[i].box, 4, -largest_fraction, largest_fraction))
             return;
+    const mfi_placement *place = &frame->placement;
+    const mfi_extent seen = mfi_masks_padding(frame->recipe) ? place->resized : place->canvas;
+    const float sides[] = {fminf((float)seen.width, (float)place->canvas.width),
+                           fminf((float)seen.height, (float)place->canvas.height)};
     for (size_t i = 0; i < answer->count; i++)
         for (size_t side = 0; side < 4; side++)
-            answer->items[i].box[side] *= (float)(side % 2 ? canvas.height : canvas.width);
+            answer->items[i].box[side] *= sides[side % 2];
 }
 
 /* It ends after it starts, and its centre is within half a canvas of the canvas. */
@@ -151,7 +157,7 @@ minfer_status mfi_read_detections(mfi_reading *from, minfer_answer *answer) {
         TRY(mfi_join_yunet_heads(from));
     bool overlapping = false;
     TRY((from->scores.values ? mfi_read_boxes : mfi_read_table)(from, answer, &overlapping));
-    scale_fractions(answer, from->frame->placement.canvas);
+    scale_fractions(from->frame, answer);
     TRY(check_guessed_boxes(from, answer));
     mfi_sort_items(answer);
     keep_best(from, answer, overlapping);
