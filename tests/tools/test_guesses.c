@@ -22,6 +22,8 @@ static const struct {
     {"landmarks=1x136", "raw", NULL},
     {"heatmaps=1x17x16x16", "raw", NULL},
     {"logits=1x10 age=1x1", "classify", "the output 'age' is not read"},
+    {"age=1x8 gender=1x2", "classify", "the output 'gender' is not read"},
+    {"age=1x1 gender=1x2", "classify", "the output 'age' is not read"},
     {"logits=1x10 features=1x20", "classify", NULL},
     {"d0=1x1x64x64 d1=1x1x64x64 d2=1x1x64x64", "segment", "2 outputs are not read, such as 'd1'"},
     {"rows=1x252x85 lanes=1x2x64x64", "detect", "the output 'lanes' is not read"},
@@ -119,7 +121,8 @@ static const struct {
 } embeddings[] = {
     {"image_embeds", "1x10", "", 10, 0, "raw"},
     {"pooler_output", "1x10x1x1", "", 10, 0, "raw"},
-    {"y", "1x512", "", 512, 0, "taken for an embedding"},
+    {"y", "1x512", "", 512, 0, "classes or an embedding"},
+    {"y", "1x512", "task=raw", 512, 0, "raw"},
     {"y", "1x10", "task=raw", 10, 0, "raw"},
     {"last_hidden_state", "1x17x10", "", 10, 0, "first token"},
     {"last_hidden_state", "1x16x10", "", 10, 75, "mean of the tokens"},
@@ -148,4 +151,24 @@ TEST(the_projection_outranks_the_pooled_vector_and_a_softmax_is_no_embedding) {
     test_model *classifier = new_detector();
     fixed_output(classifier, "y", MINFER_FLOAT32, "1x256", ALL(1.0 / 256));
     ck_assert_str_eq(minfer_recipe_task(recipe_for(classifier, "")), "classify");
+}
+
+TEST(logits_of_a_network_s_width_stay_classes_unless_their_length_is_one) {
+    test_model *classifier = new_detector(), *encoder = new_detector();
+    fixed_output(classifier, "y", MINFER_FLOAT32, "1x256", COUNTING_FROM(-100));
+    const minfer_answer *answer = detect(classifier, "");
+    ck_assert_uint_eq(minfer_answer_index(answer, 0), 255);
+    ck_assert_float_eq_tol(minfer_answer_score(answer, 0), 1 - expf(-1), 1e-5F);
+    ck_assert_float_eq(minfer_answer_embedding(answer)[255], 155);
+    fixed_output(encoder, "y", MINFER_FLOAT32, "1x256", ALL(-1.0 / 16));
+    ck_assert_str_eq(minfer_recipe_task(recipe_for(encoder, "")), "raw");
+    ck_assert_float_eq(minfer_answer_embedding(detect(encoder, ""))[0], -1.0F / 16);
+}
+
+TEST(a_softmax_or_the_labels_confirm_a_classifier) {
+    test_model *beside_a_number = model_with("quality=1x1"), *named = model_with("box_kind=1x2");
+    fixed_output(beside_a_number, "y", MINFER_FLOAT32, "1x20", ALL(1.0 / 20));
+    ck_assert_str_eq(minfer_recipe_task(recipe_for(beside_a_number, "")), "classify");
+    metadata(named, "minfer.labels", "['crate', 'carton']");
+    ck_assert_str_eq(minfer_recipe_task(recipe_for(named, "")), "classify");
 }

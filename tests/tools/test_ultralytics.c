@@ -26,15 +26,6 @@ TEST(as_many_cells_as_columns_still_lie_along_the_last_axis) {
     assert_finds(model, "", "1 0.90 20,18,60,38");
 }
 
-TEST(boxes_are_duplicates_from_an_overlap_of_0_7) {
-    const table rows = new_table(CELLS, 6, true);
-    set_row(rows, 0, VALUES(20, 30, 20, 10, 0.9));
-    set_row(rows, 1, VALUES(25, 30, 20, 10, 0.8));
-    ck_assert_uint_eq(minfer_answer_count(detect(detector_of(rows), "")), 1);
-    ck_assert_uint_eq(minfer_answer_count(detect(by_ultralytics(detector_of(rows), "detect"), "")),
-                      2);
-}
-
 /* Newer exports give a score and a class, and older ones a score for each class. Their head may be
  * named, or there may be no metadata at all. */
 TEST_EACH(rt_detr_gives_centres_in_fractions_of_the_stretched_photo, 6) {
@@ -96,6 +87,16 @@ TEST(rotated_boxes_are_duplicates_by_their_own_overlap_and_not_by_their_bounds) 
     test_model *model = by_ultralytics(detector_of(rows), "obb");
     ck_assert_uint_eq(minfer_answer_count(detect(model, "iou=0.75")), 2);
     ck_assert_uint_eq(minfer_answer_count(detect(model, "iou=0.77")), 4);
+}
+
+/* The boxes overlap by 0.6, which Ultralytics' own default of 0.7 would let pass. */
+TEST(the_metadata_leaves_the_default_iou_as_it_is) {
+    const table rows = new_table(CELLS, 6, true);
+    set_row(rows, 0, VALUES(20, 30, 20, 10, 0.9));
+    set_row(rows, 1, VALUES(25, 30, 20, 10, 0.8));
+    test_model *model = by_ultralytics(detector_of(rows), "detect");
+    ck_assert_uint_eq(minfer_answer_count(detect(model, "")), 1);
+    ck_assert_uint_eq(minfer_answer_count(detect(model, "iou=0.7")), 2);
 }
 
 TEST(a_box_with_an_empty_mask_is_no_detection) {

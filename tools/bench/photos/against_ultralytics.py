@@ -1,4 +1,4 @@
-"""Holds `minfer MODEL PHOTO`, with no flags, against Ultralytics' predictor on the same export.
+"""Holds `minfer MODEL PHOTO --iou 0.7` against Ultralytics' predictor on the same export.
 
 Each kind of model is exported at a square and an oblong size, into FOLDER unless it is there. Both
 must find the same objects, with boxes, corners and keypoints within 1 pixel, and scores and depths
@@ -19,6 +19,7 @@ from seeded_yolos import KINDS, export, load
 
 SIZES = [(256, 256), (192, 320)]
 PIXELS, SCORE, MASK_SHARE = 1, 0.02, 0.02
+PREDICTOR_IOU = "0.7"
 
 
 @dataclass
@@ -135,7 +136,8 @@ def main() -> None:
                 export(kind, size, arguments.photos, path)
             predictor, errors = load(kind, path), Errors()
             with tempfile.TemporaryDirectory() as folder:
-                ours = answers(arguments.minfer, path, arguments.photos, "--save", folder)
+                flags = "--iou", PREDICTOR_IOU, "--save", folder
+                ours = answers(arguments.minfer, path, arguments.photos, *flags)
                 for photo, answer in zip(arguments.photos, ours, strict=True):
                     result = predictor(photo, imgsz=list(size), retina_masks=True)[0]
                     compare(kind.task, answer, result, errors)

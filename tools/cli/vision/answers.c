@@ -90,7 +90,7 @@ void print_result(const result *shown) {
         print_item(shown, i);
     if (minfer_answer_embedding(shown->answer))
         print_line("  an embedding of %zu values%s", minfer_recipe_embedding_size(shown->recipe),
-                   shown->saved.count ? "" : "; --json, --csv and --save DIR give it whole");
+                   shown->saved.count ? "" : "; --json and --save DIR give it whole");
     for (size_t i = 0; i < shown->saved.count; i++)
         print_line("  saved %s", shown->saved.items[i]);
 }

@@ -41,7 +41,7 @@ const flag answer_flags[] = {
     {"activation", "NAME", "for logits: auto (default), softmax, sigmoid or none"},
     {"top", "K", "the most results for an image (default: 5 classes, 300 boxes)"},
     {"threshold", "T", "the least score to show (default: 0.25 for YOLO, else 0.5)"},
-    {"iou", "T", "the overlap at which a box is a duplicate (default: 0.45; Ultralytics 0.7)"},
+    {"iou", "T", "the overlap at which a box is a duplicate (default: 0.45; YuNet 0.3)"},
     {0},
 };
 

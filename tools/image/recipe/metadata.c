@@ -117,7 +117,6 @@ static void offer_ultralytics_detector(const minfer_model *model, mfi_source *fr
     if (says(model, "end2end", "True") || cJSON_IsTrue(cJSON_GetObjectItem(arguments, "nms")))
         mfi_offer(from, MFI_KEY_DETECTOR, MFI_DETECTOR_END_TO_END);
     cJSON_Delete(arguments);
-    mfi_offer(from, MFI_KEY_IOU, 0.7);
 }
 
 /* Older exports do not name their head. One with more rows than columns may then be an RT-DETR,

@@ -24,8 +24,9 @@ typedef struct mfi_output_layout {
     size_t classes;            /* 0 if the shapes do not tell */
     bool transposed;           /* boxes lie along the last axis, or channels do in a map */
     bool scores_transposed;
-    bool mask_per_box; /* otherwise `masks` are prototypes, which each box mixes */
-    bool is_confirmed; /* a name, the labels or a grid's size agrees with the guess */
+    bool mask_per_box;     /* otherwise `masks` are prototypes, which each box mixes */
+    bool is_confirmed;     /* a name, the labels or a grid's size agrees with the guess */
+    bool may_be_embedding; /* nothing tells whether the vector holds classes */
 } mfi_output_layout;
 
 /* How a map is enlarged to the photo's size. */

@@ -38,6 +38,8 @@ bool mfi_names_depth(const mfi_view *view);
 
 /* vectors.c */
 mfi_rule mfi_has_classes;
+/* Whether a classifier may well have this output beside its main one. */
+bool mfi_is_another_head(const mfi_view *view, const mfi_view *main);
 /* For a recipe whose task is known. */
 void mfi_find_embedding(const mfi_outputs *model, minfer_recipe *recipe);
 

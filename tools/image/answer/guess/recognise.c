@@ -94,10 +94,11 @@ static const mfi_view *find_objection(const mfi_outputs *model, mfi_task task,
         if (other_grid)
             return other_grid;
     }
+    const mfi_view *main = &model->views[found->layout.main];
     for (size_t i = 0; i < model->count && !model->task_is_given && !found->layout.is_confirmed;
          i++)
-        if (!is_read(model, found, i) &&
-            !is_by_product(&model->views[i], &model->views[found->layout.main]))
+        if (!is_read(model, found, i) && !is_by_product(&model->views[i], main) &&
+            !(task == MFI_TASK_CLASSIFY && mfi_is_another_head(&model->views[i], main)))
             return &model->views[i];
     return NULL;
 }

@@ -2,11 +2,12 @@
 #include "answer/guess/guess.h"
 
 enum {
-    /* A network's width is a multiple of the first and at least the second, as a number of classes
-     * seldom is. */
+    /* A network's width is a multiple of the first and at least the second. A number of classes
+     * may be one too. */
     WIDTH_STEP = 64,
     LEAST_WIDTH = 128,
     IMAGENET_CLASSES = 1000,
+    FEWEST_COORDINATES = 10, /* a face's five landmarks */
     MAX_ENCODER_OUTPUTS = 2, /* its tokens, and their pooled vector */
     /* A transformer may put a class token, and then registers, before its patches. */
     MAX_LEADING_TOKENS = 8,
@@ -35,6 +36,21 @@ static bool is_softmax(const mfi_outputs *model, size_t output) {
            mfi_rows_sum_to_one(&(mfi_table){trial->values, 1, trial->view.count, .column_step = 1});
 }
 
+/* As many embeddings are scaled, and logits never. */
+static bool has_unit_length(const mfi_outputs *model, size_t output) {
+    static const double slack = 0.005; /* for float16 */
+    const mfi_numbers *trial = mfi_trial_values(model, output);
+    double squares = 0;
+    for (size_t i = 0; i < trial->view.count; i++)
+        squares += (double)trial->values[i] * trial->values[i];
+    return fabs(squares - 1) < slack;
+}
+
+/* A single number beside a long vector is rather the confidence in a set of landmarks. */
+bool mfi_is_another_head(const mfi_view *view, const mfi_view *main) {
+    return is_vector(view) && (view->count > 1 || main->count < FEWEST_COORDINATES);
+}
+
 bool mfi_has_classes(const mfi_outputs *model, mfi_finding *found) {
     const minfer_recipe *recipe = model->recipe;
     const mfi_view *view = &model->views[found->layout.main];
@@ -47,13 +63,16 @@ bool mfi_has_classes(const mfi_outputs *model, mfi_finding *found) {
     if (!is_vector(view) || model->task_is_given)
         return is_vector(view);
     if (classes == 1 || mfi_is_named_as_features(view) ||
-        mfi_is_named(view, "box landmark keypoint"))
+        (mfi_is_named(view, "box landmark keypoint") && classes != recipe->labels.count))
         return false;
     found->layout.is_confirmed = classes == recipe->labels.count || is_named_as_classes(view) ||
                                  classes == IMAGENET_CLASSES || classes == IMAGENET_CLASSES + 1;
-    return found->layout.is_confirmed || !is_network_width(classes) ||
-           recipe->labels.source == mfi_given || mfi_is_set(recipe, MFI_KEY_ACTIVATION) ||
-           is_softmax(model, found->layout.main);
+    const bool may_be_embedding = is_network_width(classes) && recipe->labels.source != mfi_given &&
+                                  !mfi_is_set(recipe, MFI_KEY_ACTIVATION);
+    if (!found->layout.is_confirmed && (may_be_embedding || model->count > 1))
+        found->layout.is_confirmed = is_softmax(model, found->layout.main);
+    found->layout.may_be_embedding = may_be_embedding && !found->layout.is_confirmed;
+    return !found->layout.may_be_embedding || !has_unit_length(model, found->layout.main);
 }
 
 /* How many tokens come before those of the patches; -1 if no size of patch explains their number.
@@ -113,6 +132,15 @@ void mfi_find_embedding(const mfi_outputs *model, minfer_recipe *recipe) {
         recipe->embedding = (mfi_embedding_layout){
             i, kind == TOKENS ? view->dims[3] : view->count,
             kind == TOKENS && leading_tokens(model->canvas, view->dims[2]) == 0};
+    }
+    if (best == NO_EMBEDDING && recipe->output.may_be_embedding) {
+        const mfi_view *view = &model->views[recipe->output.main];
+        recipe->embedding = (mfi_embedding_layout){recipe->output.main, view->count};
+        mfi_warn(
+            recipe,
+            "the %zu values of '%s' may be classes or an embedding, so both are given; labels, "
+            "or the task 'classify' or 'raw', say which",
+            view->count, view->name);
     }
     if (best == TOKENS)
         mfi_warn(recipe, "the embedding is the %s of '%s'",
