@@ -91,8 +91,11 @@ static bool has_device_types(const mf_node *node) {
 static bool has_plain_form(const mf_node *node, mf_translator *translate) {
     if (translate != mf_translate_split && !(node->out[0] && mf_has_one_result(node)))
         return false;
-    if (translate == mf_translate_binary)
-        return !MF_PARAMS(node, mf_binary_params)->has_axis;
+    if (translate == mf_translate_binary) {
+        const mf_binary_params *params = MF_PARAMS(node, mf_binary_params);
+        const mf_binary_function *function = params->function;
+        return !params->has_axis && function->kernel != MF_BINARY_NONE;
+    }
     if (translate == mf_translate_gather)
         return mf_is_constant(node->in[1]) && mf_count(&node->in[1]->tensor) == 1;
     if (translate == mf_translate_resize)

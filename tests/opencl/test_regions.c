@@ -24,6 +24,12 @@ static const rewrite_case cuts[] = {
     /* Three runs of reduced axes are too many for the kernel, which only the planner sees. */
     {"2x2x2x2x2", "a = Exp(x); b = ReduceSum(a, [0,2,4]); y = Neg(b)",
      "Upload Exp Download ReduceSum* Upload Neg Download"},
+    /* Phase shares the CPU's engine for arithmetic, but none of its kernels. */
+    {"1x8x2",
+     "s = DFT(x); re = Gather(s, 0) axis=-1; im = Gather(s, 1) axis=-1; q = Div(im, re); "
+     "a = Atan(q); up = Add(a, 3.1415927); down = Sub(a, 3.1415927); above = Greater(im, 0.0); "
+     "turned = Where(above, up, down); left = Less(re, 0.0); y = Where(left, turned, a)",
+     "DFT* Upload Gather Gather Download Download Phase*"},
     /* A shape that depends on data ends a segment on either side. */
     {"2x8", "a = Relu(x); i = NonZero(a); f = Cast(i) to=1; y = Neg(f)",
      "Upload Relu Download NonZero* Cast* Upload Neg Download"},
