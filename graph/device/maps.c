@@ -88,6 +88,11 @@ static mf_lines lines_along_axis(const mf_step *step, const mf_tensor *tensor) {
     return mf_lines_along(tensor, axis);
 }
 
+/* Offsets count elements, so equal ones of two types are different places. */
+static bool is_same_place(mf_device_address a, mf_device_address b) {
+    return a.buffer == b.buffer && a.offset == b.offset && a.halves == b.halves;
+}
+
 bool mf_translate_concat(mf_translation *t) {
     const mf_lines whole = lines_along_axis(t->step, t->step->out[0]);
     rows to = {mf_output_address(t, 0), whole.count * whole.inner};
@@ -95,7 +100,7 @@ bool mf_translate_concat(mf_translation *t) {
     for (size_t i = 0; i < t->step->in_count; i++) {
         const rows part = {mf_input_address(t, i), mf_count(t->step->in[i]) / whole.outer};
         /* The planner may have had the part written where it belongs. */
-        if (part.first.buffer != to.first.buffer || part.first.offset != to.first.offset)
+        if (!is_same_place(part.first, to.first))
             copy_rows(t, to, part, whole.outer, part.pitch);
         to.first = mf_advance(to.first, part.pitch);
     }

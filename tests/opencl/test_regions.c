@@ -92,6 +92,17 @@ TEST(weights_are_held_once_and_on_the_device_alone) {
     ck_assert_str_eq(minfer_precision(opened_model(m)), "f16");
 }
 
+/* `j` is 96 halves at the start of the arena. `x` comes next, and so lies 48 floats into it, while
+ * its place in `j` lies 48 halves into it. */
+TEST(floats_are_joined_into_halves) {
+    test_model *m = device_case(
+        "1x32", "a = MatMul(x, w32x8); b = MatMul(a, w8x8); c = MatMul(b, w8x48); "
+                "d = MatMul(b, w8x16); j = Concat(c, x, d) axis=1; y = MatMul(j, w96x4)");
+    option(m, "precision", "f16");
+    tolerance(m, 5e-3, 1e-6);
+    expect_same_on_cpu(m);
+}
+
 /* Halves are 1 apart above 1,024, so they would round these inputs and the first two results alike.
  */
 TEST(the_first_layers_keep_float32_among_halves) {
