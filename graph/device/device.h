@@ -37,6 +37,7 @@ typedef struct mf_model_device {
     mf_device device;
     mf_buffer_list *weights;
     size_t weight_bytes;
+    const struct mf_upload *uploads; /* where each of them came from */
 } mf_model_device;
 
 /* Adds a buffer to the list. `contents` may be null. */

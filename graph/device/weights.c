@@ -1,7 +1,7 @@
 /* The pass that uploads the constants of the device's nodes, once for all sessions.
  *
  * The weights of convolutions and matrix products are rearranged on the way, and leave the host.
- * Other constants are small, and stay there too, so that their nodes can fall back on the CPU. */
+ * Other constants stay there too, so that their nodes can fall back on the CPU. */
 #include "graph/passes/rewriter/nodes.h"
 
 #include "graph/device/device.h"
@@ -11,6 +11,8 @@
 #include "ops/engines/blocks.h"
 #include "ops/engines/strided.h"
 #include "ops/linear/matmul.h"
+
+#include <string.h>
 
 static const float LARGEST_HALF = 65504;
 
@@ -39,30 +41,60 @@ static void round_to_halves(const mf_kernels *kernels, float *floats, void *halv
 }
 
 /* Uploads a constant of any type, with its axes in this order. */
-static minfer_status upload(mf_compiler *compiler, mf_value *value, mf_perm perm,
+static minfer_status upload(mf_compiler *compiler, const mf_tensor *tensor, mf_perm perm,
                             mf_device_address *address) {
     mf_model_device *held = compiler->device;
-    MF_TRY(mf_align_constant(compiler, value));
-    const mf_tensor *tensor = &value->tensor;
     const size_t count = mf_count(tensor);
-    /* Each stage writes to the half of this that the one before it read. */
-    float *block = mf_alloc(mf_times(count, 2 * sizeof(float)));
+    /* The stages go back and forth between two parts of this. The first aligns the file's data. */
+    const size_t first_part = mf_max(count, mf_divide_up(mf_bytes(tensor), sizeof(float)));
+    float *block = mf_alloc(mf_times(first_part + count, sizeof(float)));
     MF_ALLOCATED(block);
-    float *converted = block, *permuted = block + count;
-    mf_cast(compiler->kernels, tensor->dtype, tensor->data, MINFER_FLOAT32, converted, count);
+    float *permuted = block, *converted = block + first_part;
+    memcpy(block, tensor->data, mf_bytes(tensor));
+    mf_cast(compiler->kernels, tensor->dtype, block, MINFER_FLOAT32, converted, count);
     mf_strided copy;
     mf_strided_permute(&copy, sizeof(float), perm.rank, tensor->dims, perm.axes);
     mf_strided_run(&copy, compiler->kernels, converted, permuted, MF_SOLO(NULL));
     address->halves = mf_uploads_as_halves(&held->device, tensor);
     if (address->halves)
-        round_to_halves(compiler->kernels, permuted, block, count);
+        round_to_halves(compiler->kernels, permuted, converted, count);
     const size_t bytes = count * mf_device_element_size(*address);
-    const minfer_status status = mf_add_buffer(&held->device, &compiler->module->pool, bytes,
-                                               address->halves ? block : permuted, &held->weights);
+    const minfer_status status =
+        mf_add_buffer(&held->device, &compiler->module->pool, bytes,
+                      address->halves ? converted : permuted, &held->weights);
     mf_free(block);
     MF_TRY(status);
     held->weight_bytes += bytes;
     address->buffer = held->weights->buffer;
+    return MINFER_OK;
+}
+
+/* A constant that has been uploaded. Its data may have been freed since, and the address used
+ * again, but not that of its storage. */
+typedef struct mf_upload {
+    const struct mf_storage *storage;
+    mf_tensor tensor;
+    mf_perm perm;
+    mf_device_address address;
+    const struct mf_upload *next;
+} mf_upload;
+
+/* Nodes that want the same data in the same order share it, also across subgraphs. */
+static minfer_status upload_once(mf_compiler *compiler, const mf_value *value, mf_perm perm,
+                                 mf_device_address *address) {
+    const mf_tensor *tensor = &value->tensor;
+    for (const mf_upload *done = compiler->device->uploads; done; done = done->next) {
+        if (done->storage == value->storage && done->tensor.data == tensor->data &&
+            mf_same_form(&done->tensor, tensor) && mf_perm_is(&done->perm, perm)) {
+            *address = done->address;
+            return MINFER_OK;
+        }
+    }
+    mf_upload *added = MF_POOL_NEW(&compiler->module->pool, mf_upload, 1);
+    MF_ALLOCATED(added);
+    MF_TRY(upload(compiler, tensor, perm, address));
+    *added = (mf_upload){value->storage, *tensor, perm, *address, compiler->device->uploads};
+    compiler->device->uploads = added;
     return MINFER_OK;
 }
 
@@ -80,20 +112,15 @@ static bool is_weights(const mf_node *node, size_t index, mf_perm *perm) {
     return true;
 }
 
-/* Replaces the input with a constant of its shape that has no data on the host. Nodes that want
- * the same order share it: it is the original's `alternative`, and `marked` if it is permuted. */
+/* Replaces the input with a constant of its shape that has no data on the host. */
 static minfer_status move_weights(mf_compiler *compiler, mf_node *node, size_t index,
                                   mf_perm perm) {
-    mf_value *original = node->in[index], *moved = original->alternative;
-    const bool permutes = !mf_perm_is(&perm, mf_perm_identity(perm.rank));
-    if (!moved || moved->marked != permutes) {
-        original->alternative = moved = mf_value_new(compiler->module, original->name);
-        MF_ALLOCATED(moved);
-        moved->tensor = original->tensor;
-        moved->marked = permutes;
-        MF_TRY(mf_borrow_constant(compiler->module, moved, NULL));
-        MF_TRY(upload(compiler, original, perm, &moved->uploaded));
-    }
+    const mf_value *original = node->in[index];
+    mf_value *moved = mf_value_new(compiler->module, original->name);
+    MF_ALLOCATED(moved);
+    moved->tensor = original->tensor;
+    MF_TRY(mf_borrow_constant(compiler->module, moved, NULL));
+    MF_TRY(upload_once(compiler, original, perm, &moved->uploaded));
     mf_set_input(node, index, moved);
     return MINFER_OK;
 }
@@ -107,7 +134,8 @@ static minfer_status upload_constants(mf_compiler *compiler, mf_node *node) {
         if (is_weights(node, i, &perm))
             MF_TRY(move_weights(compiler, node, i, perm));
         else if (!value->uploaded.buffer)
-            MF_TRY(upload(compiler, value, mf_perm_identity(value->tensor.rank), &value->uploaded));
+            MF_TRY(upload_once(compiler, value, mf_perm_identity(value->tensor.rank),
+                               &value->uploaded));
     }
     return MINFER_OK;
 }

@@ -92,6 +92,27 @@ TEST(weights_are_held_once_and_on_the_device_alone) {
     ck_assert_str_eq(minfer_precision(opened_model(m)), "f16");
 }
 
+TEST(branches_share_their_weights_on_the_device) {
+    test_model *m = new_model(17), *yes = subgraph(m, "yes"), *no = subgraph(m, "no");
+    input(m, "flag", MINFER_BOOL, "");
+    input(m, "x", MINFER_FLOAT32, "1x128");
+    weight(m, "w", MINFER_FLOAT32, "128x128", RANDOM);
+    node(yes, "once = MatMul(x, w)");
+    output(yes, "once");
+    node(no, "first = MatMul(x, w)");
+    node(no, "turned = Gemm(first, w) transB=1");
+    node(no, "third = MatMul(turned, w)");
+    output(no, "third");
+    node(m, "y = If(flag) then_branch=$yes else_branch=$no");
+    output(m, "y");
+    force_onto_device(m);
+    for (int flag = 0; flag < 2; flag++) {
+        feed(m, "flag", "", ALL(flag));
+        expect_same_on_cpu(m);
+    }
+    ck_assert_uint_eq(minfer_weight_bytes(opened_model(m)), sizeof(float) * 2 * 128 * 128);
+}
+
 /* `j` is 96 halves at the start of the arena. `x` comes next, and so lies 48 floats into it, while
  * its place in `j` lies 48 halves into it. */
 TEST(floats_are_joined_into_halves) {
