@@ -130,6 +130,8 @@ static const kernel_case products[] = {
     {"2x4x5x5", "a = Conv(x, w6x4x1x1); b = Conv(x, w5x4x3x3) pads=[1,1,1,1]; "
                 "j = Concat(a, b) axis=1; y = Conv(j, w3x11x1x1)"},
     {"1x4x3x4x5", "y = Conv(x, w34x2x2x3x2) group=2 pads=[1,0,0,0,1,1]"},
+    {"2x4x6x6", "y = Conv(x, w34x2x1x2) group=2 pads=[0,1,0,0]"}, /* the images share panels */
+    {"2x33x3", "y = MatMul(x, w2x3x17)"},                         /* and these matrices do not */
     {"2x3x4x4", "y = Conv(x, x) pads=[1,1,1,1]"},
     {"2x3x4x4",
      "c = Conv(x, w8x3x1x1); g = GlobalAveragePool(c); m = Mul(c, g); y = Conv(m, w5x8x1x1)"},

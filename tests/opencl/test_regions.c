@@ -228,6 +228,13 @@ TEST(a_prepared_session_runs) {
     expect_same_on_cpu(m);
 }
 
+/* A copy of these weights for each image would not fit into a buffer. */
+TEST(a_large_batch_packs_its_weights_once) {
+    set_variable("MINFER_OPENCL_PRODUCTS", "direct");
+    test_model *m = device_case("1000x16x6x6", "y = Conv(x, w256x16x13x13) pads=[6,6,6,6]");
+    assert_ok(minfer_prepare(opened_session(m)));
+}
+
 typedef struct runner {
     minfer_model *model;
     float value;

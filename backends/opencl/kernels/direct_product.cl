@@ -1,6 +1,6 @@
 /* A product for devices with no local memory of their own, such as CPUs and Mali. An item keeps
  * ROWS x VECTORS vectors of sums in registers, and reads its operands through the caches. If PACKED
- * is 1, B is the panels that pack_panels.cl has made. */
+ * is 1, B is the panels that pack_panels.cl has made of so many `matrices`, which then repeat. */
 
 #define PANEL (VECTORS * WIDTH)
 
@@ -29,9 +29,10 @@ KERNEL(product_arguments args) {
     if (matrix >= args.items)
         return;
     const int top = take_digit(&matrix, args.row_tiles) * ROWS;
-    const uint panel = divide(get_global_id(0), args.row_tiles); /* counted over all matrices */
-    const int left = take_digit(&matrix, args.column_tiles) * PANEL;
+    const uint column_tile = take_digit(&matrix, args.column_tiles);
+    const int left = column_tile * PANEL;
     const matrix_offsets first = find_matrix(&args, at, matrix);
+    const uint panel = take_digit(&matrix, args.matrices) * args.column_tiles.value + column_tile;
 
     vector sums[ROWS * VECTORS];
     UNROLLED

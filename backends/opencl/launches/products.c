@@ -204,6 +204,20 @@ static minfer_status launch_tiled(job *at) {
     return add_finish(at);
 }
 
+/* A batch that meets one B, as that of a convolution does, shares its panels. */
+static minfer_status add_packing(job *at, mf_cl_variant variant, size_t panels, size_t panel) {
+    const mf_product *product = &at->command->product;
+    job packing = *at;
+    packing.matrices = product->groups;
+    for (int axis = 0; axis < product->batch.rank; axis++)
+        if (product->batch.axes[axis].strides[MF_PRODUCT_B] != 0)
+            packing.matrices = at->matrices;
+    at->arguments.matrices = mf_cl_divisor(packing.matrices);
+    mf_cl_scratch(at->program,
+                  mf_times(mf_times(packing.matrices * panels, at->depth), panel * sizeof(float)));
+    return add_kernel(&packing, variant, (grid){at->depth, panels, 1}, MF_COMMAND_OUT);
+}
+
 static minfer_status launch_direct(job *at) {
     /* A CPU has registers for a larger tile. In a larger group its compiler would interleave the
      * items, and keep their sums in memory. */
@@ -214,11 +228,8 @@ static minfer_status launch_direct(job *at) {
     snprintf(variant.options, sizeof variant.options, "-DROWS=%zu -DVECTORS=%zu -DPACKED=%d", rows,
              vectors, packs);
     at->command->kernel = "direct";
-    if (packs) {
-        mf_cl_scratch(at->program,
-                      mf_times(mf_times(at->matrices * panels, at->depth), panel * sizeof(float)));
-        MF_TRY(add_kernel(at, variant, (grid){at->depth, panels, 1}, MF_COMMAND_OUT));
-    }
+    if (packs)
+        MF_TRY(add_packing(at, variant, panels, panel));
     variant.name = "direct_product";
     variant.group = is_cpu ? 1 : mf_min(variant.group, 64);
     return add_kernel(at, variant, (grid){mf_divide_up(at->m, rows), panels, 1},
