@@ -36,14 +36,16 @@ async function check(folder) {
     .filter((name) => !sets.includes(name))
     .map((path) => ({ path, data: join(folder, path) }));
   const { isa, precision } = flags;
-  const session = await InferenceSession.create(model, {
-    externalData,
-    minfer: { isa, precision },
-  });
+  const inputFiles = (set) => readdirSync(join(folder, set)).filter((n) => n.startsWith('input_'));
+  // A data set that has a file for every input overrides those that have an initializer.
+  const overrides = (set) => inputFiles(set).length === inputs.length;
+  const override = inputs.map(({ name }) => name).filter((name) => weights.includes(name));
+  const minfer = { isa, precision, override: sets.some(overrides) ? override : [] };
+  const session = await InferenceSession.create(model, { externalData, minfer });
   if (sets.length === 0) throw new Error('there is no data set');
   for (const set of sets) {
     const file = (role, index) => readFileSync(join(folder, set, `${role}_${index}.pb`));
-    const fed = inputs.filter(({ name }) => !weights.includes(name));
+    const fed = inputs.filter(({ name }) => overrides(set) || !weights.includes(name));
     const feeds = fed.map(({ name, read }, index) => [name, read(file('input', index))]);
     const results = await session.run(Object.fromEntries(feeds));
     outputs.forEach(({ name, read }, index) =>
