@@ -214,6 +214,15 @@ static bool gains_from_pairing(const mf_packer *packer, const mf_window_attribut
                            filter->outputs);
 }
 
+/* Between tensors in ONNX's order, narrow groups are quicker planar than merged. */
+static bool stays_planar(const mf_packer *packer, const mf_window_attributes *window,
+                         const mf_filter *filter) {
+    const int rank = filter->weights.rank;
+    return !packer->operation->channels_last_in && !packer->operation->channels_last_out &&
+           mf_planar_speed(filter, size_or(packer->in[0], false, rank - 1, 0),
+                           (size_t)window->strides[rank - 3]) > 1;
+}
+
 size_t mf_groups_to_merge(const mf_filter *filter) {
     size_t count = mf_max(filter->ukernel->lanes / filter->outputs, 1);
     while (filter->groups % count != 0)
@@ -242,7 +251,9 @@ minfer_status mf_choose_and_pack_filter(mf_packer *packer, const mf_window_attri
     const bool trained =
         !mf_weights_are_designed((mf_matrix){in.weights->data, in.weights->dtype, 1, depth}, depth,
                                  filter->groups * filter->outputs);
-    const size_t count = packer->operation->exact ? 1 : mf_groups_to_merge(filter);
+    const size_t count = packer->operation->exact || stays_planar(packer, window, filter)
+                             ? 1
+                             : mf_groups_to_merge(filter);
     mf_tensor merged = {0};
     if (count > 1) {
         merged.data = mf_merge_groups(filter, count, in.weights);

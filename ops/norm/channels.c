@@ -139,6 +139,7 @@ static void map_doubles(const mf_step *step, const chunk *c, const mf_channel_ma
     size_t at = 0;
     if (c->channels == 1) {
         const double minus = center[first], times = scale[first], plus = bias[first];
+#pragma GCC unroll 4
         for (; at + 2 <= count; at += 2)
             *(mf_pair *)(out + at) = (*(const mf_pair *)(in + at) - minus) * times + plus;
     }
