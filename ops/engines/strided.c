@@ -15,6 +15,11 @@ enum {
     SHORT_AXIS = 8,
     /* From this length on, a fill is worth some calls of memcpy. */
     DOUBLED_BYTES = 512,
+    /* Beyond this length, memcpy takes x86's string instruction. A Zen 3 runs that up to ten times
+     * slower if the output lies a few bytes further into its page than the input does. */
+    SAFE_PIECE = 2048,
+    PAGE = 4096,
+    CLOSE_BEHIND = 32,
 };
 
 void mf_strided_begin(mf_strided *copy, size_t element_size) {
@@ -168,6 +173,14 @@ static void choose_tile(tiling *t) {
     t->tile[ROWS] = mf_round_up(units / t->tile[COLUMNS], grain);
 }
 
+static void copy_run(const mf_kernels *kernels, const char *in, char *out, size_t bytes) {
+    const size_t lead = ((uintptr_t)out - (uintptr_t)in) % PAGE;
+    const size_t piece = lead > 0 && lead < CLOSE_BEHIND ? SAFE_PIECE : bytes;
+    const mf_copy_axis once = {1, 0, 0};
+    for (size_t at = 0; at < bytes; at += piece)
+        kernels->movement.copy(in + at, out + at, mf_min(bytes - at, piece), &once, &once);
+}
+
 static void copy_tile(const tiling *t, const mf_kernels *kernels, const char *in, char *out,
                       const size_t *position) {
     mf_copy_axis part[TILED_AXES];
@@ -182,7 +195,9 @@ static void copy_tile(const tiling *t, const mf_kernels *kernels, const char *in
         MF_TYPED(kernels, transpose, unit, in, (size_t)(columns->in / size), out,
                  (size_t)(rows->out / size), columns->count, rows->count))
         return;
-    if (columns->in == 0 && columns->out == size && should_double(unit, columns->count))
+    if (rows->count == 1 && columns->count == 1)
+        copy_run(kernels, in, out, unit);
+    else if (columns->in == 0 && columns->out == size && should_double(unit, columns->count))
         repeat_units(kernels, in, out, unit, rows, columns->count);
     else if (t->transposes && unit == 4 && (columns->in | rows->out) % 4 == 0)
         kernels->movement.transpose32(in, (size_t)columns->in / 4, out, (size_t)rows->out / 4,
