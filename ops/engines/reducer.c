@@ -173,8 +173,9 @@ static void typed_columns(const mf_reducer *reducer, minfer_dtype dtype, const m
     const size_t slab = job->rows * job->width;
     const bool dense = job->row_stride == job->width && job->width > 0;
     const size_t most_rows = dense ? mf_max(MF_BLOCK / job->width, 1) : 1;
-    const size_t most_repeats =
-        dense && job->repeat_stride == slab && job->out_gap == 0 ? mf_max(MF_BLOCK / slab, 1) : 1;
+    const size_t most_repeats = dense && job->repeat_stride == slab && job->out_gap == 0
+                                    ? mf_max(MF_BLOCK / mf_max(slab, 1), 1)
+                                    : 1;
     mf_block values, totals;
     for (size_t repeat = 0; repeat < job->repeats; repeat += most_repeats) {
         const size_t repeats = mf_min(job->repeats - repeat, most_repeats);

@@ -147,7 +147,7 @@ static minfer_status run_normalizer(const mf_step *step, mf_worker *worker) {
     const mf_range mine = mf_share(worker, mf_row_count(in));
     for (size_t at = mine.begin; at < mine.end; at += ROWS_AT_ONCE) {
         const mf_range rows = {at, mf_min(at + ROWS_AT_ONCE, mine.end)};
-        double found[ROWS_AT_ONCE], largest[ROWS_AT_ONCE];
+        double found[ROWS_AT_ONCE], largest[ROWS_AT_ONCE] = {0};
         if (*(const norm *)step->params == MAX) {
             mf_reduce_rows(&(mf_reducer){step->kernels, MF_REDUCE_MAX, in->dtype, in->dtype},
                            mf_element(in, at * width), found, rows.end - at, width);

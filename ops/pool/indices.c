@@ -61,9 +61,9 @@ static void pool_block(const mf_step *step, size_t row, mf_range block) {
     const size_t plane = slice / axes[0].output * mf_window_inputs(window);
     winners best;
     best.block = block;
-    for (size_t i = 0; i < block.end - block.begin; i++) {
-        best.keys[i] = UINT64_MAX;
-        best.offsets[i] = NONE_YET;
+    for (size_t x = block.begin; x < block.end; x++) {
+        best.keys[x - block.begin] = UINT64_MAX;
+        best.offsets[x - block.begin] = NONE_YET;
     }
     const mf_range deep = mf_window_taps(&axes[0], z), high = mf_window_taps(&axes[1], y);
     for (size_t i = deep.begin; i < deep.end; i++) {

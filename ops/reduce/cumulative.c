@@ -65,10 +65,9 @@ static void accumulate(const mf_step *step, mf_lines lines, const mf_bundle *bun
     }
 }
 
-/* Walks the columns from `column` on, as many at a time as a `lanes` holds of `type`. */
-#define WALK(type, lanes)                                                                          \
-    for (; column + sizeof(lanes) / sizeof(type) <= lines.inner;                                   \
-         column += sizeof(lanes) / sizeof(type)) {                                                 \
+/* Walks the columns from `column` on, `width` at a time, which a `lanes` holds. */
+#define WALK(type, lanes, width)                                                                   \
+    for (; column + (width) <= lines.inner; column += (width)) {                                   \
         size_t at = (outer * lines.count + first) * lines.inner + column;                          \
         lanes total = *(const lanes *)((const type *)in + at);                                     \
         if (exclusive)                                                                             \
@@ -87,8 +86,8 @@ static void accumulate(const mf_step *step, mf_lines lines, const mf_bundle *bun
     for (size_t outer = mine.begin; outer < mine.end; outer++) {                                   \
         typedef type vector __attribute__((vector_size(16), aligned(sizeof(type)), may_alias));    \
         size_t column = 0;                                                                         \
-        WALK(type, vector)                                                                         \
-        WALK(type, type)                                                                           \
+        WALK(type, vector, 16 / sizeof(type))                                                      \
+        WALK(type, type, 1)                                                                        \
     }
 
 /* Each line in turn, with its total in a register. For elements of four or eight bytes. */
