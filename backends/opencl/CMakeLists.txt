@@ -1,5 +1,6 @@
 # libminfer_opencl, which libminfer loads when a device is asked for. It links nothing of minfer's.
 find_package(OpenCL 1.2 REQUIRED)
+find_package(Threads REQUIRED)
 find_path(CLBLAST_INCLUDE_DIR clblast_c.h)
 find_library(CLBLAST_LIBRARY clblast)
 if(NOT CLBLAST_INCLUDE_DIR OR NOT CLBLAST_LIBRARY)
@@ -28,7 +29,8 @@ target_compile_definitions(minfer_opencl PRIVATE
   MF_VERSION="${PROJECT_VERSION}" CL_TARGET_OPENCL_VERSION=120)
 target_include_directories(minfer_opencl PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core/include)
 target_include_directories(minfer_opencl SYSTEM PRIVATE ${CLBLAST_INCLUDE_DIR})
-target_link_libraries(minfer_opencl PRIVATE OpenCL::OpenCL ${CLBLAST_LIBRARY} $<$<BOOL:${UNIX}>:m>)
+target_link_libraries(minfer_opencl PRIVATE OpenCL::OpenCL ${CLBLAST_LIBRARY} Threads::Threads
+  $<$<BOOL:${UNIX}>:m>)
 set_target_properties(minfer_opencl PROPERTIES WINDOWS_EXPORT_ALL_SYMBOLS ON
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SUFFIX ${CMAKE_SHARED_LIBRARY_SUFFIX})
 

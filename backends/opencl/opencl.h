@@ -93,6 +93,9 @@ bool mf_cl_user_caches(char *path, size_t capacity);
 /* Makes one folder, for this user alone, unless it is there. */
 void mf_cl_make_folder(const char *path);
 unsigned long mf_cl_process_id(void);
+/* The library's one lock. */
+void mf_cl_lock(void);
+void mf_cl_unlock(void);
 
 /* ---- program.c ---- */
 

@@ -28,6 +28,18 @@ void mf_cl_free_queue(mf_device_queue *queue) {
     free(queue);
 }
 
+/* Threads take turns on a device that is a CPU. PoCL 3.1 aborts if two queues use one kernel at the
+ * same time, and one queue keeps all the cores busy anyway. */
+static void begin_turn(const mf_device_queue *queue) {
+    if (mf_cl_is_cpu(queue->device))
+        mf_cl_lock();
+}
+
+static void end_turn(const mf_device_queue *queue) {
+    if (mf_cl_is_cpu(queue->device))
+        mf_cl_unlock();
+}
+
 /* ---- Compiling ---- */
 
 minfer_status mf_cl_new_program(mf_device_queue *queue, mf_device_program **program) {
@@ -59,8 +71,12 @@ minfer_status mf_cl_compile(mf_device_queue *queue, mf_command *commands,
         [MF_COMMAND_RESAMPLE] = mf_cl_launch_resampling,
     };
     MF_TRY(mf_cl_new_program(queue, program));
-    for (mf_command *command = commands; command; command = command->next)
-        MF_TRY(launchers[command->kind](*program, command));
+    minfer_status status = MINFER_OK;
+    begin_turn(queue);
+    for (mf_command *command = commands; command && status == MINFER_OK; command = command->next)
+        status = launchers[command->kind](*program, command);
+    end_turn(queue);
+    MF_TRY(status);
     return reserve_scratch(*program);
 }
 
@@ -118,9 +134,11 @@ static void release_event(cl_event *event) {
 
 minfer_status mf_cl_run(mf_device_program *program) {
     MF_TRY(reserve_scratch(program));
+    begin_turn(program->queue);
     minfer_status status = enqueue_all(program);
     /* Also after a failure, since what is in the queue reads and writes the caller's memory. */
     const cl_int finished = clFinish(program->queue->queue);
+    end_turn(program->queue);
     if (status == MINFER_OK)
         status = mf_cl_check(finished, "running");
     if (status == MINFER_OK && program->queue->timed && program->first)

@@ -1,6 +1,7 @@
-/* What the cache needs of Linux, Android and macOS. */
+/* What the back end needs of Linux, Android and macOS. */
 #include "backends/opencl/opencl.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -19,4 +20,14 @@ void mf_cl_make_folder(const char *path) {
 
 unsigned long mf_cl_process_id(void) {
     return (unsigned long)getpid();
+}
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void mf_cl_lock(void) {
+    pthread_mutex_lock(&lock);
+}
+
+void mf_cl_unlock(void) {
+    pthread_mutex_unlock(&lock);
 }
