@@ -114,15 +114,15 @@ static cl_ulong time_of(cl_event event, cl_profiling_info moment) {
 /* A command lasts from the start of its first launch to the end of its last. */
 static void take_times(const mf_device_program *program) {
     const cl_ulong origin = time_of(program->first->event, CL_PROFILING_COMMAND_QUEUED);
-    const mf_command *last = NULL;
+    const mf_cl_launch *last = NULL;
     for (const mf_cl_launch *launch = program->first; launch; launch = launch->next) {
         const cl_ulong start = launch->before ? time_of(launch->before, CL_PROFILING_COMMAND_END)
                                               : time_of(launch->event, CL_PROFILING_COMMAND_START);
         const cl_ulong end = time_of(launch->event, CL_PROFILING_COMMAND_END);
-        if (launch->command != last)
+        if (!last || launch->command != last->command)
             launch->command->started = 1e-9 * (double)(cl_long)(start - origin);
         launch->command->ended = 1e-9 * (double)(cl_long)(end - origin);
-        last = launch->command;
+        last = launch;
     }
 }
 
