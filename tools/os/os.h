@@ -57,6 +57,7 @@ typedef struct os_file_id {
 typedef struct os_file_status {
     os_file_kind kind;
     os_file_id id;
+    uint64_t bytes;
 } os_file_status;
 
 static inline bool os_same_id(os_file_id one, os_file_id other) {

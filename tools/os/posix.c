@@ -73,7 +73,8 @@ bool os_status(const char *path, os_file_status *status) {
     *status = (os_file_status){.kind = S_ISREG(facts.st_mode)   ? OS_REGULAR_FILE
                                        : S_ISDIR(facts.st_mode) ? OS_FOLDER
                                                                 : OS_SPECIAL_FILE,
-                               .id = {(uint64_t)facts.st_dev, facts.st_ino}};
+                               .id = {(uint64_t)facts.st_dev, facts.st_ino},
+                               .bytes = (uint64_t)facts.st_size};
     return true;
 }
 

@@ -109,7 +109,8 @@ static bool describe(HANDLE file, int stream, os_file_status *status) {
     *status = (os_file_status){
         .kind = facts.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY ? OS_FOLDER : OS_REGULAR_FILE,
         .id = {facts.dwVolumeSerialNumber,
-               (uint64_t)facts.nFileIndexHigh << 32 | facts.nFileIndexLow}};
+               (uint64_t)facts.nFileIndexHigh << 32 | facts.nFileIndexLow},
+        .bytes = (uint64_t)facts.nFileSizeHigh << 32 | facts.nFileSizeLow};
     return true;
 }
 
