@@ -52,6 +52,8 @@ bool tensor_set_strings(tensor *shaped, const char *const *texts, const size_t *
 }
 
 bool tensor_convert(tensor *changed, minfer_dtype dtype) {
+    if (changed->strings)
+        return FAIL("strings cannot be converted to %s", minfer_dtype_name(dtype));
     tensor result = *changed;
     result.dtype = dtype;
     if (!tensor_allocate(&result))
