@@ -10,8 +10,9 @@
 
 /* Output 0 from the first `count` inputs, in place of any of them. */
 static mf_command *map_inputs(mf_translation *t, mf_binary_kind kind, size_t count) {
-    const mf_device_tensor operands[] = {mf_device_output(t), mf_device_input(t, 0),
-                                         mf_device_input(t, 1), mf_device_input(t, 2)};
+    mf_device_tensor operands[MF_LOOP_OPERANDS] = {mf_device_output(t)};
+    for (size_t i = 0; i < count; i++)
+        operands[1 + i] = mf_device_input(t, i);
     t->step->in_place_inputs = UINT32_MAX;
     return mf_add_broadcast(t, kind, operands, 1 + count);
 }

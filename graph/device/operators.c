@@ -87,6 +87,20 @@ static bool has_device_types(const mf_node *node) {
     return true;
 }
 
+/* The kernels count positions in 32 bits. A window far wider than any image could pass that, with
+ * the padding that auto_pad gives it. */
+static bool has_modest_window(const mf_node *conv) {
+    const mf_tensor *weights = &conv->in[MF_CONV_WEIGHTS]->tensor;
+    const int64_t *dilations = MF_PARAMS(conv, mf_conv_params)->window.dilations;
+    for (int axis = 0; axis < MF_WINDOW_AXES; axis++) {
+        const bool is_known = axis + 2 < weights->rank && weights->dims[axis + 2] >= 0;
+        if (dilations[axis] > 1 &&
+            (!is_known || weights->dims[axis + 2] > INT32_MAX / dilations[axis]))
+            return false;
+    }
+    return true;
+}
+
 /* Whether the node asks for nothing that its translator lacks. */
 static bool has_plain_form(const mf_node *node, mf_translator *translate) {
     if (translate != mf_translate_split && !(node->out[0] && mf_has_one_result(node)))
@@ -96,6 +110,8 @@ static bool has_plain_form(const mf_node *node, mf_translator *translate) {
         const mf_binary_function *function = params->function;
         return !params->has_axis && function->kernel != MF_BINARY_NONE;
     }
+    if (translate == mf_translate_conv)
+        return has_modest_window(node);
     if (translate == mf_translate_gather)
         return mf_is_constant(node->in[1]) && mf_count(&node->in[1]->tensor) == 1;
     if (translate == mf_translate_resize)

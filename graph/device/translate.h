@@ -58,7 +58,7 @@ typedef struct mf_device_tensor {
 } mf_device_tensor;
 
 static inline mf_device_tensor mf_device_input(const mf_translation *t, size_t index) {
-    return (mf_device_tensor){mf_input_address(t, index), mf_step_input(t->step, index)};
+    return (mf_device_tensor){mf_input_address(t, index), t->step->in[index]};
 }
 
 static inline mf_device_tensor mf_device_output(const mf_translation *t) {

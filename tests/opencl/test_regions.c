@@ -30,6 +30,8 @@ static const rewrite_case cuts[] = {
      "a = Atan(q); up = Add(a, 3.1415927); down = Sub(a, 3.1415927); above = Greater(im, 0.0); "
      "turned = Where(above, up, down); left = Less(re, 0.0); y = Where(left, turned, a)",
      "DFT* Upload Gather Gather Download Download Phase*"},
+    /* The outer taps lie 2^32 from the middle one, so 32 bits would put them on it. */
+    {"1x1x3", "y = Conv(x, w1x1x9) dilations=[1073741824] auto_pad=SAME_UPPER", "Conv*"},
     /* A shape that depends on data ends a segment on either side. */
     {"2x8", "a = Relu(x); i = NonZero(a); f = Cast(i) to=1; y = Neg(f)",
      "Upload Relu Download NonZero* Cast* Upload Neg Download"},
