@@ -30,8 +30,6 @@ static const rewrite_case cuts[] = {
      "a = Atan(q); up = Add(a, 3.1415927); down = Sub(a, 3.1415927); above = Greater(im, 0.0); "
      "turned = Where(above, up, down); left = Less(re, 0.0); y = Where(left, turned, a)",
      "DFT* Upload Gather Gather Download Download Phase*"},
-    /* The outer taps lie 2^32 from the middle one, so 32 bits would put them on it. */
-    {"1x1x3", "y = Conv(x, w1x1x9) dilations=[1073741824] auto_pad=SAME_UPPER", "Conv*"},
     /* A shape that depends on data ends a segment on either side. */
     {"2x8", "a = Relu(x); i = NonZero(a); f = Cast(i) to=1; y = Neg(f)",
      "Upload Relu Download NonZero* Cast* Upload Neg Download"},
@@ -215,6 +213,14 @@ TEST_EACH(masks_of_bools_and_of_huge_numbers_reach_attention, 4) {
     feed(m, "keep", "1x1x1x3", VALUES(1, 0, 1));
     expect_same_on_cpu(m);
     ck_assert_ptr_nonnull(strstr(steps_of(m), "FusedAttention Download"));
+}
+
+/* The outer taps lie 2^32 from the middle one, so 32 bits would put them on it. */
+TEST(a_window_beyond_32_bits_is_left_for_the_cpu_to_refuse) {
+    test_model *m =
+        device_case("1x1x3", "y = Conv(x, w1x1x9) dilations=[1073741824] auto_pad=SAME_UPPER");
+    option(m, "memory", "1G");
+    expect_error(m, "out of memory", "option 'memory'");
 }
 
 TEST(an_error_names_the_files_node) {
