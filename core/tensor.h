@@ -40,6 +40,11 @@ typedef struct mf_tensor {
     const struct mf_tensor *keys;
 } mf_tensor;
 
+/* A tensor of rank 1 over these elements, which may be null. */
+static inline mf_tensor mf_list_tensor(minfer_dtype dtype, const void *data, size_t count) {
+    return (mf_tensor){.dtype = dtype, .rank = 1, .dims = {(int64_t)count}, .data = (void *)data};
+}
+
 /* The product of dims[begin] up to, but not including, dims[end]. */
 static inline size_t mf_span(const mf_tensor *tensor, int begin, int end) {
     size_t count = 1;

@@ -10,10 +10,7 @@ typedef struct mf_control {
 
 static minfer_status run_body(mf_driver *driver, size_t index) {
     mf_control *control = (mf_control *)driver;
-    const mf_node *node = control->node;
-    mf_value *const *captured = node->in + driver->in_count;
-    for (size_t i = 0; i < index; i++)
-        captured += node->bodies[i]->capture_count;
+    mf_value *const *captured = mf_captured_inputs(control->node, index);
     mf_frame *frame = control->frames[index];
     for (size_t i = 0; i < frame->graph->capture_count; i++)
         frame->in[driver->bodies[index].in_count + i] =

@@ -178,10 +178,6 @@ static const mf_attribute *find_attribute(const minfer_node *node, const char *n
     return NULL;
 }
 
-static mf_tensor list_of(minfer_dtype dtype, const void *values, size_t count) {
-    return (mf_tensor){dtype, .rank = 1, .dims = {(int64_t)count}, .data = (void *)values};
-}
-
 const minfer_value *minfer_node_attribute(const minfer_node *node, const char *name) {
     const mf_attribute *given = find_attribute(node, name);
     mf_tensor tensor = {0};
@@ -193,10 +189,10 @@ const minfer_value *minfer_node_attribute(const minfer_node *node, const char *n
         tensor = (mf_tensor){MINFER_FLOAT32, .data = (void *)&given->real};
         break;
     case MF_ATTRIBUTE_INTS:
-        tensor = list_of(MINFER_INT64, given->ints.values, given->ints.count);
+        tensor = mf_list_tensor(MINFER_INT64, given->ints.values, given->ints.count);
         break;
     case MF_ATTRIBUTE_FLOATS:
-        tensor = list_of(MINFER_FLOAT32, given->floats.values, given->floats.count);
+        tensor = mf_list_tensor(MINFER_FLOAT32, given->floats.values, given->floats.count);
         break;
     case MF_ATTRIBUTE_TENSOR: tensor = *given->tensor; break;
     default: break;
@@ -232,7 +228,7 @@ static bool is_running(const minfer_node *node) {
 const minfer_value *minfer_node_input(const minfer_node *node, size_t index) {
     if (!node || !node->step || index >= node->in_count)
         return NULL;
-    const bool decides = index < 32 && node->operation->shape_inputs & MF_INPUT(index);
+    const bool decides = mf_input_in(index, node->operation->shape_inputs);
     return show(node, node->step->in[index], index,
                 is_running(node) || (node->sets_shapes && decides));
 }

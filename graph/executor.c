@@ -72,7 +72,7 @@ static minfer_status point_at_memory(mf_frame *frame, mf_plan *plan) {
     if (frame->executor->separate_allocations && !on_device)
         MF_TRY(mf_allocate_separately(plan));
     for (mf_planned_tensor *planned = plan->tensors; planned; planned = planned->next) {
-        const mf_planned_tensor *root = planned->parent ? planned->parent : planned;
+        const mf_planned_tensor *root = mf_outermost(planned);
         if (planned->parent)
             planned->tensor.data =
                 root->tensor.data ? (char *)root->tensor.data + planned->offset : NULL;

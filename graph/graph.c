@@ -109,6 +109,13 @@ size_t mf_explicit_inputs(const mf_node *node) {
     return count;
 }
 
+mf_value *const *mf_captured_inputs(const mf_node *node, size_t body) {
+    mf_value *const *captured = node->in + mf_explicit_inputs(node);
+    for (size_t i = 0; i < body; i++)
+        captured += node->bodies[i]->capture_count;
+    return captured;
+}
+
 static minfer_status check_arity(const char *what, mf_arity arity, mf_value *const *values,
                                  size_t count) {
     for (size_t i = 0; i < arity.least; i++)

@@ -108,10 +108,13 @@ minfer_status mf_node_parse(mf_node *node);
 
 /* The inputs that the file lists, without the outer values that the bodies read. */
 size_t mf_explicit_inputs(const mf_node *node);
+/* Those of the node's inputs that stand for the last `capture_count` inputs of one of its bodies.
+ */
+mf_value *const *mf_captured_inputs(const mf_node *node, size_t body);
 
 /* Whether that input's value decides the shapes of the outputs. */
 static inline bool mf_is_shape_input(const mf_node *node, size_t index) {
-    return index < 32 && (node->operation.shape_inputs & MF_INPUT(index));
+    return mf_input_in(index, node->operation.shape_inputs);
 }
 
 /* Whether the value, which may be null, is a weight that has left the host. It has only a shape. */

@@ -35,7 +35,7 @@ static mf_planned_tensor *whole_block(mf_planned_tensor *planned) {
 
 bool mf_is_in_place(const mf_step *step, size_t index) {
     const mf_tensor *in = step->in[index], *out = step->out[0];
-    return index < 32 && (step->in_place_inputs & MF_INPUT(index)) && mf_same_shape(in, out) &&
+    return mf_input_in(index, step->in_place_inputs) && mf_same_shape(in, out) &&
            mf_dtype_size(in->dtype) == mf_dtype_size(out->dtype);
 }
 
@@ -99,7 +99,7 @@ bool mf_share_memory(mf_planned_step *entry, const mf_slot *slots, size_t positi
  * the value's slot. Of several such values in one block, one that covers the whole block gets it.
  */
 static void keep_in_slot(mf_planned_tensor *planned, mf_slot *slots) {
-    mf_planned_tensor *root = planned->parent ? planned->parent : planned;
+    mf_planned_tensor *root = mf_outermost(planned);
     const bool all = mf_bytes(&root->tensor) == mf_bytes(&planned->tensor);
     if (root->storage == MF_IN_ARENA || (root->storage == MF_IN_SLOT && all)) {
         root->storage = MF_IN_SLOT;

@@ -113,6 +113,12 @@ typedef struct mf_planner {
     struct mf_device_session *device;
 } mf_planner;
 
+/* The tensor that holds this one, or else itself. It needs a finished plan, where no parent has a
+ * parent; mf_root_of serves while one is being made. */
+static inline mf_planned_tensor *mf_outermost(mf_planned_tensor *planned) {
+    return planned->parent ? planned->parent : planned;
+}
+
 /* Goes through the incoming tensors, and then through the others. */
 static inline mf_planned_tensor *mf_next_tensor(const mf_plan *plan,
                                                 const mf_planned_tensor *last) {

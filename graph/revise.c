@@ -18,13 +18,9 @@ static mf_planned_tensor *planned_input(const mf_planned_step *entry, size_t ind
     return value && !value->storage ? (mf_planned_tensor *)entry->step.in[index] : NULL;
 }
 
-static mf_planned_tensor *root_of(mf_planned_tensor *planned) {
-    return planned->parent ? planned->parent : planned;
-}
-
 /* Whether the plan may depend on this tensor's data. */
 static bool is_known(mf_planned_tensor *planned) {
-    return root_of(planned)->storage == MF_IN_PLAN || root_of(planned)->expected;
+    return mf_outermost(planned)->storage == MF_IN_PLAN || mf_outermost(planned)->expected;
 }
 
 /* A block that is far too large would keep a prompt's arena for each token. */
@@ -57,7 +53,7 @@ static bool can_read_inputs(const mf_planned_step *entry) {
         mf_planned_tensor *in = planned_input(entry, i);
         if (!in || !(reads_all || mf_is_shape_input(node, i)))
             continue;
-        if (!is_known(in) || !root_of(in)->tensor.data)
+        if (!is_known(in) || !mf_outermost(in)->tensor.data)
             return false;
         if (in->parent)
             in->tensor.data = (char *)in->parent->tensor.data + in->offset;
@@ -133,7 +129,7 @@ static bool keeps_its_place(const mf_planned_step *entry, mf_planned_tensor *out
     /* It lies in the state that it updates, or else it overwrites an input. */
     for (size_t i = 0; out->parent->storage != MF_INCOMING && i < entry->step.in_count; i++) {
         mf_planned_tensor *in = planned_input(entry, i);
-        if (in && root_of(in) == out->parent &&
+        if (in && mf_outermost(in) == out->parent &&
             (!mf_is_in_place(&entry->step, i) || (in->parent && in->offset != 0)))
             return false;
     }
@@ -149,7 +145,7 @@ static bool revise_node(const mf_planner *planner, mf_planned_step *entry) {
         mf_planned_tensor *out = (mf_planned_tensor *)step->out[i];
         if (!out)
             continue;
-        if (root_of(out)->joined)
+        if (mf_outermost(out)->joined)
             return false;
         before[i] = out->tensor;
         out->tensor = (mf_tensor){.dtype = out->value->tensor.dtype};

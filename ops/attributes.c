@@ -147,20 +147,16 @@ const mf_tensor *mf_attribute_tensor(mf_parser *parser, const char *name) {
     return find(parser, name, MF_ATTRIBUTE_TENSOR)->tensor;
 }
 
-static mf_tensor list_of(minfer_dtype dtype, const void *values, size_t count) {
-    return (mf_tensor){.dtype = dtype, .rank = 1, .dims = {(int64_t)count}, .data = (void *)values};
-}
-
 static mf_tensor as_list(const mf_attribute *a) {
     if (a->kind == MF_ATTRIBUTE_INTS)
-        return list_of(MINFER_INT64, a->ints.values, a->ints.count);
+        return mf_list_tensor(MINFER_INT64, a->ints.values, a->ints.count);
     if (a->kind == MF_ATTRIBUTE_FLOATS)
-        return list_of(MINFER_FLOAT32, a->floats.values, a->floats.count);
+        return mf_list_tensor(MINFER_FLOAT32, a->floats.values, a->floats.count);
     if (a->kind == MF_ATTRIBUTE_STRINGS)
-        return list_of(MINFER_STRING, a->strings.values, a->strings.count);
+        return mf_list_tensor(MINFER_STRING, a->strings.values, a->strings.count);
     if (a->kind == MF_ATTRIBUTE_TENSOR && a->tensor->data)
-        return list_of(a->tensor->dtype, a->tensor->data, mf_count(a->tensor));
-    return list_of(MINFER_UNDEFINED, NULL, 0);
+        return mf_list_tensor(a->tensor->dtype, a->tensor->data, mf_count(a->tensor));
+    return mf_list_tensor(MINFER_UNDEFINED, NULL, 0);
 }
 
 mf_tensor mf_attribute_list(mf_parser *parser, const char *const *names) {
@@ -174,5 +170,5 @@ mf_tensor mf_attribute_list(mf_parser *parser, const char *const *names) {
         if (list.dims[0] > 0)
             return list;
     }
-    return list_of(MINFER_UNDEFINED, NULL, 0);
+    return mf_list_tensor(MINFER_UNDEFINED, NULL, 0);
 }

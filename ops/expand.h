@@ -51,6 +51,11 @@ typedef struct mf_expander {
 #define MF_STRING(name, value) ((mf_attribute){name, MF_ATTRIBUTE_STRING, .sized = {(value), 0}})
 #define MF_INTS(name, list) ((mf_attribute){name, MF_ATTRIBUTE_INTS, .ints = (list)})
 
+/* Whether the node has that output, and it is wanted. */
+static inline bool mf_wants(const mf_expander *expander, size_t output) {
+    return output < expander->out_count && expander->wanted[output];
+}
+
 /* A node with one output. */
 mf_value *mf_emit(mf_expander *expander, const mf_op *op, mf_values in, mf_attributes attributes);
 /* An expand hook: the descriptor's `variant` is an operator with the same type of parameters, whose

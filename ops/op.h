@@ -191,6 +191,11 @@ typedef struct mf_arity {
 #define MF_VARIADIC SIZE_MAX
 #define MF_INPUT(index) ((uint32_t)1 << (index))
 
+/* Whether a set of MF_INPUT bits has this input. A variadic node may have more inputs than bits. */
+static inline bool mf_input_in(size_t index, uint32_t set) {
+    return index < 32 && (set & MF_INPUT(index)) != 0;
+}
+
 /* How an output is a new version of an input, as a KV cache's present is of its past. */
 typedef struct mf_update {
     enum {

@@ -62,7 +62,7 @@ static mf_translator *translator_of(const mf_op *op) {
 
 bool mf_device_reads(const mf_node *node, size_t index) {
     const mf_op *op = node->operation.op;
-    return node->in[index] && !(index < 32 && op->shape_inputs & MF_INPUT(index)) &&
+    return node->in[index] && !mf_input_in(index, op->shape_inputs) &&
            !(op == &mf_op_gather && index == 1);
 }
 

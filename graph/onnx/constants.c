@@ -81,10 +81,6 @@ static minfer_status copy_strings(mf_loader *loader, mf_tensor tensor,
     return mf_decode_strings(texts, mf_count(&tensor), &loader->module->pool, value->tensor.data);
 }
 
-static mf_tensor list_of(minfer_dtype dtype, size_t count) {
-    return (mf_tensor){.dtype = dtype, .rank = 1, .dims = {(int64_t)count}};
-}
-
 minfer_status mf_read_constant(const mf_scope *scope, const MfOnnx__Node *proto, mf_value *value) {
     mf_loader *loader = scope->loader;
     for (size_t i = 0; i < proto->n_attribute; i++) {
@@ -101,15 +97,16 @@ minfer_status mf_read_constant(const mf_scope *scope, const MfOnnx__Node *proto,
         if (strcmp(name, "value_int") == 0)
             return copy_numbers(loader, (mf_tensor){.dtype = MINFER_INT64}, &given->i, value);
         if (strcmp(name, "value_floats") == 0)
-            return copy_numbers(loader, list_of(MINFER_FLOAT32, given->n_floats), given->floats,
-                                value);
+            return copy_numbers(loader, mf_list_tensor(MINFER_FLOAT32, NULL, given->n_floats),
+                                given->floats, value);
         if (strcmp(name, "value_ints") == 0)
-            return copy_numbers(loader, list_of(MINFER_INT64, given->n_ints), given->ints, value);
+            return copy_numbers(loader, mf_list_tensor(MINFER_INT64, NULL, given->n_ints),
+                                given->ints, value);
         if (strcmp(name, "value_string") == 0)
             return copy_strings(loader, (mf_tensor){.dtype = MINFER_STRING}, &given->s, value);
         if (strcmp(name, "value_strings") == 0)
-            return copy_strings(loader, list_of(MINFER_STRING, given->n_strings), given->strings,
-                                value);
+            return copy_strings(loader, mf_list_tensor(MINFER_STRING, NULL, given->n_strings),
+                                given->strings, value);
     }
     return MF_INVALID("it has no value");
 }

@@ -56,7 +56,7 @@ static minfer_status from_optional(const MfOnnx__Optional *proto, mf_pool *pool,
 static minfer_status read_keys(const MfOnnx__Map *proto, mf_pool *pool, mf_tensor *keys) {
     const bool strings = proto->key_type == MINFER_STRING;
     const size_t count = strings ? proto->n_string_keys : proto->n_keys;
-    *keys = (mf_tensor){strings ? MINFER_STRING : MINFER_INT64, MINFER_TENSOR, 1, {(int64_t)count}};
+    *keys = mf_list_tensor(strings ? MINFER_STRING : MINFER_INT64, NULL, count);
     keys->data = strings ? mf_pool_alloc(pool, count, sizeof(mf_string))
                          : mf_pool_copy(pool, proto->keys, count, sizeof(int64_t));
     MF_ALLOCATED(keys->data);

@@ -112,13 +112,6 @@ static void unmark(mf_value *const *values, size_t count) {
             values[i]->marked = false;
 }
 
-static bool any_marked(mf_value *const *values, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (values[i] && values[i]->marked)
-            return true;
-    return false;
-}
-
 static void mark_inputs(mf_node *node, reader_kind kind, bool needed) {
     const bool passes = needed && passes_on(node, kind);
     for (size_t i = 0; i < node->in_count; i++) {
@@ -136,7 +129,8 @@ static void mark_inputs(mf_node *node, reader_kind kind, bool needed) {
 
 static void walk_back(mf_graph *graph, reader_kind kind, bool outputs_needed);
 
-/* A body's inputs are the node's last ones, as in pass_shapes_in. */
+/* A body's inputs line up with the node's from the end, after the outer values of any later body.
+ */
 static void walk_bodies(mf_node *node, reader_kind kind, bool needed) {
     size_t end = node->in_count;
     for (size_t i = node->body_count; i-- > 0;) {
@@ -156,7 +150,7 @@ static void walk_back(mf_graph *graph, reader_kind kind, bool outputs_needed) {
     for (size_t i = 0; i < graph->out_count; i++)
         graph->out[i]->marked |= outputs_needed && is_floating(graph->out[i]);
     for (mf_node *node = graph->last; node; node = node->previous) {
-        const bool needed = any_marked(node->out, node->out_count);
+        const bool needed = mf_has_marked_output(node);
         node->operation.exact |= needed;
         if (node->body_count > 0)
             walk_bodies(node, kind, needed);

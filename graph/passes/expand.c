@@ -67,14 +67,12 @@ static minfer_status move_body(expansion *job, mf_graph *body, mf_value *in,
 
 static mf_value *inline_body(mf_expander *expander, const char *name, mf_value *in) {
     expansion *job = (expansion *)expander;
-    mf_value *const *captured = job->node->in + mf_explicit_inputs(job->node);
     for (size_t i = 0; job->status == MINFER_OK && i < job->node->body_count; i++) {
         mf_graph *body = job->node->bodies[i];
         if (strcmp(body->name, name) == 0) {
-            job->status = move_body(job, body, in, captured);
+            job->status = move_body(job, body, in, mf_captured_inputs(job->node, i));
             return job->status == MINFER_OK ? body->out[0] : NULL;
         }
-        captured += body->capture_count;
     }
     return in;
 }

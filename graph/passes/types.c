@@ -114,13 +114,12 @@ static minfer_status check_bodies_agree(const mf_node *node) {
 
 static minfer_status type_bodies(mf_compiler *compiler, mf_node *node) {
     const size_t listed = mf_explicit_inputs(node);
-    mf_value *const *captured = node->in + listed;
     for (size_t i = 0; i < node->body_count; i++) {
         mf_graph *body = node->bodies[i];
         const size_t own = body->in_count - body->capture_count;
         pass_types(node->in, listed, body->in, own);
-        pass_types(captured, body->capture_count, body->in + own, body->capture_count);
-        captured += body->capture_count;
+        pass_types(mf_captured_inputs(node, i), body->capture_count, body->in + own,
+                   body->capture_count);
         MF_TRY(mf_assign_types(compiler, body));
     }
     pass_types(node->bodies[0]->out, node->bodies[0]->out_count, node->out, node->out_count);

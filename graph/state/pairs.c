@@ -87,9 +87,7 @@ static bool reads_data(const mf_node *node) {
 
 /* The input of an If's branch that stands for this outer value, or null. */
 static const mf_value *captured_as(const mf_node *node, size_t branch, const mf_value *value) {
-    mf_value *const *outer = node->in + mf_explicit_inputs(node);
-    for (size_t i = 0; i < branch; i++)
-        outer += node->bodies[i]->capture_count;
+    mf_value *const *outer = mf_captured_inputs(node, branch);
     const mf_graph *body = node->bodies[branch];
     const mf_value *found = NULL;
     for (size_t i = 0; i < body->capture_count; i++)
@@ -105,7 +103,7 @@ static size_t count_readers(const mf_graph *graph, const mf_value *value, bool a
         const uint32_t excused = as_cache ? node->operation.op->cache_inputs : 0;
         size_t reads = 0;
         for (size_t i = 0; i < node->in_count && reads_data(node); i++)
-            reads += node->in[i] == value && !(i < 32 && excused & MF_INPUT(i));
+            reads += node->in[i] == value && !mf_input_in(i, excused);
         count += node->body_count > 0 ? reads > 0 : reads;
     }
     for (size_t i = 0; i < graph->out_count; i++)

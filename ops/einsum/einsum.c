@@ -176,10 +176,6 @@ static term multiply(mf_expander *e, const term *a, const term *b, label_set wan
         axes};
 }
 
-static mf_value *cast(mf_expander *e, mf_value *x, minfer_dtype from, minfer_dtype to) {
-    return from == to ? x : mf_emit(e, &mf_op_cast, MF_INPUTS(x), MF_WITH(MF_INT("to", to)));
-}
-
 static minfer_status expand(mf_expander *e, const void *data) {
     const einsum_params *params = data;
     /* MatMul has no short integers. Their sums wrap around in the same way in int32. */
@@ -193,13 +189,13 @@ static minfer_status expand(mf_expander *e, const void *data) {
         label_set later = in_output;
         for (size_t j = i + 1; j < e->in_count; j++)
             later |= set_of(params->inputs[j].text);
-        const term operand = {cast(e, e->in[i], dtype, working), params->inputs[i]};
+        const term operand = {mf_emit_cast(e, e->in[i], working), params->inputs[i]};
         const term next = reduce(e, &operand, later | set_of(result.axes.text));
         const bool constant = e->describe(e->in[i])->data != NULL;
         result = i == 0 ? next : multiply(e, &result, &next, later, constant);
     }
     result = reduce(e, &result, in_output);
-    e->out[0] = cast(e, relabel(e, &result, params->output).value, working, dtype);
+    e->out[0] = mf_emit_cast(e, relabel(e, &result, params->output).value, dtype);
     return MINFER_OK;
 }
 

@@ -14,6 +14,11 @@ static inline double mf_real_at(const mf_tensor *tensor, size_t index) {
                                            : ((const double *)tensor->data)[index];
 }
 
+/* The tensor may be of any type. */
+static inline bool mf_is_nan_at(const mf_tensor *tensor, size_t index) {
+    return mf_dtype_in(tensor->dtype, MF_REALS) && __builtin_isnan(mf_real_at(tensor, index));
+}
+
 static inline void mf_set_real(const mf_tensor *tensor, size_t index, double value) {
     if (tensor->dtype == MINFER_FLOAT32)
         ((float *)tensor->data)[index] = (float)value;

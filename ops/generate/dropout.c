@@ -34,7 +34,7 @@ static minfer_status expand(mf_expander *e, const void *params) {
         return MINFER_OK;
     }
     e->out[0] = mf_emit(e, &mf_op_identity, MF_INPUTS(e->in[DATA]), MF_PLAIN);
-    if (e->out_count > 1 && e->wanted[1]) {
+    if (mf_wants(e, 1)) {
         const minfer_dtype dtype =
             e->operation->opset >= 10 ? MINFER_BOOL : e->describe(e->in[DATA])->dtype;
         mf_value *shape = mf_emit(e, &mf_op_shape, MF_INPUTS(e->in[DATA]), MF_PLAIN);

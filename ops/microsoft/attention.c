@@ -22,7 +22,7 @@ void mf_attend_to_projected(mf_expander *e, mf_projected given) {
     for (int i = 0; given.past && i < 2; i++)
         in[PAST_KEY + i] = mf_emit(
             e, &mf_op_gather, MF_INPUTS(given.past, mf_emit_scalar(e, MINFER_INT64, i)), MF_PLAIN);
-    const bool present = e->out_count > 1 && e->wanted[1];
+    const bool present = mf_wants(e, 1);
     e->node(e, &mf_op_projected_attention, (mf_values){in, INPUTS}, e->operation->attributes, out,
             present ? 3 : 1);
     e->out[0] = out[0];

@@ -25,7 +25,7 @@ static minfer_status expand_attention_gate(mf_expander *e, const void *params) {
     mf_value *sum = combine(e, &mf_op_add, widened(e, 0), widened(e, 1));
     mf_value *rate = apply(e, &mf_op_softplus, sum);
     e->out[0] = narrowed(e, combine(e, &mf_op_mul, rate, widened(e, 2)));
-    if (e->out_count > 1 && e->wanted[1]) {
+    if (mf_wants(e, 1)) {
         MF_REQUIRE(e->in[3], "the output beta needs the input b");
         e->out[1] = apply(e, &mf_op_sigmoid, e->in[3]);
     }

@@ -17,10 +17,6 @@ static mf_value *add(mf_expander *e, mf_value *a, mf_value *b) {
     return b ? mf_emit(e, &mf_op_add, MF_INPUTS(a, b), MF_PLAIN) : a;
 }
 
-static bool wants(const mf_expander *e, size_t output) {
-    return output < e->out_count && e->wanted[output];
-}
-
 /* x, skip, scale, [shift,] bias -> y, mean, inverse deviation, sum */
 static minfer_status expand_skip(mf_expander *e, const void *epsilon) {
     const bool centers = e->operation->op == &mf_op_skip_layer_normalization;
@@ -29,10 +25,10 @@ static minfer_status expand_skip(mf_expander *e, const void *epsilon) {
     if (centers) {
         e->node(e, &mf_op_layer_normalization, MF_INPUTS(sum, e->in[2], e->in[3]), attributes,
                 e->out,
-                wants(e, 2)   ? 3
-                : wants(e, 1) ? 2
-                              : 1);
-    } else if (wants(e, 1) || wants(e, 2)) {
+                mf_wants(e, 2)   ? 3
+                : mf_wants(e, 1) ? 2
+                                 : 1);
+    } else if (mf_wants(e, 1) || mf_wants(e, 2)) {
         mf_value *out[2];
         e->node(e, &mf_op_simplified_layer_normalization, MF_INPUTS(sum, e->in[2]), attributes, out,
                 2);
@@ -44,7 +40,7 @@ static minfer_status expand_skip(mf_expander *e, const void *epsilon) {
     } else {
         e->out[0] = mf_emit(e, &mf_op_rms_normalization, MF_INPUTS(sum, e->in[2]), attributes);
     }
-    if (wants(e, 3))
+    if (mf_wants(e, 3))
         e->out[3] = sum;
     return MINFER_OK;
 }
@@ -78,7 +74,7 @@ static mf_value *count_tokens(mf_expander *e) {
                        MF_INPUTS(mf_emit_scalar(e, MINFER_INT32, 0), size_of_ids(e, 0)), MF_PLAIN);
     mf_value *one = mf_emit_scalar(e, e->describe(e->in[MASK])->dtype, 1);
     mf_value *kept = mf_emit(e, &mf_op_equal, MF_INPUTS(e->in[MASK], one), MF_PLAIN);
-    kept = mf_emit(e, &mf_op_cast, MF_INPUTS(kept), MF_WITH(MF_INT("to", MINFER_INT32)));
+    kept = mf_emit_cast(e, kept, MINFER_INT32);
     return mf_emit(e, &mf_op_reduce_sum, MF_INPUTS(kept, mf_emit_ints(e, MF_INT_LIST(1))),
                    MF_WITH(MF_INT("keepdims", 0)));
 }
@@ -98,9 +94,9 @@ static minfer_status expand_embed(mf_expander *e, const void *epsilon) {
         sum = add(e, sum, look_up(e, SEGMENTS, SEGMENT_IDS));
     e->out[0] = mf_emit(e, &mf_op_layer_normalization, MF_INPUTS(sum, e->in[SCALE], e->in[SHIFT]),
                         MF_WITH(MF_FLOAT("epsilon", *(const float *)epsilon)));
-    if (wants(e, 1))
+    if (mf_wants(e, 1))
         e->out[1] = count_tokens(e);
-    if (wants(e, 2))
+    if (mf_wants(e, 2))
         e->out[2] = sum;
     return MINFER_OK;
 }

@@ -84,7 +84,7 @@ static minfer_status parse_encoder(mf_parser *parser, void *params) {
                                                               "values_floats", "values_tensor")),
                          params);
     /* In version 1, a class's number is its position. */
-    mf_tensor numbers = {MINFER_INT64, MINFER_TENSOR, 1, {classes.dims[0]}};
+    mf_tensor numbers = mf_list_tensor(MINFER_INT64, NULL, mf_count(&classes));
     numbers.data = MF_POOL_NEW(parser->pool, int64_t, mf_count(&classes));
     MF_ALLOCATED(numbers.data);
     for (int64_t i = 0; i < classes.dims[0]; i++)
@@ -161,16 +161,11 @@ static minfer_status infer_one_hot(mf_step *step) {
     return MINFER_OK;
 }
 
-/* A missing value, which the dictionary would truncate to category 0. */
-static bool is_nan(const mf_tensor *in, size_t index) {
-    return mf_dtype_in(in->dtype, MF_REALS) && isnan(mf_real_at(in, index));
-}
-
 static minfer_status unknown_category(const mf_tensor *in, size_t index) {
     if (in->dtype == MINFER_STRING)
         return MF_INVALID("'%.*s' is not a known category",
                           MF_QUOTED(((mf_string *)in->data)[index]));
-    if (is_nan(in, index))
+    if (mf_is_nan_at(in, index))
         return MF_INVALID("NaN is not a known category");
     return MF_INVALID("%" PRId64 " is not a known category", mf_read_int(in, index));
 }
@@ -183,7 +178,8 @@ static minfer_status run_one_hot(const mf_step *step, mf_worker *worker) {
     memset(out + mine.begin * width, 0, (mine.end - mine.begin) * width * sizeof *out);
     for (size_t i = mine.begin; i < mine.end; i++) {
         const size_t found = mf_find_element(&params->categories, step->in[0], i);
-        if (found != MF_ABSENT && !is_nan(step->in[0], i))
+        /* The dictionary truncates a NaN, which is a missing value, to category 0. */
+        if (found != MF_ABSENT && !mf_is_nan_at(step->in[0], i))
             out[i * width + found] = 1;
         else if (!params->allows_unknown)
             return unknown_category(step->in[0], i);

@@ -51,8 +51,7 @@ static minfer_status choose_columns(builder *b) {
     MF_ALLOCATED(features);
     for (size_t i = 0; i < trees->node_count; i++)
         features[i] = trees->nodes[i].mode == MF_LEAF ? -1 : trees->nodes[i].feature;
-    const mf_tensor list = {
-        MINFER_INT64, MINFER_TENSOR, 1, {(int64_t)trees->node_count}, .data = features};
+    const mf_tensor list = mf_list_tensor(MINFER_INT64, features, trees->node_count);
     mf_dictionary last_readers;
     MF_TRY(mf_make_dictionary(list, b->scratch, &last_readers));
     for (size_t i = trees->node_count; i-- > 0;) {

@@ -27,8 +27,7 @@ const mf_op mf_op_feature_rows = {
 };
 
 mf_value *mf_emit_rows(mf_expander *e, size_t features) {
-    mf_value *x =
-        mf_emit(e, &mf_op_cast, MF_INPUTS(e->in[0]), MF_WITH(MF_INT("to", MINFER_FLOAT32)));
+    mf_value *x = mf_emit_cast(e, e->in[0], MINFER_FLOAT32);
     return mf_emit(e, &mf_op_feature_rows, MF_INPUTS(x), MF_PARSED(&(int64_t){(int64_t)features}));
 }
 

@@ -147,7 +147,7 @@ static minfer_status index_ids(const mf_tree_attributes *a, mf_pool *pool, mf_di
     MF_ALLOCATED(list);
     for (size_t i = 0; i < count; i++)
         list[i] = full_id(a->trees.values[i], a->nodes.values[i]);
-    const mf_tensor keys = {MINFER_INT64, MINFER_TENSOR, 1, {(int64_t)count}, .data = list};
+    const mf_tensor keys = mf_list_tensor(MINFER_INT64, list, count);
     MF_TRY(mf_make_dictionary(keys, pool, ids));
     for (size_t i = 0; i < count; i++)
         MF_REQUIRE(list[i] >= 0 && mf_find_element(ids, &keys, i) == i,
@@ -159,8 +159,7 @@ static minfer_status index_ids(const mf_tree_attributes *a, mf_pool *pool, mf_di
 
 static minfer_status find_roots(const mf_tree_attributes *a, mf_pool *pool, mf_trees *trees) {
     const size_t count = a->trees.count;
-    const mf_tensor list = {
-        MINFER_INT64, MINFER_TENSOR, 1, {(int64_t)count}, .data = (void *)a->trees.values};
+    const mf_tensor list = mf_list_tensor(MINFER_INT64, a->trees.values, count);
     bool *seen = MF_POOL_NEW(pool, bool, count);
     MF_ALLOCATED(seen);
     mf_dictionary last_nodes;

@@ -95,10 +95,6 @@ static minfer_status lay_out(const file_params *params, mf_forest *forest) {
     return status;
 }
 
-static mf_value *cast(mf_expander *e, mf_value *x, minfer_dtype dtype) {
-    return mf_emit(e, &mf_op_cast, MF_INPUTS(x), MF_WITH(MF_INT("to", dtype)));
-}
-
 static minfer_status expand(mf_expander *e, const void *data) {
     const file_params *params = data;
     const minfer_dtype given = e->describe(e->in[0])->dtype;
@@ -107,10 +103,10 @@ static minfer_status expand(mf_expander *e, const void *data) {
     ensemble.forest.wide = computed == MINFER_FLOAT64;
     ensemble.score_type = params->attributes.by_position ? computed : MINFER_FLOAT32;
     MF_TRY(lay_out(params, &ensemble.forest));
-    e->node(e, &mf_op_forest, MF_INPUTS(cast(e, e->in[0], computed)), MF_PARSED(&ensemble), e->out,
-            e->out_count);
+    e->node(e, &mf_op_forest, MF_INPUTS(mf_emit_cast(e, e->in[0], computed)), MF_PARSED(&ensemble),
+            e->out, e->out_count);
     if (params->attributes.by_position)
-        e->out[0] = cast(e, e->out[0], given);
+        e->out[0] = mf_emit_cast(e, e->out[0], given);
     return MINFER_OK;
 }
 

@@ -46,11 +46,6 @@ static mf_reducer reducer_of(const mf_extreme_search *s) {
                         s->in->dtype};
 }
 
-/* A reduction gives NaN if any value is, which hides the smallest number. */
-static bool is_nan(const mf_tensor *extremes, size_t index) {
-    return mf_dtype_in(extremes->dtype, MF_REALS) && isnan(mf_real_at(extremes, index));
-}
-
 static size_t search_long_row(const mf_extreme_search *s, size_t start) {
     const mf_reducer reducer = reducer_of(s);
     const size_t count = s->lines.count, pieces = count / PIECE;
@@ -61,8 +56,9 @@ static size_t search_long_row(const mf_extreme_search *s, size_t start) {
         const mf_tensor extremes = {.dtype = s->in->dtype, .data = &values};
         const size_t some = mf_min(pieces - at, MF_KEY_BLOCK);
         mf_reduce_rows(&reducer, mf_element(s->in, start + at * PIECE), &values, some, PIECE);
+        /* A reduction gives NaN if any value is, which hides the smallest number. */
         for (size_t i = 0; !s->largest && i < some; i++)
-            if (is_nan(&extremes, i))
+            if (mf_is_nan_at(&extremes, i))
                 return scan_run(s, NONE_YET, start, (mf_range){0, count}).index;
         mf_order_keys(s->kernels, &extremes, 0, 1, some, s->largest, keys);
         best = scan(best, keys, at, some, s->takes_last);
@@ -106,7 +102,7 @@ static void search_tall_columns(const mf_extreme_search *s, const mf_bundle *bun
                                  values, rows.end - row, inner);
         mf_order_keys(s->kernels, &extremes, bundle->column, 1, bundle->width, s->largest, keys);
         for (size_t i = 0; i < bundle->width; i++) {
-            if (is_nan(&extremes, bundle->column + i))
+            if (mf_is_nan_at(&extremes, bundle->column + i))
                 keys[i] = scan_run(s, NONE_YET, start + i, rows).key;
             best[i] = better(best[i], keys[i], row, s->takes_last);
         }
@@ -160,7 +156,7 @@ bool mf_none_beats(const mf_extreme_search *search, size_t start, size_t count, 
         mf_reduce_columns(&reducer, &(mf_columns){in, values, 1, count, inner, 1}, 1);
     uint64_t key;
     mf_order_keys(search->kernels, &extremes, column, 1, 1, search->largest, &key);
-    return key >= bound && !is_nan(&extremes, column);
+    return key >= bound && !mf_is_nan_at(&extremes, column);
 }
 
 void mf_find_extremes(const mf_extreme_search *search, mf_range lines, int64_t *found) {

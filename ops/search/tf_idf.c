@@ -49,7 +49,7 @@ static minfer_status add_level(tf_idf_params *params, size_t length, gram *grams
                                                          grams[i].start + length - 1));
         added->columns[i] = MF_ABSENT;
     }
-    const mf_tensor keys = {MINFER_INT64, MINFER_TENSOR, 1, {(int64_t)count}, .data = edges};
+    const mf_tensor keys = mf_list_tensor(MINFER_INT64, edges, count);
     MF_TRY(mf_make_dictionary(keys, pool, &added->prefixes));
     for (size_t i = 0; i < count; i++) {
         grams[i].prefix = mf_find_element(&added->prefixes, &keys, i);

@@ -68,7 +68,7 @@ static minfer_status parse(mf_parser *parser, void *data) {
             change_case(&words[i], params->comparison, params->dotless, &scratch, parser->pool);
     mf_buffer_release(&scratch);
     MF_TRY(status);
-    const mf_tensor list = {MINFER_STRING, MINFER_TENSOR, 1, {(int64_t)given.count}, .data = words};
+    const mf_tensor list = mf_list_tensor(MINFER_STRING, words, given.count);
     return mf_make_dictionary(list, parser->pool, &params->stop_words);
 }
 

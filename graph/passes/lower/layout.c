@@ -11,20 +11,13 @@
 
 #include <string.h>
 
-static bool is_any_output_marked(const mf_node *node) {
-    for (size_t i = 0; i < node->out_count; i++)
-        if (node->out[i] && node->out[i]->marked)
-            return true;
-    return false;
-}
-
 /* Marks the values that something further on would like with their channels last. */
 static void mark_wanted(mf_graph *graph) {
     for (const mf_node *node = graph->last; node; node = node->previous) {
         const mf_layout layout = node->operation.layout;
         mf_perm perm;
         const bool passes_on = layout != MF_LAYOUT_FIXED || mf_is_reshaping(node);
-        if (layout == MF_LAYOUT_PREFERS || (passes_on && is_any_output_marked(node)) ||
+        if (layout == MF_LAYOUT_PREFERS || (passes_on && mf_has_marked_output(node)) ||
             (mf_perm_of(node, &perm) && perm.rank > 2 &&
              mf_perm_is(&perm, mf_perm_to_channels_last(perm.rank))))
             for (size_t i = 0; i < mf_image_inputs(node); i++)
@@ -158,7 +151,7 @@ static void convert_depth_to_space(mf_rewriter *r, mf_node *node) {
     if (!mf_is(node, &mf_op_depth_to_space) || !comes_from_last(node->in[0]) ||
         node->in[0]->tensor.rank != 4 || !MF_PARAMS(node, mf_block_params)->channel_first)
         return;
-    if (is_any_output_marked(node)) {
+    if (mf_has_marked_output(node)) {
         reorder_for_dcr(r, node);
         return;
     }
@@ -202,7 +195,7 @@ static void sink_transposes(mf_rewriter *r, mf_node *node) {
             return;
         costs_nothing = costs_nothing && moves_freely(in, rank);
     }
-    if (!costs_nothing && !is_any_output_marked(node))
+    if (!costs_nothing && !mf_has_marked_output(node))
         return;
     for (size_t i = 0; i < count; i++)
         if (node->in[i])

@@ -31,6 +31,13 @@ bool mf_has_one_result(const mf_node *node) {
     return node->out_count > 0 && node->out[0];
 }
 
+bool mf_has_marked_output(const mf_node *node) {
+    for (size_t i = 0; i < node->out_count; i++)
+        if (node->out[i] && node->out[i]->marked)
+            return true;
+    return false;
+}
+
 bool mf_is_reshaping(const mf_node *node) {
     return node && (node->operation.op->flags & (MF_OP_VIEW | MF_OP_ANY_KIND)) == MF_OP_VIEW &&
            mf_has_one_result(node) && node->in[0]->tensor.dtype == node->out[0]->tensor.dtype;

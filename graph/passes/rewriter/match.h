@@ -25,6 +25,7 @@ static inline mf_value *mf_input(const mf_node *node, size_t index) {
 
 /* Whether no output but the first is read. */
 bool mf_has_one_result(const mf_node *node);
+bool mf_has_marked_output(const mf_node *node);
 /* Whether the node only gives input 0 another shape. */
 bool mf_is_reshaping(const mf_node *node);
 /* Whether the node, which may be null, is the standard's or com.microsoft's such operator. */

@@ -135,8 +135,8 @@ mf_value *mf_make_constant(mf_rewriter *r, const mf_tensor *tensor) {
 }
 
 mf_value *mf_make_ints(mf_rewriter *r, const int64_t *values, int count) {
-    return mf_make_constant(
-        r, &(mf_tensor){.dtype = MINFER_INT64, .rank = 1, .dims = {count}, .data = (void *)values});
+    const mf_tensor list = mf_list_tensor(MINFER_INT64, values, (size_t)count);
+    return mf_make_constant(r, &list);
 }
 
 mf_value *mf_make_floats(mf_rewriter *r, int rank, const int64_t *dims, float fill) {
