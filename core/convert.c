@@ -115,16 +115,16 @@ static void convert_integers(mf_cast_rules rules, minfer_dtype from_dtype, const
                              minfer_dtype to_dtype, char *to, size_t count) {
     int64_t wide[BLOCK];
     read_integers(from_dtype, from, wide, count);
-    const bool huge = from_dtype == MINFER_UINT64;
+    const bool is_uint64 = from_dtype == MINFER_UINT64;
     if (mf_dtype_in(to_dtype, WHOLE_TYPES)) {
         write_integers(to_dtype, wide, to, count);
     } else if (to_dtype == MINFER_FLOAT32) {
         /* A double on the way would round twice. */
-        WRITE_EACH(float, huge ? (float)(uint64_t)wide[i] : (float)wide[i]);
+        WRITE_EACH(float, is_uint64 ? (float)(uint64_t)wide[i] : (float)wide[i]);
     } else {
         double reals[BLOCK];
         for (size_t i = 0; i < count; i++)
-            reals[i] = huge ? (double)(uint64_t)wide[i] : (double)wide[i];
+            reals[i] = is_uint64 ? (double)(uint64_t)wide[i] : (double)wide[i];
         write_reals(rules, to_dtype, reals, to, count);
     }
 }

@@ -12,7 +12,7 @@
 static minfer_status new_model(const minfer_options *options, minfer_model **model) {
     *model = mf_alloc_zeroed(1, sizeof **model);
     MF_ALLOCATED(*model);
-    atomic_init(&(*model)->holders, 1);
+    atomic_init(&(*model)->references, 1);
     (*model)->settings = mf_settings_of(options);
     const size_t memory = (*model)->settings.memory;
     (*model)->budget.limit = memory ? memory : mf_default_memory();
@@ -87,7 +87,7 @@ minfer_status minfer_open_memory(const void *bytes, size_t size, const minfer_op
 }
 
 void minfer_close(minfer_model *model) {
-    if (!model || atomic_fetch_sub(&model->holders, 1) > 1)
+    if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;
     if (mf_is_device(&model->device.device))
         mf_free_buffers(&model->device.device, model->device.weights);

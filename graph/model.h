@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 struct minfer_model {
-    atomic_size_t holders; /* the caller's handle, and each session */
+    atomic_size_t references; /* the caller's handle, and each session */
     mf_budget budget;
     mf_module module;
     mf_pool weights;

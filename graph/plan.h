@@ -84,9 +84,10 @@ typedef struct mf_planned_step {
     double planning;       /* its seconds, until a profile has counted them */
     mf_buffer own;         /* see mf_allocate_separately */
     const mf_command *first_command, *last_command; /* on a device; null if it has none */
-    struct mf_planned_step *next;
-    mf_role role;                      /* those that do not run are only in this other list: */
-    struct mf_planned_step *next_node; /* of all nodes, in a plan that can be revised */
+    mf_role role;
+    struct mf_planned_step *next; /* in the plan's `steps`, which all run */
+    /* In the plan's `nodes`. Only a revisable plan has that list, with every node in any role. */
+    struct mf_planned_step *next_node;
 } mf_planned_step;
 
 typedef struct mf_plan {
@@ -177,7 +178,7 @@ void mf_assign_storage(const mf_planner *planner, mf_plan *plan);
 /* Lays out the steps' scratch and the tensors that `has_block` picks. */
 minfer_status mf_lay_out_plan(const mf_planner *planner, mf_plan *plan,
                               bool (*has_block)(mf_planned_tensor *planned), mf_arena_size *size);
-/* That function for the CPU's arena. */
+/* The `has_block` for the CPU's arena. */
 bool mf_has_arena_block(mf_planned_tensor *planned);
 
 /* ---- separate_allocations.c: a mode of sanitized builds, with no arena ---- */

@@ -5,10 +5,10 @@ enum {
     /* A few cover an app that alternates between sizes. A decoder whose cache is fed back by hand
      * only replaces the oldest. */
     MOST_PLANS = 8,
-    /* What a plan may take for each node, and besides. One that takes more has tables that grow
-     * with the input, as Resize's do, and fewer of those are kept: two at least. */
+    /* The usual size of a plan, as a part for each node and a fixed part. A larger one has tables
+     * that grow with the input, as Resize's do, and fewer of those are kept: two at least. */
     BYTES_PER_NODE = 4 << 10,
-    BYTES_BESIDES = 8 << 10,
+    FIXED_BYTES = 8 << 10,
 };
 
 static void move_to_front(mf_plan **cache, mf_plan **link) {
@@ -34,7 +34,7 @@ static mf_plan **choose_victim(mf_plan **link, mf_cursor start) {
     for (size_t count = 1, bytes = 0; *link && (*link)->cacheable; count++) {
         bytes += mf_pool_capacity(&(*link)->pool);
         const size_t nodes = (*link)->end.position - start.position;
-        const size_t allowed = MOST_PLANS * (nodes * BYTES_PER_NODE + BYTES_BESIDES);
+        const size_t allowed = MOST_PLANS * (nodes * BYTES_PER_NODE + FIXED_BYTES);
         if (count == MOST_PLANS || (count > 1 && bytes > allowed)) {
             mf_free_plans(&(*link)->next);
             break;

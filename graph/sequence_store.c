@@ -17,9 +17,9 @@ mf_store *mf_store_of(mf_store *stores, const mf_tensor *value) {
 
 void mf_hold_store(mf_store **held, mf_store *store) {
     if (*held)
-        (*held)->holders--;
+        (*held)->references--;
     if (store)
-        store->holders++;
+        store->references++;
     *held = store;
 }
 
@@ -62,7 +62,7 @@ static bool insert_in_place(mf_store *store, mf_tensor *sequence, const mf_seque
 }
 
 static minfer_status find_free_store(mf_store **link, mf_store **found) {
-    while (*link && (*link)->holders > 0)
+    while (*link && (*link)->references > 0)
         link = &(*link)->next;
     if (!*link)
         *link = mf_alloc_zeroed(1, sizeof(mf_store));

@@ -17,7 +17,7 @@
 typedef struct mf_store {
     mf_buffer items, data; /* an item's `start` counts from the start of `data` */
     mf_range used;         /* of the items */
-    size_t holders;        /* the slots whose values lie here. With none, the store is free. */
+    size_t references;     /* the slots whose values lie here. With none, the store is free. */
     struct mf_store *next;
 } mf_store;
 

@@ -62,7 +62,7 @@ minfer_status minfer_session_new(minfer_model *model, const minfer_options *opti
     MF_TRY(choose_settings(model, options, &settings));
     minfer_session *session = mf_alloc_zeroed(1, sizeof *session);
     MF_ALLOCATED(session);
-    atomic_fetch_add(&model->holders, 1);
+    atomic_fetch_add(&model->references, 1);
     session->model = model;
     mf_budget_enter(&model->budget);
     const minfer_status status = mf_budget_leave(set_up(session, &settings));

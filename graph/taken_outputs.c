@@ -6,7 +6,7 @@
 
 /* Shared by an output and the values taken from it, which any thread may free at any time. */
 struct mf_recycler {
-    atomic_size_t holders;
+    atomic_size_t references;
     /* A freed value, or null. Once the output has let go, it is the recycler's own address. */
     _Atomic(void *) waiting;
 };
@@ -20,7 +20,7 @@ static void destroy(minfer_value *value) {
 }
 
 static void let_go(mf_recycler *recycler) {
-    if (recycler && atomic_fetch_sub(&recycler->holders, 1) == 1)
+    if (recycler && atomic_fetch_sub(&recycler->references, 1) == 1)
         mf_free(recycler);
 }
 
@@ -74,7 +74,7 @@ static minfer_value *spare_value(mf_output *output) {
     if (!output->recycler) {
         if (!(output->recycler = mf_alloc_zeroed(1, sizeof *output->recycler)))
             return NULL;
-        atomic_init(&output->recycler->holders, 1);
+        atomic_init(&output->recycler->references, 1);
     }
     minfer_value *value = atomic_exchange(&output->recycler->waiting, NULL);
     mf_pool pool = {0};
@@ -87,7 +87,7 @@ static minfer_status swap_out(minfer_session *session, mf_output *output, mf_buf
                               minfer_value **taken) {
     minfer_value *value = *taken = spare_value(output);
     MF_ALLOCATED(value);
-    atomic_fetch_add(&output->recycler->holders, 1);
+    atomic_fetch_add(&output->recycler->references, 1);
     mf_buffer spare = value->taken;
     value->tensor = output->value.tensor;
     value->taken = *buffer;

@@ -77,7 +77,7 @@ static void trim_frame(const minfer_session *session, mf_frame *frame, depth how
 static void trim_stores(minfer_session *session, depth how) {
     for (mf_store **link = &session->executor.stores, *store; (store = *link);) {
         trim_buffer(session, &store->data, how);
-        trim_to(&store->items, store->holders > 0 ? store->used.end * sizeof(mf_item) : 0, how);
+        trim_to(&store->items, store->references > 0 ? store->used.end * sizeof(mf_item) : 0, how);
         const bool gone = how == ALLOCATIONS && !store->data.data;
         *link = gone ? store->next : store;
         if (gone)

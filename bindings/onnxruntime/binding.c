@@ -143,7 +143,7 @@ static OrtStatus *GetBoundOutputNames(const OrtIoBinding *binding, OrtAllocator 
 }
 
 static const OrtValue *output_at(const OrtIoBinding *binding, size_t index) {
-    /* It starts with a holder that never lets go. */
+    /* It starts with a reference that is never released. */
     static OrtValue absent = {1, ONNX_TYPE_UNKNOWN};
     if (index < binding->result_count && binding->results[index])
         return binding->results[index];

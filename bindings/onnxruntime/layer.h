@@ -136,7 +136,7 @@ OrtStatus *describe(const minfer_value *info, const OrtSessionOptions *options, 
 /* ---- tensors.c, strings.c and containers.c ---- */
 
 struct OrtValue {
-    atomic_size_t holders;
+    atomic_size_t references;
     ONNXType type; /* ONNX_TYPE_UNKNOWN for an optional that is absent */
 
     /* A sequence's elements, or a map's keys and values. */

@@ -77,20 +77,20 @@ static bool overlap(const OrtValue *a, const OrtValue *b) {
 
 /* The name of the input that is this very tensor, as a decoder's past is its present. Null if there
  * is none, or if another input lies there too. */
-static const char *twin_input(const run_request *request, const OrtValue *target) {
-    const char *twin = NULL;
+static const char *aliased_input(const run_request *request, const OrtValue *target) {
+    const char *alias = NULL;
     const size_t size = minfer_dtype_bits(target->dtype) / 8;
     for (size_t i = 0; i < request->input_count; i++) {
         const OrtValue *input = request->inputs[i];
         if (!holds_numbers(input) || !overlap(input, target))
             continue;
-        if (twin || input->data != target->data || size == 0 ||
+        if (alias || input->data != target->data || size == 0 ||
             (uintptr_t)target->data % size != 0 || input->dtype != target->dtype ||
             !has_shape(input, target->dims, target->rank))
             return NULL;
-        twin = request->input_names[i];
+        alias = request->input_names[i];
     }
-    return twin;
+    return alias;
 }
 
 static OrtStatus *bind_output(const run_job *job, size_t index) {
@@ -102,11 +102,11 @@ static OrtStatus *bind_output(const run_job *job, size_t index) {
         minfer_output_info(job->model, index_in(minfer_output_info, job->model, name)));
     REQUIRE(dtype == target->dtype, "output '%s' is %s, and the value given for it is %s", name,
             minfer_dtype_name(dtype), minfer_dtype_name(target->dtype));
-    const char *twin = twin_input(job->request, target);
-    if (!twin)
+    const char *alias = aliased_input(job->request, target);
+    if (!alias)
         return from_minfer(minfer_bind_output(job->session, name, target->data, target->bytes));
-    TRY(from_minfer(minfer_state_tie(job->session, twin, name)));
-    return from_minfer(minfer_state_bind(job->session, twin, target->dims, target->rank,
+    TRY(from_minfer(minfer_state_tie(job->session, alias, name)));
+    return from_minfer(minfer_state_bind(job->session, alias, target->dims, target->rank,
                                          target->data, target->bytes));
 }
 

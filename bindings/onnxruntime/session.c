@@ -99,7 +99,7 @@ void return_runner(OrtSession *session, runner *borrowed) {
     pthread_mutex_unlock(&session->lock);
 }
 
-/* And those after it. */
+/* Also closes and frees the variants after it in the list. */
 static void close_variant(model_variant *variant) {
     if (variant->next)
         close_variant(variant->next);
@@ -114,12 +114,12 @@ static void close_variant(model_variant *variant) {
 /* ---- Sessions ---- */
 
 OrtSession *retain_session(OrtSession *session) {
-    atomic_fetch_add(&session->holders, 1);
+    atomic_fetch_add(&session->references, 1);
     return session;
 }
 
 void release_session(OrtSession *session) {
-    if (!session || atomic_fetch_sub(&session->holders, 1) > 1)
+    if (!session || atomic_fetch_sub(&session->references, 1) > 1)
         return;
     end_profile(session);
     close_variant(&session->base);

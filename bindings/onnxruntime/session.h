@@ -24,7 +24,7 @@ typedef struct runner {
 } runner;
 
 struct OrtSession {
-    atomic_size_t holders; /* the app, its bindings and its asynchronous runs */
+    atomic_size_t references; /* the app, its bindings and its asynchronous runs */
     OrtSessionOptions options;
     /* The path or the bytes, if the model may have to be opened again. */
     char *source;

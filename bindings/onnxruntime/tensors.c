@@ -8,12 +8,12 @@
 
 OrtValue *retain(const OrtValue *value) {
     OrtValue *held = (OrtValue *)value;
-    atomic_fetch_add(&held->holders, 1);
+    atomic_fetch_add(&held->references, 1);
     return held;
 }
 
 void release(OrtValue *value) {
-    if (!value || atomic_fetch_sub(&value->holders, 1) > 1)
+    if (!value || atomic_fetch_sub(&value->references, 1) > 1)
         return;
     for (size_t i = 0; i < value->item_count; i++)
         release(value->items[i]);

@@ -1,9 +1,9 @@
 /* minfer's matrix kernels without a model: the same code that runs MatMul, Gemm, Conv and Add.
  *
- * Errors, element types and options are those of minfer.h. Of the options, `isa` and `threads`
- * apply, and null means the defaults. Buffers need no padding, and no alignment beyond that of
- * their elements. Nothing here allocates while it runs. Results are bit-identical at any thread
- * count, and float32 denormals may count as zero. Every free accepts null. */
+ * Errors, element types and options are those of minfer.h. The options `isa` and `threads` apply,
+ * and others where they are named; null means the defaults. Buffers need no padding, and only their
+ * elements' alignment. Nothing here allocates while it runs. Results are bit-identical at any
+ * thread count, and float32 denormals may count as zero. Every free accepts null. */
 #ifndef MINFER_KERNELS_H
 #define MINFER_KERNELS_H
 

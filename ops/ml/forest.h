@@ -105,7 +105,7 @@ typedef enum mf_aggregate {
 typedef struct mf_forest {
     /* Set by the caller. */
     size_t target_count;
-    bool wide; /* the features are float64 */
+    bool is_float64; /* the type of the features; otherwise float32 */
     mf_aggregate aggregate;
 
     bool sums;             /* the votes are added up */

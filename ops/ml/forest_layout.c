@@ -103,9 +103,9 @@ static minfer_status collect_cuts(const builder *b) {
 /* The key of the largest feature that is not over the number, and whether it is that number. */
 static uint32_t key_at_most(const builder *b, size_t node, double number, bool *exact) {
     const float nearest = (float)number;
-    *exact = b->forest->wide ? !isnan(number) : nearest == number;
-    return b->forest->wide ? mf_key_of_double(column_of(b, node), number)
-                           : mf_key_of_float(nearest) - (nearest > number);
+    *exact = b->forest->is_float64 ? !isnan(number) : nearest == number;
+    return b->forest->is_float64 ? mf_key_of_double(column_of(b, node), number)
+                                 : mf_key_of_float(nearest) - (nearest > number);
 }
 
 /* ---- Splits and leaves ---- */
@@ -169,7 +169,7 @@ static void lower_comparison(builder *b, size_t at) {
 static void add_vote(builder *b, size_t target, double weight) {
     weight += 0.0; /* a sum of -0.0 says that a target has had no vote */
     if (b->forest->exact_weights)
-        b->forest->exact_weights[b->vote_count] = b->forest->wide ? weight : (float)weight;
+        b->forest->exact_weights[b->vote_count] = b->forest->is_float64 ? weight : (float)weight;
     b->forest->votes[b->vote_count++] = (mf_vote){(float)weight, (uint32_t)target};
 }
 
@@ -206,7 +206,7 @@ static minfer_status lower_nodes(builder *b) {
     }
     forest->votes = MF_POOL_NEW(b->pool, mf_vote, votes);
     MF_ALLOCATED(forest->votes);
-    if (forest->wide || !forest->sums) {
+    if (forest->is_float64 || !forest->sums) {
         forest->exact_weights = MF_POOL_NEW(b->pool, double, votes);
         MF_ALLOCATED(forest->exact_weights);
     }
@@ -305,7 +305,7 @@ minfer_status mf_lay_out_forest(const mf_trees *trees, mf_pool *scratch, mf_pool
     if (!b.tests || !b.steps || !b.set || !forest->depths)
         return MF_NO_MEMORY();
     MF_TRY(choose_columns(&b));
-    if (forest->wide)
+    if (forest->is_float64)
         MF_TRY(collect_cuts(&b));
     MF_TRY(lower_nodes(&b));
     MF_TRY(measure_depths(&b));

@@ -27,9 +27,9 @@ static void make_keys(const mf_forest *forest, const mf_tensor *in, size_t first
         uint32_t *to = keys + row / MF_LANES * keys_per_group(forest) + row % MF_LANES;
         const float *floats = (const float *)in->data + (first + row) * width;
         to[0] = 0;
-        for (size_t i = 0; !forest->wide && i < count; i++)
+        for (size_t i = 0; !forest->is_float64 && i < count; i++)
             to[i * MF_LANES] = mf_key_of_float(floats[columns[i].feature]);
-        for (size_t i = 0; forest->wide && i < count; i++)
+        for (size_t i = 0; forest->is_float64 && i < count; i++)
             to[i * MF_LANES] = mf_key_of_double(
                 &columns[i], mf_real_at(in, (first + row) * width + columns[i].feature));
     }

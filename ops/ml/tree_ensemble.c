@@ -100,7 +100,7 @@ static minfer_status expand(mf_expander *e, const void *data) {
     const minfer_dtype given = e->describe(e->in[0])->dtype;
     const minfer_dtype computed = given == MINFER_FLOAT64 ? given : MINFER_FLOAT32;
     ensemble_params ensemble = params->ensemble;
-    ensemble.forest.wide = computed == MINFER_FLOAT64;
+    ensemble.forest.is_float64 = computed == MINFER_FLOAT64;
     ensemble.score_type = params->attributes.by_position ? computed : MINFER_FLOAT32;
     MF_TRY(lay_out(params, &ensemble.forest));
     e->node(e, &mf_op_forest, MF_INPUTS(mf_emit_cast(e, e->in[0], computed)), MF_PARSED(&ensemble),
@@ -170,7 +170,7 @@ static minfer_status plan(mf_step *step) {
 }
 
 static double rounded(const ensemble_params *params, double number) {
-    return params->forest.wide ? number : (float)number;
+    return params->forest.is_float64 ? number : (float)number;
 }
 
 static void finish_regression(const ensemble_params *params, double *totals) {

@@ -124,7 +124,8 @@ static void softmax_of_doubles(const mf_kernels *kernels, const double *in, doub
     double largest = in[0];
     for (size_t i = 1; i < count; i++)
         largest = in[i] > largest ? in[i] : largest;
-    /* One largest input's 1 stays out of the sum, where it could swallow the others. */
+    /* The largest input's power is 1, and adding tiny powers to that would lose them. So `others`
+     * sums the rest, and leaves out one such 1. */
     double others = 0, block[MF_BLOCK];
     int64_t ones = -1;
     for (size_t at = 0; at < count; at += MF_BLOCK) {

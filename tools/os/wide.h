@@ -6,7 +6,5 @@
 
 /* The caller frees the result, which is null on failure. */
 char *os_narrow(const wchar_t *wide);
-/* The absolute path, in the form that may have more than 260 characters. */
-wchar_t *os_wide_path(const char *path);
 
 #endif

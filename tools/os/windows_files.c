@@ -52,7 +52,8 @@ char *os_narrow(const wchar_t *wide) {
     return text;
 }
 
-wchar_t *os_wide_path(const char *path) {
+/* The absolute path, in the form that may have more than 260 characters. */
+static wchar_t *wide_path(const char *path) {
     enum {
         LONGEST_PATH = 32768,
         PREFIX_ROOM = 8
@@ -82,7 +83,7 @@ static int standard_stream(const char *path) {
 
 static HANDLE open_handle(const char *path, DWORD access, DWORD disposition, DWORD flags,
                           SECURITY_ATTRIBUTES *security) {
-    wchar_t *wide = os_wide_path(path);
+    wchar_t *wide = wide_path(path);
     if (!wide)
         return NULL;
     const HANDLE file =
@@ -167,7 +168,7 @@ FILE *os_open(const char *path, os_access access) {
 
 /* A file's list of permissions, for the caller to free; null if it has none. */
 static void *permissions_of(const char *path) {
-    wchar_t *wide = os_wide_path(path);
+    wchar_t *wide = wide_path(path);
     DWORD bytes = 0;
     if (wide)
         GetFileSecurityW(wide, DACL_SECURITY_INFORMATION, NULL, 0, &bytes);
@@ -189,7 +190,7 @@ FILE *os_create_replacement(const char *path, const char *replaced) {
 }
 
 bool os_rename(const char *from, const char *to) {
-    wchar_t *source = os_wide_path(from), *target = os_wide_path(to);
+    wchar_t *source = wide_path(from), *target = wide_path(to);
     const bool ok =
         source && target && checked(MoveFileExW(source, target, MOVEFILE_REPLACE_EXISTING));
     free(source);
@@ -198,7 +199,7 @@ bool os_rename(const char *from, const char *to) {
 }
 
 bool os_remove(const char *path) {
-    wchar_t *wide = os_wide_path(path);
+    wchar_t *wide = wide_path(path);
     const bool ok = wide && checked(DeleteFileW(wide));
     free(wide);
     return ok;
@@ -207,7 +208,7 @@ bool os_remove(const char *path) {
 /* ---- Folders ---- */
 
 bool os_make_folder(const char *path) {
-    wchar_t *wide = os_wide_path(path);
+    wchar_t *wide = wide_path(path);
     const bool ok = wide && checked(CreateDirectoryW(wide, NULL));
     free(wide);
     return ok;
@@ -219,7 +220,7 @@ bool os_list_folder(const char *path, void (*visit)(const char *name, void *cont
     char *pattern;
     if (asprintf(&pattern, "%s%s*", path, *os_file_name(path) ? "\\" : "") < 0)
         return false;
-    wchar_t *wide = os_wide_path(pattern);
+    wchar_t *wide = wide_path(pattern);
     WIN32_FIND_DATAW found;
     const HANDLE search = wide ? FindFirstFileW(wide, &found) : INVALID_HANDLE_VALUE;
     /* An empty drive has not even ".". */

@@ -9,18 +9,18 @@ static bool overlap(PyArrayObject *a, PyArrayObject *b) {
 
 /* The name of the input that is this very tensor, as a decoder's past is its present. Null if there
  * is none, or if another input lies there too. */
-static const char *twin_input(const run_targets *targets, PyArrayObject *target) {
-    const char *twin = NULL;
+static const char *aliased_input(const run_targets *targets, PyArrayObject *target) {
+    const char *alias = NULL;
     for (Py_ssize_t i = 0; i < PyTuple_Size(targets->holders); i++) {
         PyArrayObject *input = (PyArrayObject *)PyTuple_GetItem(targets->holders, i);
         if (!PyArray_Check((PyObject *)input) || !overlap(input, target))
             continue;
-        if (twin || PyArray_DATA(input) != PyArray_DATA(target) || !PyArray_ISALIGNED(target) ||
+        if (alias || PyArray_DATA(input) != PyArray_DATA(target) || !PyArray_ISALIGNED(target) ||
             !PyArray_EquivArrTypes(input, target) || !PyArray_SAMESHAPE(input, target))
             return NULL;
-        twin = minfer_value_name(minfer_input_info(targets->model, (size_t)i));
+        alias = minfer_value_name(minfer_input_info(targets->model, (size_t)i));
     }
-    return twin;
+    return alias;
 }
 
 /* Null where the output has no target. */
@@ -31,14 +31,14 @@ static PyArrayObject *target_at(const run_targets *targets, size_t index) {
 
 static minfer_status bind_target(const run_targets *targets, const char *name,
                                  PyArrayObject *target) {
-    const char *twin = twin_input(targets, target);
+    const char *alias = aliased_input(targets, target);
     const size_t bytes = (size_t)PyArray_NBYTES(target);
-    if (!twin)
+    if (!alias)
         return minfer_bind_output(targets->session, name, PyArray_DATA(target), bytes);
-    const minfer_status status = minfer_state_tie(targets->session, twin, name);
+    const minfer_status status = minfer_state_tie(targets->session, alias, name);
     return status != MINFER_OK
                ? status
-               : minfer_state_bind(targets->session, twin, dims_of(target),
+               : minfer_state_bind(targets->session, alias, dims_of(target),
                                    (size_t)PyArray_NDIM(target), PyArray_DATA(target), bytes);
 }
 
