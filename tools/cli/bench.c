@@ -67,9 +67,7 @@ static cJSON *latency_json(const char *path, const open_model *opened, const inp
     cJSON *object = cJSON_CreateObject();
     json_add_text(object, "model", path);
     cJSON_AddItemToObject(object, "shapes", inputs_json(inputs));
-    json_add_text(object, "device", minfer_device(opened->model));
-    json_add_text(object, "isa", minfer_isa(opened->model));
-    json_add_text(object, "precision", minfer_precision(opened->model));
+    add_processors_json(object, opened->model);
     json_add_count(object, "threads", minfer_thread_count(opened->session));
     json_add_count(object, "runs", measured->runs.count);
     json_add_number(object, "median_ms", milliseconds(measured, 0.5));

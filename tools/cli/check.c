@@ -63,16 +63,6 @@ static bool check_output(const checker *state, const open_model *opened, size_t 
     return ok;
 }
 
-/* The description of the input of this name, or of the overridable one; or null. */
-static const minfer_value *find_input(const minfer_model *model, const char *name,
-                                      const minfer_value *(*info)(const minfer_model *, size_t)) {
-    const minfer_value *found;
-    for (size_t i = 0; (found = info(model, i)); i++)
-        if (name && strcmp(minfer_value_name(found), name) == 0)
-            break;
-    return found;
-}
-
 /* The n-th file is for the n-th input or output, as in ONNX's runner. An initializer's file may
  * stand anywhere, so where there are any, a file's own name for its tensor comes first. */
 static bool run_data_set(const checker *state, const open_model *opened, const char *data_set,
@@ -85,11 +75,10 @@ static bool run_data_set(const checker *state, const open_model *opened, const c
     for (size_t i = 0; ok && i < input_paths.count; i++) {
         const minfer_value *info = minfer_input_info(opened->model, i);
         ok = read_value(input_paths.items[i], info, &inputs[i]);
-        const minfer_value *named =
-            overrides ? find_input(opened->model, minfer_value_name(inputs[i]), minfer_input_info)
-                      : NULL;
-        ok = ok && succeeded(minfer_bind_value(opened->session,
-                                               minfer_value_name(named ? named : info), inputs[i]));
+        const char *name = minfer_value_name(inputs[i]);
+        if (!overrides || find_value(opened->model, minfer_input_info, name) == SIZE_MAX)
+            name = minfer_value_name(info);
+        ok = ok && succeeded(minfer_bind_value(opened->session, name, inputs[i]));
     }
     ok = ok && succeeded(minfer_run(opened->session));
     for (size_t i = 0; ok && i < output_paths.count; i++)
@@ -112,7 +101,7 @@ static void list_overridden(const minfer_model *model, const char *data_set, tex
     for (size_t i = 0; paths.count > inputs && i < paths.count; i++) {
         minfer_value *value = NULL;
         if (read_value(paths.items[i], NULL, &value) &&
-            find_input(model, minfer_value_name(value), minfer_overridable_info))
+            find_value(model, minfer_overridable_info, minfer_value_name(value)) != SIZE_MAX)
             list_add(names, format_text("%s", minfer_value_name(value)));
         minfer_value_free(value);
     }

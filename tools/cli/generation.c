@@ -128,9 +128,7 @@ static void report(const arguments *call, const open_model *opened, const genera
     }
     cJSON *object = cJSON_CreateObject();
     json_add_text(object, "model", opened->path);
-    json_add_text(object, "device", minfer_device(opened->model));
-    json_add_text(object, "isa", minfer_isa(opened->model));
-    json_add_text(object, "precision", minfer_precision(opened->model));
+    add_processors_json(object, opened->model);
     json_add_count(object, "threads", threads);
     json_add_count(object, "prompt", result->prompt);
     json_add_count(object, "tokens", result->tokens);

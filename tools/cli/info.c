@@ -116,9 +116,7 @@ static cJSON *model_json(const char *path, const minfer_model *model) {
         const char *key = minfer_metadata_key(model, i);
         json_add_text(metadata, key, minfer_metadata(model, key));
     }
-    json_add_text(object, "device", minfer_device(model));
-    json_add_text(object, "isa", minfer_isa(model));
-    json_add_text(object, "precision", minfer_precision(model));
+    add_processors_json(object, model);
     json_add_count(object, "weight_bytes", minfer_weight_bytes(model));
     return object;
 }

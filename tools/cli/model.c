@@ -111,6 +111,19 @@ bool model_open(const char *path, const arguments *call, open_model *opened) {
     return ok;
 }
 
+size_t find_value(const minfer_model *model, value_list *list, const char *name) {
+    for (size_t i = 0; name && list(model, i); i++)
+        if (strcmp(minfer_value_name(list(model, i)), name) == 0)
+            return i;
+    return SIZE_MAX;
+}
+
+void add_processors_json(cJSON *object, const minfer_model *model) {
+    json_add_text(object, "device", minfer_device(model));
+    json_add_text(object, "isa", minfer_isa(model));
+    json_add_text(object, "precision", minfer_precision(model));
+}
+
 bool has_device(const minfer_model *model) {
     return strcmp(minfer_device(model), "cpu") != 0;
 }

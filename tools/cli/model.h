@@ -6,6 +6,7 @@
 
 #include "arguments.h"
 #include "files.h"
+#include "json.h"
 
 /* --device, --threads, --isa, --precision, --optimize and --memory. */
 extern const flag model_flags[];
@@ -23,7 +24,14 @@ bool model_open(const char *path, const arguments *call, open_model *opened);
 /* The same, with these initializers as inputs. model_open does so for those that --input names. */
 bool model_open_overriding(const char *path, const arguments *call, const text_list *names,
                            open_model *opened);
+/* minfer_input_info, minfer_output_info or minfer_overridable_info. */
+typedef const minfer_value *value_list(const minfer_model *model, size_t index);
+/* The index of that name in the list; SIZE_MAX if it is not there, or is null. */
+size_t find_value(const minfer_model *model, value_list *list, const char *name);
+
 bool has_device(const minfer_model *model);
+/* Adds "device", "isa" and "precision". */
+void add_processors_json(cJSON *object, const minfer_model *model);
 /* "avx2", or with a device "opencl:0 and avx2". The caller frees it. */
 char *processors_text(const minfer_model *model);
 void model_close(open_model *opened);

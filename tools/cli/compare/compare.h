@@ -46,7 +46,6 @@ bool sample_run(model_pair *pair, const sample *read, int which, minfer_session 
 
 /* B's input or output that stands for A's: that of the same name, or else the one in the same
  * place, if A has none of its name. SIZE_MAX if there is none. */
-typedef const minfer_value *value_list(const minfer_model *, size_t);
 size_t counterpart(const model_pair *pair, value_list *list, size_t index);
 
 /* ---- outputs.c: how far an output is from the original's ---- */

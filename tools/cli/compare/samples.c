@@ -39,19 +39,12 @@ bool list_samples(const arguments *call, photo_list *files) {
     return true;
 }
 
-static size_t find_value(const minfer_model *model, value_list *list, const minfer_value *wanted) {
-    for (size_t i = 0; list(model, i); i++)
-        if (strcmp(minfer_value_name(list(model, i)), minfer_value_name(wanted)) == 0)
-            return i;
-    return SIZE_MAX;
-}
-
 size_t counterpart(const model_pair *pair, value_list *list, size_t index) {
     const minfer_model *a = pair->sides[ORIGINAL].opened.model;
     const minfer_model *b = pair->sides[CHANGED].opened.model;
-    const size_t named = find_value(b, list, list(a, index));
-    const bool renamed =
-        named == SIZE_MAX && list(b, index) && find_value(a, list, list(b, index)) == SIZE_MAX;
+    const size_t named = find_value(b, list, minfer_value_name(list(a, index)));
+    const bool renamed = named == SIZE_MAX && list(b, index) &&
+                         find_value(a, list, minfer_value_name(list(b, index))) == SIZE_MAX;
     return renamed ? index : named;
 }
 
@@ -62,12 +55,12 @@ static bool shares_recipe(const model_pair *pair) {
     for (size_t i = 0; i < minfer_input_count(a); i++) {
         const tensor given = tensor_of(minfer_input_info(a, i));
         const tensor taken = tensor_of(minfer_input_info(b, i));
-        if (find_value(b, minfer_input_info, minfer_input_info(a, i)) != i ||
+        if (find_value(b, minfer_input_info, minfer_value_name(minfer_input_info(a, i))) != i ||
             given.dtype != taken.dtype || !same_shape(&given, &taken))
             return false;
     }
     for (size_t i = 0; i < minfer_output_count(a); i++)
-        if (find_value(b, minfer_output_info, minfer_output_info(a, i)) != i)
+        if (find_value(b, minfer_output_info, minfer_value_name(minfer_output_info(a, i))) != i)
             return false;
     return true;
 }
