@@ -22,6 +22,18 @@ static test_model *doubled_relu(void) {
     return model;
 }
 
+TEST(an_optional_input_may_be_left_out) {
+    test_model *model = new_model(18);
+    input(model, "x", MINFER_FLOAT32, "optional 2x3");
+    node(model, "y = OptionalHasElement(x)");
+    output(model, "y");
+    save_model(model, "m.onnx");
+    save("x.npy", npy("<f4", "False", "2, 3", numbers, sizeof numbers));
+    assert_has(succeed("minfer run m.onnx").out, "y  bool []  0");
+    assert_has(succeed("minfer run m.onnx --input x.npy").out, "y  bool []  1");
+    assert_has(succeed("minfer info m.onnx").out, "optional float32 [2, 3]");
+}
+
 TEST(every_way_of_storing_a_tensor_gives_the_same_output) {
     doubled_relu();
     uint32_t swapped[6];

@@ -324,7 +324,8 @@ bool inputs_bind_given(const input_set *set, minfer_session *session) {
 bool inputs_bind(const input_set *set, minfer_session *session) {
     char *missing = NULL;
     for (const input *item = set->items; item < set->items + set->count; item++) {
-        if (item->parsed || item->elements.data || item->elements.owned_strings)
+        if (item->parsed || item->elements.data || item->elements.owned_strings ||
+            minfer_value_is_optional(item->info))
             continue;
         char *type = type_text(item->info);
         append_text(&missing, "%s'%s' (%s)", missing ? ", " : "", name_of(item), type);

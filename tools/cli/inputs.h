@@ -35,7 +35,7 @@ bool input_read(input *item, const char *path);
 bool inputs_generate(input_set *set);
 /* Binds those that are set. */
 bool inputs_bind_given(const input_set *set, minfer_session *session);
-/* The same, but fails, naming them all, if some are not. */
+/* The same, but fails, naming them all, if some are not set and not optional. */
 bool inputs_bind(const input_set *set, minfer_session *session);
 void inputs_free(input_set *set);
 

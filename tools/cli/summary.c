@@ -14,7 +14,7 @@ enum {
     SHOWN_ELEMENTS = 8
 };
 
-char *type_text(const minfer_value *value) {
+static char *contents_text(const minfer_value *value) {
     const char *dtype = minfer_dtype_name(minfer_value_dtype(value));
     if (minfer_value_kind(value) == MINFER_NONE)
         return format_text("none");
@@ -38,6 +38,13 @@ char *type_text(const minfer_value *value) {
     if (minfer_value_keys(value))
         append_text(&text, " with %s keys",
                     minfer_dtype_name(minfer_value_dtype(minfer_value_keys(value))));
+    return text;
+}
+
+char *type_text(const minfer_value *value) {
+    char *contents = contents_text(value);
+    char *text = format_text("%s%s", minfer_value_is_optional(value) ? "optional " : "", contents);
+    free(contents);
     return text;
 }
 

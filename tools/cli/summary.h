@@ -6,7 +6,7 @@
 
 #include "json.h"
 
-/* "float32 [batch, 3, 224, 224]", or "sequence of 3 float32", for the caller to free. */
+/* "float32 [batch, 3]", "optional int64 [2]" or "sequence of 3 float32", for the caller to free. */
 char *type_text(const minfer_value *value);
 /* Adds "name", "type" and "shape". */
 void add_type_json(cJSON *object, const minfer_value *value);
