@@ -290,7 +290,7 @@ static const flag kernel_flags[] = {
     {"constant-b", NULL, "matmul: pack B once, outside the timing, as paired always does"},
     {"layout", "NAME", "nchw or nhwc; for brgemm row or column; may be repeated"},
     {"device", "NAME", "cpu (default), or opencl or opencl:N; not for brgemm"},
-    {"threads", "N", "threads (default: as for a model; brgemm uses one)"},
+    {"threads", "N", "threads (default: OMP_NUM_THREADS, or the cores); brgemm uses one"},
     {"isa", "NAME", "highest instruction set: generic, avx2, avx512, neon, ..."},
     {0},
 };
