@@ -165,6 +165,51 @@ TEST(logits_of_a_network_s_width_stay_classes_unless_their_length_is_one) {
     ck_assert_float_eq(minfer_answer_embedding(detect(encoder, ""))[0], -1.0F / 16);
 }
 
+/* The operators that follow a 1x1 convolution with `size` channels. */
+static const struct {
+    size_t size;
+    const char *ending, *settings, *task;
+    bool has_embedding;
+} endings[] = {
+    {512, "Relu GlobalAveragePool Flatten", "", "raw", true},
+    {440, "Relu GlobalAveragePool", "", "raw", true},
+    {1280, "Sigmoid GlobalAveragePool Flatten", "", "raw", true},
+    {128, "GlobalAveragePool Flatten Gemm Tanh", "", "raw", true},
+    {96, "GlobalAveragePool Flatten LayerNormalization", "", "raw", true},
+    {256, "GlobalAveragePool Flatten LayerNormalization MatMul", "", "raw", true},
+    /* A linear layer may give either. */
+    {256, "Relu GlobalAveragePool Flatten Gemm", "", "classify", true},
+    {256, "Relu GlobalAveragePool Flatten MatMul", "", "classify", true},
+    {256, "GlobalAveragePool Flatten LayerNormalization MatMul Add", "", "classify", true},
+    {256, "GlobalAveragePool Flatten", "", "classify", true},
+    {256, "Relu GlobalAveragePool Flatten LogSoftmax", "", "classify", false},
+    /* As SqueezeNet ends. */
+    {10, "Relu GlobalAveragePool Flatten", "", "classify", false},
+    {200, "Relu GlobalAveragePool Flatten", "", "classify", false},
+    {365, "Relu GlobalAveragePool Flatten", "", "classify", false},
+    {1000, "Relu GlobalAveragePool Flatten", "", "classify", false},
+    {512, "Relu GlobalAveragePool Flatten", "task=classify", "classify", false},
+};
+
+TEST_EACH(the_last_operators_tell_features_from_logits, MF_COUNT_OF(endings)) {
+    const size_t size = endings[_i].size;
+    test_model *model = image_model(MINFER_FLOAT32, "1x3x4x4");
+    weight(model, "filter", MINFER_FLOAT32, text("%zux3x1x1", size), RANDOM);
+    weight(model, "vector", MINFER_FLOAT32, text("%zu", size), RANDOM);
+    weight(model, "matrix", MINFER_FLOAT32, text("%zux%zu", size, size), RANDOM);
+    node(model, "t0 = Conv(image, filter, vector)");
+    size_t last = 0;
+    for (char *op = strtok(text("%s", endings[_i].ending), " "); op; op = strtok(NULL, " "), last++)
+        node(model, "t%zu = %s(t%zu%s)", last + 1, op, last,
+             strstr("Gemm MatMul", op)              ? ", matrix"
+             : strstr("Add LayerNormalization", op) ? ", vector"
+                                                    : "");
+    output(model, text("t%zu", last));
+    const minfer_recipe *recipe = recipe_for(model, endings[_i].settings);
+    ck_assert_str_eq(minfer_recipe_task(recipe), endings[_i].task);
+    ck_assert_uint_eq(minfer_recipe_embedding_size(recipe), endings[_i].has_embedding ? size : 0);
+}
+
 TEST(a_softmax_or_the_labels_confirm_a_classifier) {
     test_model *beside_a_number = model_with("quality=1x1"), *named = model_with("box_kind=1x2");
     fixed_output(beside_a_number, "y", MINFER_FLOAT32, "1x20", ALL(1.0 / 20));

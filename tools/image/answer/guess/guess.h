@@ -36,6 +36,16 @@ mfi_rule mfi_has_picture, mfi_has_segments;
 bool mfi_covers_canvas(const mfi_outputs *model, const mfi_view *view, bool channels_last);
 bool mfi_names_depth(const mfi_view *view);
 
+/* ending.c */
+typedef enum mfi_ending {
+    MFI_ENDS_OTHERWISE, /* as a rule in a linear layer, which may give logits or an embedding */
+    MFI_ENDS_IN_SOFTMAX,
+    MFI_ENDS_IN_FEATURES, /* an activation, pooled or not, or a projection that has no bias */
+    MFI_ENDS_NORMALISED
+} mfi_ending;
+
+mfi_ending mfi_ending_of(const minfer_model *model, const char *output);
+
 /* vectors.c */
 mfi_rule mfi_has_classes;
 /* Whether a classifier may well have this output beside its main one. */

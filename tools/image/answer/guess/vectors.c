@@ -6,6 +6,10 @@ enum {
      * may be one too. */
     WIDTH_STEP = 64,
     LEAST_WIDTH = 128,
+    /* Some backbones, such as RegNet, have other widths. */
+    FINE_WIDTH_STEP = 8,
+    LEAST_FINE_WIDTH = 320,
+    LEAST_NORMALISED_WIDTH = 32,
     IMAGENET_CLASSES = 1000,
     FEWEST_COORDINATES = 10, /* a face's five landmarks */
     MAX_ENCODER_OUTPUTS = 2, /* its tokens, and their pooled vector */
@@ -24,6 +28,17 @@ static bool is_vector(const mfi_view *view) {
 
 static bool is_network_width(size_t size) {
     return size >= LEAST_WIDTH && size % WIDTH_STEP == 0;
+}
+
+/* A few classifiers, such as SqueezeNet, end in a pooled activation too, so the size must agree. */
+static bool ends_as_encoder(const mfi_outputs *model, const mfi_view *view) {
+    const size_t size = view->count;
+    switch (mfi_ending_of(model->recipe->model, view->name)) {
+    case MFI_ENDS_NORMALISED: return size >= LEAST_NORMALISED_WIDTH;
+    case MFI_ENDS_IN_FEATURES:
+        return is_network_width(size) || (size >= LEAST_FINE_WIDTH && size % FINE_WIDTH_STEP == 0);
+    default: return false;
+    }
 }
 
 static bool is_named_as_classes(const mfi_view *view) {
@@ -66,9 +81,13 @@ bool mfi_has_classes(const mfi_outputs *model, mfi_finding *found) {
         (mfi_is_named(view, "box landmark keypoint") && classes != recipe->labels.count))
         return false;
     found->layout.is_confirmed = classes == recipe->labels.count || is_named_as_classes(view) ||
-                                 classes == IMAGENET_CLASSES || classes == IMAGENET_CLASSES + 1;
-    const bool may_be_embedding = is_network_width(classes) && recipe->labels.source != mfi_given &&
-                                  !mfi_is_set(recipe, MFI_KEY_ACTIVATION);
+                                 classes == IMAGENET_CLASSES || classes == IMAGENET_CLASSES + 1 ||
+                                 mfi_ending_of(recipe->model, view->name) == MFI_ENDS_IN_SOFTMAX;
+    const bool is_open = !found->layout.is_confirmed && recipe->labels.source != mfi_given &&
+                         !mfi_is_set(recipe, MFI_KEY_ACTIVATION);
+    if (is_open && ends_as_encoder(model, view))
+        return false;
+    const bool may_be_embedding = is_open && is_network_width(classes);
     if (!found->layout.is_confirmed && (may_be_embedding || model->count > 1))
         found->layout.is_confirmed = is_softmax(model, found->layout.main);
     found->layout.may_be_embedding = may_be_embedding && !found->layout.is_confirmed;
@@ -108,7 +127,7 @@ static embedding_kind kind_of(const mfi_outputs *model, const mfi_view *view, bo
         return NO_EMBEDDING;
     /* With the task given as raw, a lone vector of any size is what the caller is after. */
     if (is_vector(view))
-        return is_network_width(view->count) ||
+        return is_network_width(view->count) || ends_as_encoder(model, view) ||
                        (model->task_is_given && model->count == 1 && view->count > 1)
                    ? UNNAMED_VECTOR
                    : NO_EMBEDDING;
