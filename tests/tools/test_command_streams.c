@@ -131,6 +131,38 @@ TEST(a_damaged_frame_is_told_and_the_stream_goes_on) {
                "-, frame 3: the PPM file is truncated", "2 of 4 images failed");
 }
 
+/* The frame lacks the start of a header, all of one, or all of its pixels. */
+TEST_EACH(a_ppm_that_is_cut_short_does_not_swallow_the_next, 4) {
+    message stream = {0};
+    for (size_t i = 0; i < 6; i++) {
+        append(&stream, as_ppm(frame_picture(i)));
+        stream.size -= i == 1 || i == 4 ? (size_t[]){3, 100, 9000, 96 * 64 * 3}[_i] : 0;
+    }
+    save_inputs(stream);
+    const outcome ran = shell("minfer m.onnx - --json <in");
+    ck_assert_int_eq(ran.status, 1);
+    for (size_t line = 0; line < 4; line++) {
+        const size_t frame = (size_t[]){0, 2, 3, 5}[line];
+        ck_assert_double_eq(number_at(json_line(ran.out, line), "frame"), (double)frame);
+        ck_assert_double_eq(number_at(json_line(ran.out, line), "classes.0.index"),
+                            (double)(frame % 3));
+    }
+    assert_has(ran.err, "-, frame 1: the PPM file is truncated", "2 of 6 images failed");
+    assert_lacks(ran.err, "passed over");
+}
+
+TEST(pixels_that_spell_a_header_do_not_cut_a_frame) {
+    static const char header[] = "P6\n96 64\n255\n";
+    message stream = {0};
+    for (size_t i = 0; i < 3; i++) {
+        const picture photo = frame_picture(i);
+        memcpy(pixel_at(photo, 5, 5), header, sizeof header);
+        append(&stream, as_ppm(photo));
+    }
+    save_inputs(stream);
+    assert_frames(succeed("minfer m.onnx - --json <in").out, 3);
+}
+
 TEST(a_stream_of_no_images_fails_at_once) {
     save_inputs(jpeg_frame(0));
     assert_refused("yes 2>/dev/null | minfer m.onnx -", 1, "not a JPEG");

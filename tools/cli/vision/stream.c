@@ -12,7 +12,9 @@ enum {
     BLOCK_BYTES = 1 << 23,
     MAX_FRAME_BYTES = INT32_MAX,
     /* Enough to tell any format by. */
-    HEAD_BYTES = 1 << 10
+    HEAD_BYTES = 1 << 10,
+    /* A PPM's samples are searched this many at a time. */
+    SEARCH_BYTES = 128
 };
 
 /* ---- Reading. Offsets count from the first pending byte. ---- */
@@ -120,10 +122,23 @@ static uint64_t jpeg_length(frame_stream *stream) {
     }
 }
 
-/* The header has the width, the height and the level of white, each with a blank after it. With
- * Windows' line ends, the last blank is two bytes. */
-static uint64_t netpbm_length(frame_stream *stream) {
-    uint64_t at = 2, length = byte_at(stream, 1) == '6' ? 3 : 1;
+static bool starts_jpeg(frame_stream *stream, uint64_t at) {
+    return has_text(stream, at, "\xFF\xD8\xFF") && byte_at(stream, at + 3) >= FIRST_SEGMENT;
+}
+
+static bool starts_netpbm(frame_stream *stream, uint64_t at) {
+    return (has_text(stream, at, "P6") || has_text(stream, at, "P5")) &&
+           isspace(byte_at(stream, at + 2));
+}
+
+typedef struct netpbm_header {
+    uint64_t end, sample_bytes; /* there are none if the header is damaged */
+} netpbm_header;
+
+/* It has the width, the height and the level of white, each with a blank after it. With Windows'
+ * line ends, the last blank is two bytes. */
+static netpbm_header read_netpbm_header(frame_stream *stream, uint64_t start) {
+    uint64_t at = start + 2, length = byte_at(stream, start + 1) == '6' ? 3 : 1;
     for (int field = 0; field < 3; field++, at++) {
         int byte = byte_at(stream, at);
         for (bool in_comment = false; byte != EOF && (in_comment || isspace(byte) || byte == '#');
@@ -133,11 +148,56 @@ static uint64_t netpbm_length(frame_stream *stream) {
         for (; isdigit(byte) && number <= MAX_FRAME_BYTES; byte = byte_at(stream, ++at))
             number = number * 10 + (uint64_t)(byte - '0');
         if (!isspace(byte) || number > MAX_FRAME_BYTES)
-            return at;
+            return (netpbm_header){at};
         length *= field < 2 ? number : number > UINT8_MAX ? 2 : 1;
         length = length < MAX_FRAME_BYTES ? length : MAX_FRAME_BYTES;
     }
-    return at + (has_text(stream, 2, "\r\n") && has_text(stream, at - 1, "\r\n")) + length;
+    at += has_text(stream, start + 2, "\r\n") && has_text(stream, at - 1, "\r\n");
+    return (netpbm_header){at, length};
+}
+
+/* Whether any of SEARCH_BYTES places has "P", `kind` and a blank, in a loop that is vectorised. */
+static bool block_has_magic(const uint8_t *bytes, uint8_t kind) {
+    uint8_t found = 0;
+    for (size_t i = 0; i < SEARCH_BYTES; i++)
+        found |= (bytes[i] == 'P') & (bytes[i + 1] == kind) & (bytes[i + 2] <= ' ');
+    return found;
+}
+
+/* The first header of this frame's kind that starts among its samples, or else their end. */
+static uint64_t find_inner_header(frame_stream *stream, uint64_t at, uint64_t end) {
+    const uint8_t kind = (uint8_t)byte_at(stream, 1);
+    while (at + 3 <= end) {
+        const uint8_t *bytes = (const uint8_t *)stream->pending.bytes + at;
+        if (at + SEARCH_BYTES + 2 <= end && !block_has_magic(bytes, kind)) {
+            at += SEARCH_BYTES;
+            continue;
+        }
+        for (const uint64_t stop = at + SEARCH_BYTES; at < stop && at + 3 <= end; at++)
+            if (starts_netpbm(stream, at) && byte_at(stream, at + 1) == kind &&
+                byte_at(stream, at + 3) != '#' && read_netpbm_header(stream, at).sample_bytes > 0)
+                return at;
+    }
+    return end;
+}
+
+/* Whether the stream ends here, or after a line end, or goes on with a frame or a boundary line. */
+static bool is_between_frames(frame_stream *stream, uint64_t at) {
+    at += byte_at(stream, at) == '\r';
+    at += byte_at(stream, at) == '\n';
+    return byte_at(stream, at) == EOF || starts_netpbm(stream, at) || starts_jpeg(stream, at) ||
+           has_text(stream, at, "\x89PNG") || has_text(stream, at, "--");
+}
+
+/* Nothing marks the end of the samples, so a frame that was cut short runs on into the next. It
+ * stops at that one's header, unless what follows its full length shows that those were pixels. */
+static uint64_t netpbm_length(frame_stream *stream) {
+    const netpbm_header header = read_netpbm_header(stream, 0);
+    const uint64_t length = header.end + header.sample_bytes;
+    const bool has_come = await(stream, length);
+    const uint64_t end = has_come ? length : stream->pending.size;
+    const uint64_t inner = find_inner_header(stream, header.end, end);
+    return inner == end || (has_come && is_between_frames(stream, length)) ? length : inner;
 }
 
 /* After the signature, each chunk has a length, a name, the data and a checksum. */
@@ -177,15 +237,11 @@ static uint64_t bmp_length(frame_stream *stream) {
            (row < MAX_FRAME_BYTES ? row : MAX_FRAME_BYTES) * height;
 }
 
-static bool starts_jpeg(frame_stream *stream) {
-    return has_text(stream, 0, "\xFF\xD8\xFF") && byte_at(stream, 3) >= FIRST_SEGMENT;
-}
-
 /* Zero if no image starts here. */
 static uint64_t image_length(frame_stream *stream) {
-    if (starts_jpeg(stream))
+    if (starts_jpeg(stream, 0))
         return jpeg_length(stream);
-    if ((has_text(stream, 0, "P6") || has_text(stream, 0, "P5")) && isspace(byte_at(stream, 2)))
+    if (starts_netpbm(stream, 0))
         return netpbm_length(stream);
     if (has_text(stream, 0, "\x89PNG"))
         return png_length(stream);
@@ -212,7 +268,7 @@ static bool starts_frame_for_sure(frame_stream *stream) {
     if (has_text(stream, 0, "\x89PNG\r\n") ||
         (has_text(stream, 0, "P6\n") && isdigit(byte_at(stream, 3))))
         return true;
-    if (!starts_jpeg(stream))
+    if (!starts_jpeg(stream, 0))
         return false;
     const uint64_t second = 4 + number_at(stream, 4, 2, true);
     return byte_at(stream, second) == MARKER && byte_at(stream, second + 1) >= FIRST_SEGMENT;
@@ -251,7 +307,7 @@ bool stream_next(frame_stream *stream, char **bytes, size_t *size) {
     if (length == 0)
         return false;
 
-    /* The frame keeps the block, and the few bytes that were read ahead move to a new one. */
+    /* The frame keeps the block, and the bytes that were read ahead move to a new one. */
     *bytes = stream->pending.bytes;
     *size = (size_t)length;
     const size_t ahead = stream->pending.size - *size;

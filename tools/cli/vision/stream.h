@@ -1,5 +1,5 @@
-/* Cuts a stream of images, such as ffmpeg or a camera sends, into its frames. It never waits for a
- * byte past the frame's last, so a frame is answered without the next. */
+/* Cuts a stream of images, such as ffmpeg or a camera sends, into its frames. It waits for no
+ * byte past a sound frame's last, so a frame is answered without the next. */
 #ifndef CLI_VISION_STREAM_H
 #define CLI_VISION_STREAM_H
 
