@@ -84,10 +84,12 @@ TEST(names_and_labels_stay_text) {
     save_classifier();
     save("odd/-a \"猫\"\n%s\\.png", coloured(255, 0, 0));
     save("odd/caf\xE9.png", coloured(255, 0, 0));
-    save_text("labels.txt", "\033[2J\"%n\ng\nb");
+    save_text("labels.txt", "\033[2J\"%n\x7F\xC2\x9B\xC2\xA9\ng\nb");
     const char *lines = succeed("minfer m.onnx odd --labels labels.txt --json").out;
     ck_assert_str_eq(text_at(json_line(lines, 0), "image"), "odd/-a \"猫\"\n%s\\.png");
-    ck_assert_str_eq(text_at(json_line(lines, 0), "classes.0.label"), "\033[2J\"%n");
+    ck_assert_str_eq(text_at(json_line(lines, 0), "classes.0.label"),
+                     "\033[2J\"%n\x7F\xC2\x9B\xC2\xA9");
+    assert_has(lines, "%n\\u007f\\u009b\xC2\xA9\"");
     ck_assert_str_eq(text_at(json_line(lines, 1), "image"), "odd/caf\xEF\xBF\xBD.png");
     assert_lacks(succeed("minfer m.onnx odd --labels labels.txt").out, "\033");
 }

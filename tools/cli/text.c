@@ -7,7 +7,7 @@
 #include "report.h"
 #include "utf8.h"
 
-static void *or_exit(void *block) {
+void *or_exit(void *block) {
     if (!block) {
         fputs("minfer: out of memory\n", stderr);
         exit(EXIT_BAD_INPUT);

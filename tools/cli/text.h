@@ -17,6 +17,7 @@
     va_end(arguments)
 
 /* These exit with a message when memory runs out. The caller frees the result. */
+__attribute__((returns_nonnull)) void *or_exit(void *block); /* of another allocator */
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size); /* zeroed */
 __attribute__((returns_nonnull)) void *reallocate(void *block, size_t count, size_t size);
 PRINTF_LIKE(1) __attribute__((returns_nonnull)) char *format_text(const char *format, ...);
