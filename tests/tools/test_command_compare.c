@@ -242,6 +242,18 @@ TEST(boxes_are_matched_by_class_and_overlap) {
     assert_has(as_text("p.bmp --task detect --detector end-to-end"), "1 kept, 2 lost, 1 new");
 }
 
+TEST(a_model_whose_output_has_another_shape_is_read_in_its_own_way) {
+    test_model *a = image_model(MINFER_FLOAT32, "1x3x64x64");
+    test_model *b = image_model(MINFER_FLOAT32, "1x3x64x64");
+    fixed_output(a, "y", MINFER_FLOAT32, "1x1x6", VALUES(0, 0, 20, 20, 0.75, 1));
+    const double raw_head[6][84] = {{10}, {10}, {20}, {20}, {0}, {0.75}};
+    fixed_output(b, "y", MINFER_FLOAT32, "1x6x84", NUMBERS((const double *)raw_head, 6 * 84));
+    save_model(a, "a.onnx");
+    save_model(b, "b.onnx");
+    save_photo("p.bmp", 0, 0);
+    assert_has(as_text("p.bmp"), "the same for 1 of 1");
+}
+
 TEST(a_model_too_damaged_to_answer_is_still_compared) {
     for (int i = 0; i < 2; i++) {
         test_model *model = image_model(MINFER_FLOAT32, "1x3x64x64");

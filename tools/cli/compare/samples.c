@@ -48,6 +48,18 @@ size_t counterpart(const model_pair *pair, value_list *list, size_t index) {
     return renamed ? index : named;
 }
 
+/* A converter may leave out a shape, or some of its sizes. */
+static bool shapes_agree(const minfer_value *one, const minfer_value *other) {
+    const int32_t rank = minfer_value_rank(one);
+    if (rank != minfer_value_rank(other))
+        return rank < 0 || minfer_value_rank(other) < 0;
+    const int64_t *first = minfer_value_dims(one), *second = minfer_value_dims(other);
+    for (int32_t axis = 0; axis < rank; axis++)
+        if (first[axis] >= 0 && second[axis] >= 0 && first[axis] != second[axis])
+            return false;
+    return true;
+}
+
 /* Whether B can be given A's frames, and read as A is. */
 static bool shares_recipe(const model_pair *pair) {
     const minfer_model *a = pair->sides[ORIGINAL].opened.model;
@@ -60,7 +72,8 @@ static bool shares_recipe(const model_pair *pair) {
             return false;
     }
     for (size_t i = 0; i < minfer_output_count(a); i++)
-        if (find_value(b, minfer_output_info, minfer_value_name(minfer_output_info(a, i))) != i)
+        if (find_value(b, minfer_output_info, minfer_value_name(minfer_output_info(a, i))) != i ||
+            !shapes_agree(minfer_output_info(a, i), minfer_output_info(b, i)))
             return false;
     return true;
 }
