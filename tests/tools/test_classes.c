@@ -78,6 +78,15 @@ static const message label_files[] = {
     FILE_OF("id,name,\n2.0,\u00E9,\n,,\n\"0\",\"a\",\n1,\"b c\"\n"),
     FILE_OF("\"name\";\"id\"\n\"b c\";\"1\"\na;0\n\u00E9;2"),
     FILE_OF("b c,1\na: 0\n\u00E9\t2\n"),
+    FILE_OF("id,name,colour\n2,\u00E9,red\n0,a,\"red,\ndark\"\n1, b c ,blue\n"),
+    FILE_OF("sep=;\r\nMy classes;;\r\n\r\nColour;Class Name;Class ID\r\nx;b "
+            "c;2\r\ny;a;1\r\nz;\u00E9;3"),
+    FILE_OF("index\tmid\tdisplay_name\n0\t/m/1\ta\n1\t/m/2\tb c\n2\t/m/3\t\u00E9\n"),
+    FILE_OF(",label,name\n0,1,b c\n1,0,a\n2,2,\u00E9\n"),
+    FILE_OF("name,r,g,b\na,2,0,0\nb c,1,0,0\n\u00E9,0,0,0\n"),
+    FILE_OF("tag_id,name,count\n470575,a,9\n212816,b c,8\n13197,\u00E9,7\n"),
+    FILE_OF("1,n01443537,b c,0\n0,n01440764,a,0\n2,n01484850,\u00E9,0\n"),
+    FILE_OF("Name\na\nb c\n\u00E9\n"),
     FILE_OF("[\"a\", \"b c\", \"\\u00e9\"]"),
     FILE_OF("{\"2\": [\"n3\", \"\xC3\xA9\"], \"0\": [\"n1\", \"a\"], \"1\": [\"n2\", \"b c\"]}"),
     FILE_OF("{0: 'a',\n 1: \"b c\",\n 2: '\\xe9',}"),
@@ -90,6 +99,23 @@ TEST_EACH(each_form_of_a_label_file_gives_the_same_labels, MF_COUNT_OF(label_fil
     ck_assert_str_eq(minfer_answer_label(answer, 0), "a");
     ck_assert_str_eq(minfer_answer_label(answer, 1), "b c");
     ck_assert_str_eq(minfer_answer_label(answer, 2), "\xC3\xA9");
+    assert_lacks(minfer_recipe_summary(recipe_for(colour_classifier("1x3x2x2"), "")), "warning");
+}
+
+TEST_EACH(a_column_that_no_heading_chooses_is_told, 2) {
+    save_text("labels.txt", text("%s1;b;y\n0;a;x\n2;c;z\n", _i ? "Nr;Tier;Farbe\n" : ""));
+    const minfer_answer *answer = classify(MINFER_FLOAT32, "1x3", VALUES(3, 2, 1), "");
+    ck_assert_str_eq(minfer_answer_label(answer, 0), "a");
+    assert_has(minfer_recipe_summary(recipe_for(colour_classifier("1x3x2x2"), "")), "in column 2");
+}
+
+TEST_EACH(a_name_may_have_commas, 4) {
+    static const char *const files[] = {"a, b\nc, d\ne, f", "0,a, b\n1,c\n2,d, e, f",
+                                        "id,name\n0,a, b\n1,c\n2,d",
+                                        "id,name,size\n0,\"a, b\",1\n1,c,2\n2,d,3"};
+    save_text("labels.txt", files[_i]);
+    ck_assert_str_eq(minfer_answer_label(classify(MINFER_FLOAT32, "1x3", VALUES(3, 2, 1), ""), 0),
+                     "a, b");
 }
 
 TEST(labels_that_only_look_like_syntax_are_kept) {

@@ -97,6 +97,29 @@ TEST(nv12_has_the_colours_of_bt_601) {
     minfer_frame_free(whole);
 }
 
+TEST_EACH(the_setting_yuv_chooses_the_standard_and_the_range, 4) {
+    static const char *const names[] = {"bt601", "bt709", "bt601-full", "bt709-full"};
+    const double red = _i % 2 ? 0.2126 : 0.299, blue = _i % 2 ? 0.0722 : 0.114;
+    const bool is_full = _i >= 2;
+    const uint8_t *luma = noise(40 * 40), *chroma = noise(20 * 40);
+    const picture expected = plain_picture(40, 40, 0, 0, 0);
+    for (size_t i = 0; i < 40 * 40; i++) {
+        const uint8_t *pair = chroma + i / 80 * 40 + i % 40 / 2 * 2;
+        const double y = is_full ? luma[i] : fmax(luma[i] - 16, 0) * 255 / 219;
+        const double stretch = is_full ? 2 : 2 * 255.0 / 224;
+        const double r = y + stretch * (1 - red) * (pair[1] - 128);
+        const double b = y + stretch * (1 - blue) * (pair[0] - 128);
+        const double g = (y - red * r - blue * b) / (1 - red - blue);
+        memcpy(expected.pixels + 3 * i, (uint8_t[]){level_of(r), level_of(g), level_of(b)}, 3);
+    }
+    const minfer_recipe *recipe =
+        echo_recipe("1x40x40x3", text("resize=stretch yuv=%s", names[_i]));
+    minfer_frame *frame;
+    assert_image_ok(minfer_frame_from_nv12(recipe, luma, 40, chroma, 40, 40, 40, &frame));
+    assert_same_picture((picture){40, 40, (uint8_t *)minfer_frame_data(frame)}, expected, 1);
+    minfer_frame_free(frame);
+}
+
 /* One pass of a triangle filter, which transposes the picture. */
 static picture resampled_and_turned(picture from, size_t width, bool antialiased) {
     const picture to = plain_picture(from.height, width, 0, 0, 0);

@@ -97,7 +97,9 @@ minfer_status minfer_frame_from_nv12(const minfer_recipe *recipe, const uint8_t 
                                      size_t chroma_stride, size_t width, size_t height,
                                      minfer_frame **frame) {
     TRY(check_call(recipe, chroma, frame));
-    const mfi_pixels planes = {MINFER_PIXELS_GREY, luma, luma_stride, chroma, chroma_stride};
+    const mfi_yuv yuv =
+        mfi_is_set(recipe, MFI_KEY_YUV) ? (mfi_yuv)mfi_choice(recipe, MFI_KEY_YUV) : MFI_BT601;
+    const mfi_pixels planes = {MINFER_PIXELS_GREY, luma, luma_stride, chroma, chroma_stride, yuv};
     return frame_from_rows(recipe, planes, (mfi_extent){width, height}, frame);
 }
 

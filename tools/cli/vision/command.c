@@ -35,7 +35,7 @@ const flag preprocessing_flags[] = {
 };
 
 const flag answer_flags[] = {
-    {"labels", "FILE", "class names: one a line, or JSON"},
+    {"labels", "FILE", "class names: one a line, CSV or JSON"},
     {"task", "NAME", "classify, detect, segment, image or raw (default: guessed)"},
     {"detector", "NAME", "yolov5, yolov8, yolox, end-to-end, detr, rt-detr, rf-detr, yunet, boxes"},
     {"activation", "NAME", "for logits: auto (default), softmax, sigmoid or none"},

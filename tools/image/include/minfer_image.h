@@ -35,7 +35,7 @@ MINFER_API minfer_recipe *minfer_recipe_new(void);
 MINFER_API void minfer_recipe_free(minfer_recipe *recipe);
 
 /* These come before minfer_recipe_complete, and outrank whatever it finds. The keys are the
- * command's flags, with "_" for "-": "mean", "crop_fraction". */
+ * command's flags, with "_" for "-": "mean", "crop_fraction". "yuv", for NV12, has no flag. */
 MINFER_API minfer_status minfer_recipe_set(minfer_recipe *recipe, const char *key,
                                            const char *value);
 /* Takes the contents of a label file. */
@@ -106,8 +106,9 @@ MINFER_API minfer_status minfer_frame_from_buffer(const minfer_recipe *recipe,
                                                   size_t width, size_t height, size_t stride,
                                                   minfer_frame **frame);
 /* From NV12, as cameras and video decoders give it: a plane of luma, and one with the bytes U, V
- * for each 2x2 pixels. In a single buffer, `chroma` is luma + height x luma_stride. The colours are
- * those of BT.601, with luma from 16 to 235. */
+ * for each 2x2 pixels. In a single buffer, `chroma` is luma + height x luma_stride. The recipe's
+ * setting "yuv" says what the bytes mean: "bt601" (the default) or "bt709" with luma from 16 to
+ * 235, and "bt601-full" or "bt709-full" with luma from 0 to 255. */
 MINFER_API minfer_status minfer_frame_from_nv12(const minfer_recipe *recipe, const uint8_t *luma,
                                                 size_t luma_stride, const uint8_t *chroma,
                                                 size_t chroma_stride, size_t width, size_t height,

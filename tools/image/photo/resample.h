@@ -4,6 +4,15 @@
 
 #include "photo/photo.h"
 
+/* What NV12's bytes mean, in the order that settings.c spells them. Luma runs from 16 to 235, or in
+ * the full range from 0 to 255. */
+typedef enum mfi_yuv {
+    MFI_BT601,
+    MFI_BT709,
+    MFI_BT601_FULL,
+    MFI_BT709_FULL
+} mfi_yuv;
+
 /* Borrowed rows of pixels. */
 typedef struct mfi_pixels {
     minfer_pixel_format format;
@@ -11,6 +20,7 @@ typedef struct mfi_pixels {
     size_t stride;
     const uint8_t *chroma; /* NV12's second plane, beside grey rows; otherwise null */
     size_t chroma_stride;
+    mfi_yuv yuv;
 } mfi_pixels;
 
 /* The bytes of one pixel in the rows; 0 for a number that is no format. */

@@ -21,15 +21,13 @@ typedef struct mfi_blend_weights {
     int16_t pairs[4][2];
 } mfi_blend_weights;
 
-/* ITU-R BT.601 with luma from 16 to 235. The factors have 13 fractional bits. They multiply values
- * with 8, and the upper halves of the products are in 32nds of a level. */
+/* From YUV to RGB. The factors have 13 fractional bits. They multiply values with 8, and the upper
+ * halves of the products are in 32nds of a level. */
+typedef struct mfi_yuv_factors {
+    int16_t black, luma, red_from_v, green_from_u, green_from_v, blue_from_u;
+} mfi_yuv_factors;
+
 enum {
-    MFI_BLACK = 16,
-    MFI_LUMA_FACTOR = 9535,
-    MFI_RED_FROM_V = 13074,
-    MFI_GREEN_FROM_U = -3203,
-    MFI_GREEN_FROM_V = -6660,
-    MFI_BLUE_FROM_U = 16531,
     MFI_NV12_ROUNDING = 17 /* half a level, and what the products lose */
 };
 
@@ -47,7 +45,8 @@ static inline void mfi_blend_grey(const uint8_t *row, const size_t *offsets,
                                   const mfi_blend_weights weights[2], int16_t *to);
 /* Turns a vector of NV12's luma, and its chroma, into pixels of red, green, blue and a spare byte.
  */
-static inline void mfi_convert_nv12(const uint8_t *luma, const uint8_t *chroma, uint8_t *to);
+__attribute__((always_inline)) static inline void
+mfi_convert_nv12(const uint8_t *luma, const uint8_t *chroma, mfi_yuv_factors by, uint8_t *to);
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -139,22 +138,23 @@ static inline __m128i mfi_add_chroma(const __m128i *lumas, __m128i chroma) {
                             _mm_srai_epi16(_mm_add_epi16(lumas[1], chroma), 5));
 }
 
-static inline void mfi_convert_nv12(const uint8_t *luma, const uint8_t *chroma, uint8_t *to) {
-    const __m128i upper = _mm_set1_epi16(-256), factor = _mm_set1_epi16(MFI_LUMA_FACTOR);
+static inline void mfi_convert_nv12(const uint8_t *luma, const uint8_t *chroma, mfi_yuv_factors by,
+                                    uint8_t *to) {
+    const __m128i upper = _mm_set1_epi16(-256), factor = _mm_set1_epi16(by.luma);
     const __m128i rounding = _mm_set1_epi16(MFI_NV12_ROUNDING);
     const __m128i y =
-        _mm_subs_epu8(_mm_loadu_si128((const __m128i *)luma), _mm_set1_epi8(MFI_BLACK));
+        _mm_subs_epu8(_mm_loadu_si128((const __m128i *)luma), _mm_set1_epi8((char)by.black));
     const __m128i lumas[] = {
         _mm_add_epi16(_mm_mulhi_epu16(_mm_slli_epi16(y, 8), factor), rounding),
         _mm_add_epi16(_mm_mulhi_epu16(_mm_and_si128(y, upper), factor), rounding)};
     const __m128i uv = _mm_xor_si128(_mm_loadu_si128((const __m128i *)chroma), _mm_set1_epi8(-128));
     const __m128i u = _mm_slli_epi16(uv, 8), v = _mm_and_si128(uv, upper);
 
-    const __m128i red = mfi_add_chroma(lumas, _mm_mulhi_epi16(v, _mm_set1_epi16(MFI_RED_FROM_V)));
-    const __m128i blue = mfi_add_chroma(lumas, _mm_mulhi_epi16(u, _mm_set1_epi16(MFI_BLUE_FROM_U)));
+    const __m128i red = mfi_add_chroma(lumas, _mm_mulhi_epi16(v, _mm_set1_epi16(by.red_from_v)));
+    const __m128i blue = mfi_add_chroma(lumas, _mm_mulhi_epi16(u, _mm_set1_epi16(by.blue_from_u)));
     const __m128i green =
-        mfi_add_chroma(lumas, _mm_add_epi16(_mm_mulhi_epi16(u, _mm_set1_epi16(MFI_GREEN_FROM_U)),
-                                            _mm_mulhi_epi16(v, _mm_set1_epi16(MFI_GREEN_FROM_V))));
+        mfi_add_chroma(lumas, _mm_add_epi16(_mm_mulhi_epi16(u, _mm_set1_epi16(by.green_from_u)),
+                                            _mm_mulhi_epi16(v, _mm_set1_epi16(by.green_from_v))));
     const __m128i red_green[] = {_mm_unpacklo_epi8(red, green), _mm_unpackhi_epi8(red, green)};
     const __m128i blues[] = {_mm_unpacklo_epi8(blue, blue), _mm_unpackhi_epi8(blue, blue)};
 #pragma GCC unroll 2
@@ -223,14 +223,15 @@ static inline void mfi_blend_grey(const uint8_t *row, const size_t *offsets,
     }
 }
 
-static inline void mfi_convert_nv12(const uint8_t *luma, const uint8_t *chroma, uint8_t *to) {
+static inline void mfi_convert_nv12(const uint8_t *luma, const uint8_t *chroma, mfi_yuv_factors by,
+                                    uint8_t *to) {
     for (size_t i = 0; i < MFI_LANES; i++, to += 4) {
-        const int32_t above_black = luma[i] > MFI_BLACK ? luma[i] - MFI_BLACK : 0;
-        const int32_t y = (above_black * MFI_LUMA_FACTOR >> 8) + MFI_NV12_ROUNDING;
+        const int32_t above_black = luma[i] > by.black ? luma[i] - by.black : 0;
+        const int32_t y = (above_black * by.luma >> 8) + MFI_NV12_ROUNDING;
         const int32_t u = chroma[i / 2 * 2] - 128, v = chroma[i / 2 * 2 + 1] - 128;
-        to[0] = mfi_clamp((y + (v * MFI_RED_FROM_V >> 8)) >> 5);
-        to[1] = mfi_clamp((y + (u * MFI_GREEN_FROM_U >> 8) + (v * MFI_GREEN_FROM_V >> 8)) >> 5);
-        to[2] = to[3] = mfi_clamp((y + (u * MFI_BLUE_FROM_U >> 8)) >> 5);
+        to[0] = mfi_clamp((y + (v * by.red_from_v >> 8)) >> 5);
+        to[1] = mfi_clamp((y + (u * by.green_from_u >> 8) + (v * by.green_from_v >> 8)) >> 5);
+        to[2] = to[3] = mfi_clamp((y + (u * by.blue_from_u >> 8)) >> 5);
     }
 }
 

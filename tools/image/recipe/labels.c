@@ -21,10 +21,11 @@ void mfi_labels_free(mfi_labels *labels) {
     for (size_t i = 0; i < labels->count; i++)
         free(labels->names[i]);
     free(labels->names);
+    free(labels->numbers);
     *labels = (mfi_labels){0};
 }
 
-static minfer_status reserve(mfi_labels *labels, size_t count) {
+minfer_status mfi_reserve_labels(mfi_labels *labels, size_t count) {
     if (count == 0)
         return IMAGE_FAIL(INVALID, "there are no labels");
     if (count > MFI_MAX_LABELS)
@@ -53,16 +54,23 @@ size_t mfi_gap_size(const char *text, const char *others) {
     return size;
 }
 
-/* Cuts the same off the end. */
-static void trim_end(char *text, const char *others) {
+void mfi_trim_end(char *text, const char *others) {
     char *end = text;
     for (char *at = text; *(at += mfi_gap_size(at, others));)
         end = ++at;
     *end = '\0';
 }
 
+static bool starts_with_wordnet_number(const char *text) {
+    return text[0] == 'n' && strspn(text + 1, digits) == SYNSET_DIGITS;
+}
+
+bool mfi_is_wordnet_number(const char *text) {
+    return starts_with_wordnet_number(text) && !text[1 + SYNSET_DIGITS];
+}
+
 minfer_status mfi_set_label(mfi_labels *labels, size_t index, const char *name) {
-    if (name[0] == 'n' && strspn(name + 1, digits) == SYNSET_DIGITS) {
+    if (starts_with_wordnet_number(name)) {
         const char *rest = name + 1 + SYNSET_DIGITS;
         const size_t gap = mfi_gap_size(rest, ",:");
         name = gap > 0 && rest[gap] ? rest + gap : name;
@@ -96,7 +104,7 @@ minfer_status mfi_labels_from_json(const cJSON *names, mfi_labels *labels) {
         if (index >= count)
             count = index < MFI_MAX_LABELS ? index + 1 : SIZE_MAX;
     }
-    TRY(reserve(labels, count));
+    TRY(mfi_reserve_labels(labels, count));
     position = 0;
     for (const cJSON *item = names->child; item; item = item->next)
         TRY(mfi_set_label(labels, class_of(item, position++), name_in(item)));
@@ -110,19 +118,26 @@ static char *take_line(char **text) {
     char *line = *text + mfi_gap_size(*text, ""), *end = line + strcspn(line, "\r\n");
     *text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
     *end = '\0';
-    trim_end(line, "");
+    mfi_trim_end(line, "");
     return line;
 }
 
-static minfer_status parse_lines(char *text, mfi_labels *labels) {
-    trim_end(text, "\r\n\f\v");
+static minfer_status split_lines(char *text, mfi_labels *labels) {
+    mfi_trim_end(text, "\r\n\f\v");
     size_t count = *text != '\0';
     for (const char *at = text; *at; at++)
         count += *at == '\n' || (*at == '\r' && at[1] != '\n');
-    TRY(reserve(labels, count));
+    TRY(mfi_reserve_labels(labels, count));
     for (size_t i = 0; i < count; i++)
         TRY(mfi_set_label(labels, i, take_line(&text)));
     labels->are_lines = true;
+    return MINFER_OK;
+}
+
+static minfer_status parse_lines(char *text, mfi_labels *labels) {
+    TRY(mfi_labels_from_table(text, labels));
+    if (labels->count == 0)
+        TRY(split_lines(text, labels));
     const minfer_status status = mfi_labels_follow_numbers(labels, 0);
     if (status != MINFER_OK)
         mfi_labels_free(labels);
@@ -153,14 +168,14 @@ minfer_status mfi_labels_parse(const char *bytes, size_t size, mfi_labels *label
 
 minfer_status mfi_labels_assume(bool detecting, size_t classes, mfi_labels *labels) {
     if (detecting && (classes == COCO_CLASSES || classes == COCO_NUMBERS)) {
-        TRY(reserve(labels, classes));
+        TRY(mfi_reserve_labels(labels, classes));
         for (size_t number = 0, index = 0; number < COCO_NUMBERS; number++)
             if (classes == COCO_NUMBERS || strcmp(coco_labels[number], "N/A") != 0)
                 TRY(mfi_set_label(labels, index++, coco_labels[number]));
     }
     if (!detecting && (classes == IMAGENET_CLASSES || classes == IMAGENET_CLASSES + 1)) {
         const size_t first = classes - IMAGENET_CLASSES; /* TensorFlow's models have a background */
-        TRY(reserve(labels, classes));
+        TRY(mfi_reserve_labels(labels, classes));
         for (size_t i = 0; i < classes; i++)
             TRY(mfi_set_label(labels, i, i < first ? "background" : imagenet_labels[i - first]));
     }

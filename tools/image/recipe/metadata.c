@@ -12,12 +12,12 @@ static minfer_status offer_labels(minfer_recipe *recipe, const mfi_source *from,
     return mfi_add_context(key, mfi_labels_parse(text, strlen(text), &recipe->labels));
 }
 
-/* A model may not raise the limit on pixels. */
+/* A model may not raise the limit on pixels, and cannot know a camera's colours. */
 static void offer_own(const minfer_model *model, mfi_source *from) {
     for (mfi_key key = 0; key < MFI_KEY_COUNT; key++) {
         char name[64];
         snprintf(name, sizeof name, "minfer.%s", mfi_key_name(key));
-        if (key != MFI_KEY_MAX_PIXELS)
+        if (key != MFI_KEY_MAX_PIXELS && key != MFI_KEY_YUV)
             mfi_offer_text(from, key, minfer_metadata(model, name));
     }
 }

@@ -12,6 +12,7 @@ typedef struct numbered_line {
     size_t number;
     const char *name, *end;
     bool is_marked; /* more than a space divides the two */
+    bool is_cell;   /* of a table, whose quotes are gone already */
 } numbered_line;
 
 /* A spreadsheet may quote the number, give it a ".0", and end the row with empty cells. */
@@ -51,8 +52,8 @@ static bool number_last(const char *line, numbered_line *to) {
 
 /* Without the quotes of CSV, for the caller to free. */
 static char *copy_name(numbered_line line) {
-    const bool is_quoted =
-        line.is_marked && line.end > line.name + 2 && *line.name == '"' && line.end[-1] == '"';
+    const bool is_quoted = line.is_marked && !line.is_cell && line.end > line.name + 2 &&
+                           *line.name == '"' && line.end[-1] == '"';
     char *name = mfi_allocate((size_t)(line.end - line.name) + 1, 1), *to = name;
     for (const char *at = line.name + is_quoted; name && at < line.end - is_quoted; at++) {
         *to++ = *at;
@@ -63,10 +64,20 @@ static char *copy_name(numbered_line line) {
 
 typedef bool line_reader(const char *line, numbered_line *to);
 
-/* A row of empty cells, or a table's header such as "id,name". */
-static bool is_spare(const char *line, size_t index) {
-    return !line || !line[strspn(line, ",;")] ||
-           (index == 0 && strpbrk(line, ",;\t") && !strpbrk(line, digits));
+static bool read_line(const mfi_labels *labels, size_t index, line_reader *read,
+                      numbered_line *to) {
+    const char *name = labels->names[index] ? labels->names[index] : "";
+    if (!labels->numbers)
+        return read(name, to);
+    *to = (numbered_line){labels->numbers[index], name, strchr(name, '\0'), true, true};
+    return true;
+}
+
+/* A row of empty cells, or a header that table.c does not know, such as "Nr;Klasse". */
+static bool is_spare(const mfi_labels *labels, size_t index) {
+    const char *line = labels->names[index];
+    return !labels->numbers && (!line || !line[strspn(line, ",;")] ||
+                                (index == 0 && strpbrk(line, ",;\t") && !strpbrk(line, digits)));
 }
 
 /* What the numbers of the other lines are like. */
@@ -79,9 +90,9 @@ static numbering survey(const mfi_labels *labels, line_reader *read) {
     numbering found = {.least = SIZE_MAX, .ascends = true, .is_marked = true};
     for (size_t i = 0; i < labels->count; i++) {
         numbered_line line;
-        if (is_spare(labels->names[i], i))
+        if (is_spare(labels, i))
             continue;
-        if (!read(labels->names[i], &line) || line.number >= MFI_MAX_LABELS)
+        if (!read_line(labels, i, read, &line) || line.number >= MFI_MAX_LABELS)
             return (numbering){.ascends = true};
         found.ascends &= found.count++ == 0 || line.number >= found.most;
         found.is_marked &= line.is_marked;
@@ -93,12 +104,13 @@ static numbering survey(const mfi_labels *labels, line_reader *read) {
 
 /* If two lines have one number, the labels stay as they are. */
 static minfer_status reorder(mfi_labels *labels, line_reader *read, size_t first, size_t count) {
-    mfi_labels ordered = {mfi_allocate(count, sizeof(char *)), count, labels->source};
+    mfi_labels ordered = {mfi_allocate(count, sizeof(char *)), count, labels->source,
+                          .guessed_column = labels->guessed_column};
     if (!ordered.names)
         return OUT_OF_MEMORY();
     for (size_t i = 0; i < labels->count; i++) {
         numbered_line line;
-        if (is_spare(labels->names[i], i) || !read(labels->names[i], &line))
+        if (is_spare(labels, i) || !read_line(labels, i, read, &line))
             continue;
         char *name = copy_name(line);
         const bool is_twice = ordered.names[line.number - first] != NULL;

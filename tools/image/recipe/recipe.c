@@ -83,6 +83,13 @@ static minfer_status check_labels(minfer_recipe *recipe) {
         mfi_warn(recipe,
                  "the labels are taken line by line, as their numbers are not 0 to %zu, once each",
                  labels->count - 1);
+    if (labels->guessed_column)
+        mfi_warn(recipe, "the labels are those in column %zu; the heading 'name' chooses another",
+                 labels->guessed_column);
+    if (classes > 0 && labels->count == classes + 1 && mfi_is_name_heading(labels->names[0])) {
+        free(labels->names[0]);
+        memmove(labels->names, labels->names + 1, --labels->count * sizeof *labels->names);
+    }
     if (classes == 0 || labels->count == classes || (spare && labels->count + 1 == classes))
         return MINFER_OK;
     if (labels->source == mfi_given)

@@ -43,6 +43,8 @@ static const rule rules[MFI_KEY_COUNT] = {
                                "nearest, bilinear, bicubic, lanczos or opencv-linear",
                                .words = {"nearest", "bilinear", "bicubic", "lanczos",
                                          "opencv-linear"}},
+    [MFI_KEY_YUV] = {"yuv", "bt601, bt709, bt601-full or bt709-full",
+                     .words = {"bt601", "bt709", "bt601-full", "bt709-full"}},
     [MFI_KEY_CHANNELS] = {"channels", "rgb or bgr", .words = {"rgb", "bgr"}},
     [MFI_KEY_SCALE] = {"scale", "a number, such as 1 or 1/255", -1e9, 1e9},
     [MFI_KEY_MEAN] = {"mean", "one number or three", -1e9, 1e9, false, 3},

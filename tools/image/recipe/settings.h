@@ -26,6 +26,7 @@ typedef enum mfi_key {
     MFI_KEY_LONG_SIDE,
     MFI_KEY_MULTIPLE,
     MFI_KEY_INTERPOLATION, /* an mfi_filter */
+    MFI_KEY_YUV,           /* an mfi_yuv */
     MFI_KEY_CHANNELS,
     MFI_KEY_SCALE,
     MFI_KEY_MEAN,
