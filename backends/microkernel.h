@@ -26,6 +26,7 @@
 #include "backends/elementwise.h"
 #include "backends/low_precision.h"
 #include "backends/paired.h"
+#include "backends/sparse.h"
 
 #include <stdbool.h>
 
@@ -97,6 +98,7 @@ typedef struct mf_strip {
     size_t prefetch_bytes;
 
     mf_paired_strip paired; /* for the paired microkernel only */
+    mf_sparse_strip sparse; /* for the sparse one only */
 } mf_strip;
 
 /* Where a row of one of A's blocks starts. */
@@ -146,6 +148,10 @@ typedef struct mf_ukernel {
     mf_pair_rows *pair_rows;
     mf_pair_panel *pair_panel;
 
+    /* For the sparse one only (sparse.h), which has a `chunk` too. */
+    mf_find_nonzeros *find_nonzeros;
+    mf_check_panel *check_panel;
+
     /* For low precision only (low_precision.h). Those microkernels ignore the strip's `height`. */
     mf_gemm_type type;
     bool outruns_winograd; /* it outruns f32 even where Winograd's method could be used */
@@ -164,6 +170,10 @@ static inline bool mf_ukernel_is_paired(const mf_ukernel *ukernel) {
     return ukernel->group > 0;
 }
 
+static inline bool mf_ukernel_is_sparse(const mf_ukernel *ukernel) {
+    return ukernel->find_nonzeros != NULL;
+}
+
 /* Whether it multiplies bf16 or f16. */
 static inline bool mf_ukernel_is_16_bit(const mf_ukernel *ukernel) {
     return ukernel->per_word == 2;
@@ -171,7 +181,7 @@ static inline bool mf_ukernel_is_16_bit(const mf_ukernel *ukernel) {
 
 typedef struct mf_gemm_kernels {
     mf_ukernel f32;
-    mf_ukernel paired; /* `multiply` is null if the instruction set has none. */
+    mf_ukernel paired, sparse; /* `multiply` is null if the instruction set has none. */
     mf_ukernel low_precision[MF_GEMM_TYPES]; /* `multiply` is null if the CPU has none */
     mf_ukernel fallback[MF_GEMM_TYPES];      /* for those whose `enable` fails */
     bool prefers_unsigned;                   /* u8 x s8 is faster than s8 x s8 */

@@ -54,6 +54,7 @@ typedef enum mf_precision {
     X(PROLOGUES, "prologues", "fuse")                                                              \
     X(DEPTH_FIRST, "depth_first", "fuse")                                                          \
     X(PACK, "pack", "pack")                                                                        \
+    X(SPARSE, "sparse", "pack")                                                                    \
     X(PAIRED, "paired", "pack")                                                                    \
     X(WINOGRAD, "winograd", "pack")                                                                \
     X(SMALL_REGIONS, "small_regions", "device")                                                    \

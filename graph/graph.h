@@ -21,6 +21,7 @@ struct mf_value {
     struct mf_storage *storage; /* set for constants and for nothing else */
     mf_node *producer;          /* null for constants and graph inputs */
     size_t readers;             /* node inputs and graph outputs */
+    uint8_t zero_percent;       /* the share of its elements that are likely to be zero */
     mf_device_address uploaded; /* a constant's copy on the model's device, if it has one */
 
     /* For a short list of sizes that is no constant, its elements as numbers and symbols; or null.

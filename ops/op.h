@@ -168,8 +168,9 @@ typedef struct mf_packer {
     const mf_operation *operation;
     const mf_kernels *kernels;
     mf_precision precision;
-    bool winograd; /* convolutions may use that method */
-    bool paired;   /* products may use that microkernel */
+    bool winograd;       /* convolutions may use that method */
+    bool paired;         /* products may use that microkernel */
+    size_t zero_percent; /* the share of input 0 that is likely to be zero */
     mf_tensor **in;
     size_t in_count;
     mf_pool *weights; /* for the packed form, which the hook records in its parameters */

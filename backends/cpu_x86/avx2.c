@@ -10,12 +10,15 @@
 #ifndef __OPTIMIZE_SIZE__
 #include "backends/cpu_x86/avx2/paired_loop.h"
 #include "backends/cpu_x86/avx2/streams.h"
+#include "backends/vector/sparse.h"
 #endif
 
 void mf_install_avx2(mf_kernels *kernels) {
     install_vector_kernels(kernels);
 #ifndef __OPTIMIZE_SIZE__
     install_paired(kernels);
+    install_sparse(kernels);
+    kernels->gemm.sparse.outruns_f32 = true;
     kernels->gemm.f32.stream_panels = stream_panels;
     kernels->gemm.paired.stream_panels = stream_paired_panels;
     /* Zen 3. A Zen 4, which is of the same family, gains only with AVX-512. */

@@ -3,7 +3,8 @@
 
 void mf_install_x86(mf_isa ceiling, mf_kernels *kernels) {
     __builtin_cpu_init();
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+        !__builtin_cpu_supports("bmi"))
         return;
     mf_install_avx2(kernels);
     mf_install_avx2_low_precision(kernels);

@@ -5,7 +5,7 @@ function(minfer_x86_level name)
   set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()
 
-set(avx2 -mavx2 -mfma -mf16c)
+set(avx2 -mavx2 -mfma -mf16c -mbmi)
 set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 
 minfer_x86_level(select)

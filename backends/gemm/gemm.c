@@ -91,14 +91,16 @@ static slice next_slice(const mf_gemm *gemm, slice last, size_t end) {
                : slice_at(gemm, (mf_range){last.blocks.end, end}, 0);
 }
 
-/* If B stays in L2, each panel prefetches its share of what the caller will read next. */
+/* If B stays in L2, each panel prefetches its share of what the caller will read next. A strip that
+ * skips zeros prefetches B by itself. */
 static mf_panels choose_prefetch(const mf_gemm *gemm, const mf_gemm_task *task,
                                  const mf_gemm_operands *operands, mf_range columns,
                                  mf_strip *strip) {
     mf_panels panels = gemm->b;
-    panels.prefetches = !gemm->resident || task->first_rows || operands->prefetch_bytes == 0;
+    panels.prefetches = !strip->sparse.masks &&
+                        (!gemm->resident || task->first_rows || operands->prefetch_bytes == 0);
     if (!panels.prefetches) {
-        const size_t each = mf_divide_up(operands->prefetch_bytes, gemm->n);
+        const size_t each = gemm->resident ? mf_divide_up(operands->prefetch_bytes, gemm->n) : 0;
         strip->prefetch = (const char *)operands->prefetch + columns.begin * each;
         strip->prefetch_bytes = (columns.end - columns.begin) * each;
     }
@@ -115,7 +117,11 @@ static void multiply_slices(const mf_gemm *gemm, const mf_gemm_operands *operand
     const mf_range blocks = operands->blocks.begin < operands->blocks.end
                                 ? operands->blocks
                                 : (mf_range){0, gemm->blocks};
+    const mf_nonzero_mask *masks = strip->sparse.masks;
     for (slice part = slice_at(gemm, blocks, 0), next;; part = next) {
+        if (masks)
+            strip->sparse.masks =
+                masks + mf_masks_before(gemm, part.blocks.begin, part.words.begin, strip->rows);
         next = next_slice(gemm, part, blocks.end);
         const bool last = next.blocks.begin == blocks.end;
         strip->blocks = part.blocks.end - part.blocks.begin;
@@ -171,6 +177,12 @@ void mf_gemm_compute(const mf_gemm *gemm, const mf_gemm_task *task,
     strip.c = gemm->half_result ? scratch : c;
     strip.c_stride = gemm->half_result ? ukernel->width * sizeof(float) : operands->c_stride;
     strip.epilogue = mf_epilogue_at(operands->epilogue, 0, columns.begin);
+    strip.sparse.masks = NULL;
+    if (mf_ukernel_is_sparse(ukernel)) {
+        if (task->new_rows)
+            mf_find_task_nonzeros(gemm, &operands->a, rows, scratch);
+        strip.sparse = mf_sparse_strip_in(gemm, operands->b, columns, rows, scratch);
+    }
     const mf_panels panels = choose_prefetch(gemm, task, operands, columns, &strip);
     if (mf_ukernel_is_paired(ukernel)) {
         if (task->new_rows)
@@ -204,12 +216,14 @@ static void plan_slices(mf_gemm *gemm) {
     const size_t depth = mf_max(paired ? gemm->blocks * gemm->depth : gemm->depth, 1);
     gemm->slice_blocks = mf_max(most / depth, 1);
     gemm->slice_words = mf_divide_up(depth, mf_divide_up(depth, most));
-    if (paired)
+    if (ukernel->chunk)
         gemm->slice_words = mf_round_up(gemm->slice_words, ukernel->chunk);
 }
 
 /* A block of rows is read once for each panel, so it should stay in L2. */
 static size_t usual_rows(const mf_gemm *gemm) {
+    if (mf_ukernel_is_sparse(gemm->ukernel))
+        return gemm->kernels->tuning[MF_TUNE_SPARSE_ROWS];
     const size_t words =
         gemm->blocks * gemm->depth + (gemm->half_result ? gemm->ukernel->width : 0);
     const size_t row_bytes = gemm->row_bytes && !mf_ukernel_is_paired(gemm->ukernel)
@@ -264,6 +278,8 @@ void mf_gemm_plan(mf_gemm *gemm, size_t threads) {
     if (mf_ukernel_is_paired(ukernel))
         gemm->scratch_bytes =
             mf_round_up(mf_paired_bytes(ukernel, rows, depth) + depth * MF_WORD, MF_CACHE_LINE);
+    if (mf_ukernel_is_sparse(ukernel))
+        gemm->scratch_bytes = mf_round_up(mf_sparse_bytes(gemm, rows), MF_CACHE_LINE);
 }
 
 /* Where workers divide the panels, tasks are numbered so that each worker's share is all blocks of

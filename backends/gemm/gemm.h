@@ -118,4 +118,16 @@ void mf_pair_task_rows(const mf_gemm *gemm, const mf_rows *a, size_t rows, void 
 /* Sets a strip's A and depth to these words of the `k`. They start at a chunk, and may end late. */
 void mf_set_paired_slice(mf_strip *strip, const mf_paired_rows *a, size_t k, mf_range words);
 
+/* ---- Sparse products (sparse.c) ---- */
+
+/* The scratch for a task of so many rows. */
+size_t mf_sparse_bytes(const mf_gemm *gemm, size_t rows);
+/* Notes in the scratch where a task's rows are zero. */
+void mf_find_task_nonzeros(const mf_gemm *gemm, const mf_rows *a, size_t rows, void *scratch);
+/* For those rows by the panel that has these columns, from the start of the depth. */
+mf_sparse_strip mf_sparse_strip_in(const mf_gemm *gemm, const void *b, mf_range columns,
+                                   size_t rows, void *scratch);
+/* How many of its masks a strip passes over, if it starts at this word of this block. */
+size_t mf_masks_before(const mf_gemm *gemm, size_t block, size_t word, size_t rows);
+
 #endif

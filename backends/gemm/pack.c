@@ -290,6 +290,8 @@ void mf_pack_rows(const mf_packing *packing) {
 void mf_complete_panel(const mf_ukernel *ukernel, void *panel, size_t depth, size_t n) {
     if (mf_ukernel_is_paired(ukernel))
         ukernel->pair_panel(panel, depth, mf_round_up(n, ukernel->lanes));
+    if (mf_ukernel_is_sparse(ukernel))
+        ukernel->check_panel(panel, depth, mf_round_up(n, ukernel->lanes));
 }
 
 void mf_pack_panel(const mf_packing *packing) {

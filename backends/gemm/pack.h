@@ -97,7 +97,7 @@ static inline size_t mf_panel_bytes(const mf_ukernel *ukernel, size_t depth, siz
 /* The rows of a packed panel for a B of `depth` words. */
 static inline size_t mf_packed_depth(const mf_ukernel *ukernel, size_t depth) {
     return mf_ukernel_is_paired(ukernel) ? mf_round_up(depth, ukernel->group) + MF_PAIR_TERMS
-                                         : depth;
+                                         : depth + mf_ukernel_is_sparse(ukernel);
 }
 
 /* The size of a whole packed B. */

@@ -55,6 +55,9 @@ static const pass passes[] = {
     {MF_PASS_MIXED_PRECISION, mf_mark_early_nodes, .for_device = true},
     {ALWAYS, mf_upload_weights, .for_device = true},
 #endif
+#ifndef MF_WITHOUT_SPARSITY /* set by a build for size */
+    {MF_PASS_SPARSE, mf_estimate_sparsity},
+#endif
     {MF_PASS_PACK, mf_pack_weights},
     {MF_PASS_DEPTH_FIRST, mf_fuse_depth_first},
     {ALWAYS, mf_finalize},

@@ -61,6 +61,7 @@ mf_graph_pass mf_fuse_pads;           /* pads.c */
 mf_graph_pass mf_fuse_gates;          /* gates.c */
 mf_graph_pass mf_fuse_epilogues;      /* epilogues.c */
 mf_graph_pass mf_fuse_prologues;      /* prologues.c */
+mf_graph_pass mf_estimate_sparsity;   /* sparsity.c */
 mf_graph_pass mf_pack_weights;        /* pack.c */
 mf_graph_pass mf_fuse_depth_first;    /* depth_first.c */
 

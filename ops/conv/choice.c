@@ -264,12 +264,16 @@ minfer_status mf_choose_and_pack_filter(mf_packer *packer, const mf_window_attri
     const mf_ukernel *ukernel =
         mf_weights_ukernel(filter->kernels, packer->precision, filter->inputs, filter->outputs);
     const double share = mf_ukernel_is_16_bit(ukernel) ? 1 : likely_share(packer, window, filter);
-    if (trained && !mf_ukernel_is_16_bit(ukernel) && share == 1 &&
-        gains_from_pairing(packer, window, filter))
+    rival direct = {(double)ukernel->per_word, share, SIZE_MAX};
+    const bool plain = !mf_ukernel_is_16_bit(ukernel) && share == 1;
+    if (plain && mf_skipping_zeros_pays(packer, filter->inputs, filter->outputs)) {
+        ukernel = &filter->kernels->gemm.sparse;
+        direct.share = (double)(100 - packer->zero_percent) * cost_of(filter, MF_COST_SPARSE) / 1e4;
+    } else if (plain && trained && gains_from_pairing(packer, window, filter)) {
         ukernel = &filter->kernels->gemm.paired;
+    }
     if (trained && allow_winograd && !ukernel->outruns_winograd)
-        consider_winograd(packer, window, filter,
-                          (rival){(double)ukernel->per_word, share, SIZE_MAX});
+        consider_winograd(packer, window, filter, direct);
     if (filter->method == &mf_direct_method)
         filter->ukernel = ukernel;
     const minfer_status status = mf_pack_filter(packer, filter, in);

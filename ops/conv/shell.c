@@ -27,6 +27,8 @@ static const char *method_name(const mf_conv *conv) {
         return "direct planar";
     if (mf_ukernel_is_16_bit(filter->ukernel))
         return "direct 16-bit";
+    if (mf_ukernel_is_sparse(filter->ukernel))
+        return "direct sparse";
     if (mf_ukernel_is_paired(filter->ukernel))
         return filter->decomposition.name ? filter->decomposition.paired_name : "direct paired";
     return filter->decomposition.name ? filter->decomposition.name : filter->method->name;

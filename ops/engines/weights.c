@@ -43,3 +43,10 @@ bool mf_pairing_pays(const mf_packer *packer, size_t rows, size_t k, size_t n) {
            rows >= tuning[MF_TUNE_PAIRED_ROWS] && k >= tuning[MF_TUNE_PAIRED_DEPTH] &&
            n >= tuning[MF_TUNE_PAIRED_COLUMNS] && mf_times(k, n) >= tuning[MF_TUNE_PAIRED_WEIGHTS];
 }
+
+bool mf_skipping_zeros_pays(const mf_packer *packer, size_t k, size_t n) {
+    const size_t *tuning = packer->kernels->tuning;
+    return packer->kernels->gemm.sparse.outruns_f32 &&
+           packer->zero_percent >= tuning[MF_TUNE_SPARSE_ZERO_PERCENT] &&
+           k >= tuning[MF_TUNE_SPARSE_DEPTH] && n >= tuning[MF_TUNE_SPARSE_COLUMNS];
+}

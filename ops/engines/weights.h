@@ -12,5 +12,7 @@ bool mf_weights_are_designed(mf_matrix weights, size_t k, size_t n);
 
 /* Whether a product of so many rows by k x n weights may use the paired microkernel, and gains. */
 bool mf_pairing_pays(const mf_packer *packer, size_t rows, size_t k, size_t n);
+/* Whether a product by k x n weights is likely to gain from the sparse microkernel. */
+bool mf_skipping_zeros_pays(const mf_packer *packer, size_t k, size_t n);
 
 #endif

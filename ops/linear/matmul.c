@@ -81,9 +81,11 @@ static minfer_status pack(mf_packer *packer, void *parameters) {
     params->weights = *b;
     params->ukernel = mf_weights_ukernel(packer->kernels, packer->precision, k, n);
     const mf_matrix weights = mf_dense_matrix(b->data, k, n, params->b.transposed);
-    if (!mf_ukernel_is_16_bit(params->ukernel) &&
-        mf_pairing_pays(packer, most_rows(packer->in[MF_MATMUL_A], k), k, n) &&
-        !mf_weights_are_designed(weights, k, n))
+    if (!mf_ukernel_is_16_bit(params->ukernel) && mf_skipping_zeros_pays(packer, k, n))
+        params->ukernel = &packer->kernels->gemm.sparse;
+    else if (!mf_ukernel_is_16_bit(params->ukernel) &&
+             mf_pairing_pays(packer, most_rows(packer->in[MF_MATMUL_A], k), k, n) &&
+             !mf_weights_are_designed(weights, k, n))
         params->ukernel = &packer->kernels->gemm.paired;
     const size_t bytes = mf_packed_b_bytes(params->ukernel, mf_depth(params->ukernel, k), n);
     params->packed = mf_pool_block(packer->weights, bytes);
@@ -136,6 +138,7 @@ static minfer_status plan(mf_step *step) {
     step->worker_bytes = plan->product.worker_bytes;
     step->kernel = mf_ukernel_is_16_bit(gemm->ukernel)   ? "packed 16-bit"
                    : mf_ukernel_is_paired(gemm->ukernel) ? "paired"
+                   : mf_ukernel_is_sparse(gemm->ukernel) ? "sparse"
                    : params->packed                      ? "packed"
                                                          : "";
     return MINFER_OK;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define AVX512 " avx2 fma avx512f avx512bw avx512dq avx512vl "
+#define AVX512 " avx2 fma bmi avx512f avx512bw avx512dq avx512vl "
 
 /* The first is the default. */
 static const struct {
@@ -18,7 +18,7 @@ static const struct {
     {"skylake", AVX512 "intel "},
     {"cooperlake", AVX512 "avx512vnni avx512bf16 intel "},
     {"sapphirerapids", AVX512 "avx512vnni avx512bf16 avxvnni amx intel "},
-    {"alderlake", " avx2 fma avxvnni intel "},
+    {"alderlake", " avx2 fma bmi avxvnni intel "},
 };
 
 bool emulated_cpu_has(const char *name) {

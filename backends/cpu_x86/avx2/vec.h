@@ -55,6 +55,11 @@ MF_INLINE vec_condition vec_equal(vec a, vec b) {
     return _mm256_cmp_ps(a, b, _CMP_EQ_OQ);
 }
 
+/* Bit i says whether it holds in lane i. */
+MF_INLINE uint64_t vec_condition_bits(vec_condition condition) {
+    return (uint64_t)_mm256_movemask_ps(condition);
+}
+
 MF_INLINE vec vec_select(vec_condition condition, vec if_true, vec if_false) {
     return _mm256_blendv_ps(if_false, if_true, condition);
 }

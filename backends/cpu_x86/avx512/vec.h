@@ -43,6 +43,11 @@ MF_INLINE vec_condition vec_equal(vec a, vec b) {
     return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ);
 }
 
+/* Bit i says whether it holds in lane i. */
+MF_INLINE uint64_t vec_condition_bits(vec_condition condition) {
+    return condition;
+}
+
 MF_INLINE vec vec_select(vec_condition condition, vec if_true, vec if_false) {
     return _mm512_mask_blend_ps(condition, if_false, if_true);
 }

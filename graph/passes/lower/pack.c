@@ -61,6 +61,7 @@ static minfer_status pack_node(mf_compiler *compiler, mf_node *node) {
                                   .precision = compiler->settings.precision,
                                   .winograd = permits(compiler, node, MF_PASS_WINOGRAD),
                                   .paired = permits(compiler, node, MF_PASS_PAIRED),
+                                  .zero_percent = node->in[0] ? node->in[0]->zero_percent : 0,
                                   .in = step.in,
                                   .in_count = step.in_count,
                                   .weights = compiler->weights,

@@ -45,6 +45,7 @@ static const rewrite_case models[MF_PASS_COUNT] = {
     [MF_PASS_DEPTH_FIRST] = {"1x2x256x256", "s = Conv(x, w2x2x1x1); a = Conv(s, w64x2x1x1); b = "
                                             "Conv(a, w64x1x3x3) group=64; y = Conv(b, w2x64x1x1)"},
     [MF_PASS_PACK] = {"2x4", "y = MatMul(x, w4x4)"},
+    [MF_PASS_SPARSE] = {"4x64", "r = Relu(x); y = MatMul(r, w64x64)"},
     [MF_PASS_PAIRED] = {"24x256", "y = MatMul(x, w256x128)"},
     [MF_PASS_WINOGRAD] = {"1x64x28x28", "y = Conv(x, w64x64x3x3) pads=[1,1,1,1]"},
 };
@@ -77,7 +78,7 @@ TEST_EACH(a_pass_can_be_left_out_alone, MF_PASS_COUNT) {
     const char *with = steps_with(pass, "1"), *without = steps_with(pass, names[pass]);
     if (pass == MF_PASS_UINT8) /* it changes a type, which no profile shows */
         return;
-    if (pass == MF_PASS_PAIRED && !strstr(with, "paired")) {
+    if ((pass == MF_PASS_PAIRED || pass == MF_PASS_SPARSE) && !strstr(with, names[pass] + 1)) {
         skip_test("needs a Zen 3 or 4: `tools/test avx512` runs it on a software model");
         return;
     }
