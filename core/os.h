@@ -54,12 +54,21 @@ void *mf_os_find_symbol(void *library, const char *name);
 
 /* ---- Threads ---- */
 
+enum {
+    MF_NO_CPU = -1
+};
+
 /* Starts a detached thread that takes no signals, and may use any of the process's CPUs. */
 bool mf_os_start_thread(void *(*start)(void *argument), void *argument);
 /* Sleeps while the word has this value, until mf_os_wake. It may also return for no reason. */
 void mf_os_wait(atomic_uint *word, unsigned value);
 void mf_os_wake(atomic_uint *word, size_t threads);
 void mf_os_yield(void);
+/* The logical CPU that the calling thread is on. Only Linux tells; the others give MF_NO_CPU. */
+int mf_os_current_cpu(void);
+/* If the calling thread is on this CPU and may use another, it moves there. Afterwards it may use
+ * the same CPUs as before. */
+void mf_os_leave_cpu(int cpu);
 /* Has the function called in the child of each later fork. */
 void mf_os_at_fork(void (*in_child)(void));
 

@@ -109,6 +109,7 @@ static void begin_leading(mf_team *team) {
     if (team->alone)
         return;
     team->channel->claimed = team->claimed;
+    team->channel->spreads = !team->pool.submit && team->size <= cpu_count;
     busy_threads++;
     const double now = mf_seconds();
     mf_governor_resume(&team->channel->governor, now);

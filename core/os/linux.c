@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -51,6 +52,29 @@ void mf_posix_place_thread(void) {
         return;
     CPU_OR(&own, &own, &mains);
     sched_setaffinity(0, sizeof own, &own);
+}
+
+int mf_os_current_cpu(void) {
+    return sched_getcpu();
+}
+
+/* Linux moves a thread at once when its mask no longer has the CPU that it is on. A seccomp filter
+ * may kill the process for setting a mask, so under one the thread stays. */
+void mf_os_leave_cpu(int cpu) {
+    cpu_set_t allowed, mask;
+    if (cpu == MF_NO_CPU || cpu != sched_getcpu() || prctl(PR_GET_SECCOMP) != 0 ||
+        sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    mask = allowed;
+    CPU_CLR(cpu, &mask);
+    if (sched_setaffinity(0, sizeof mask, &mask) != 0)
+        return;
+    /* `allowed` lacks the CPUs that are offline, or outside the container for now. A thread that
+     * had no limit of its own gets none, so that it can still use those when they come. */
+    memset(&mask, UINT8_MAX, sizeof mask);
+    sched_setaffinity(0, sizeof mask, &mask);
+    if (sched_getaffinity(0, sizeof mask, &mask) != 0 || !CPU_EQUAL(&mask, &allowed))
+        sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 void mf_os_wait(atomic_uint *word, unsigned value) {

@@ -46,6 +46,14 @@ void mf_once(mf_once_flag *flag, void (*function)(void)) {
         mf_os_yield();
 }
 
+int mf_os_current_cpu(void) {
+    return MF_NO_CPU;
+}
+
+void mf_os_leave_cpu(int cpu) {
+    (void)cpu;
+}
+
 /* ---- The machine ---- */
 
 /* Zero if this release of the system does not know the name. A value of 32 bits fills the low half.

@@ -94,6 +94,14 @@ void mf_os_wake(atomic_uint *word, size_t threads) {
 void mf_os_yield(void) {
 }
 
+int mf_os_current_cpu(void) {
+    return MF_NO_CPU;
+}
+
+void mf_os_leave_cpu(int cpu) {
+    (void)cpu;
+}
+
 void mf_os_at_fork(void (*in_child)(void)) {
     (void)in_child;
 }

@@ -105,6 +105,14 @@ void mf_os_yield(void) {
     SwitchToThread();
 }
 
+int mf_os_current_cpu(void) {
+    return MF_NO_CPU;
+}
+
+void mf_os_leave_cpu(int cpu) {
+    (void)cpu;
+}
+
 /* There is no fork. */
 void mf_os_at_fork(void (*in_child)(void)) {
     (void)in_child;

@@ -39,6 +39,19 @@ static bool replace_roster(mf_channel *channel, roster seen, roster next) {
     return atomic_compare_exchange_strong(&channel->roster, &seen.word, next.word);
 }
 
+/* A scheduler may wake a thread on its waker's CPU, though another is idle. The two then take turns
+ * at spinning and sleeping, which hides from the scheduler that they want a CPU each. So the leader
+ * says where it is, when it offers seats and after a stall, and a helper that is there too leaves.
+ */
+static void publish_leader_cpu(mf_channel *channel) {
+    const int cpu = channel->spreads ? mf_os_current_cpu() : MF_NO_CPU;
+    atomic_store_explicit(&channel->leader_cpu, cpu, memory_order_relaxed);
+}
+
+static void leave_leader_cpu(const mf_channel *channel) {
+    mf_os_leave_cpu(atomic_load_explicit(&channel->leader_cpu, memory_order_relaxed));
+}
+
 /* ---- Inside a job ---- */
 
 static size_t counter_count(const mf_worker *worker) {
@@ -46,8 +59,10 @@ static size_t counter_count(const mf_worker *worker) {
 }
 
 void mf_channel_stalled(mf_channel *channel, double seconds, size_t helpers) {
-    if (seconds >= LEAST_STALL)
-        channel->shrunk |= mf_governor_account(&channel->governor, mf_seconds(), seconds, helpers);
+    if (seconds < LEAST_STALL)
+        return;
+    channel->shrunk |= mf_governor_account(&channel->governor, mf_seconds(), seconds, helpers);
+    publish_leader_cpu(channel);
 }
 
 /* The last to arrive clears the counters and releases the others. */
@@ -65,6 +80,8 @@ static void arrive(mf_worker *worker, bool waits) {
     }
     if (worker->index == 0)
         mf_channel_stalled(channel, seconds, worker->count - 1);
+    else if (waits && seconds >= LEAST_STALL)
+        leave_leader_cpu(channel);
 }
 
 void mf_barrier(mf_worker *worker) {
@@ -97,6 +114,8 @@ void mf_channel_offer(mf_channel *channel, size_t seats) {
     const roster next = {.seats = (unsigned)seats, .offer = read_roster(channel).offer + 1};
     for (size_t i = 0; seats > 0 && i < mf_min(1 + seats, MF_CLAIM_COUNTERS); i++)
         atomic_store_explicit(&channel->claimed[i].value, 0, memory_order_relaxed);
+    if (seats > 0)
+        publish_leader_cpu(channel);
     atomic_store(&channel->roster, next.word);
 }
 
@@ -165,7 +184,10 @@ static mf_service run_jobs(mf_channel *channel, roster mine) {
 }
 
 mf_service mf_channel_serve(mf_channel *channel, unsigned pool_id, size_t seat) {
-    roster mine;
+    roster mine = read_roster(channel);
+    /* Before it has a seat, nobody waits for it if it must queue for the other CPU. */
+    if (seat > 0 && mine.seated < mine.seats)
+        leave_leader_cpu(channel);
     if (!take_seat(channel, pool_id, seat, &mine))
         return MF_TURNED_AWAY;
     const mf_float_state saved = mf_enter_float_mode(MF_FLUSH_DENORMALS);

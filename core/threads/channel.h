@@ -36,6 +36,7 @@ typedef struct mf_channel {
     alignas(MF_CACHE_LINE) _Atomic uint64_t roster; /* see channel.c */
     atomic_uint pool_id;                            /* whose threads may take seats */
     _Atomic double spin_seconds;                    /* before a waiting thread gives up its CPU */
+    atomic_int leader_cpu; /* which helpers keep off; MF_NO_CPU unless the team `spreads` */
     mf_job *job;
     void *context;
     mf_float_mode float_mode;
@@ -49,6 +50,7 @@ typedef struct mf_channel {
     alignas(MF_CACHE_LINE) atomic_bool taken;
     mf_thread_pool pool;
     mf_governor governor;
+    bool spreads;    /* its helpers are the library's own threads, and there is a CPU for each */
     bool shrunk;     /* the governor has lowered its limit since seats were last offered */
     bool unanswered; /* the last long wait for helpers was in vain, and none has filled since */
     /* The tasks that were given to an app's pool, and those of them that it has started. */
@@ -79,7 +81,8 @@ typedef enum mf_service {
 } mf_service;
 
 /* Takes a seat and runs jobs until there are no more. Given a choice it takes `seat`, counted from
- * 1, so that a thread works on the same part of each tensor, and of its weights, in every run. */
+ * 1, so that a thread works on the same part of each tensor, and of its weights, in every run.
+ * An app's thread passes 0. */
 mf_service mf_channel_serve(mf_channel *channel, unsigned pool_id, size_t seat);
 
 #endif

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -47,6 +48,30 @@ TEST(no_thread_is_pinned) {
     mf_parallel(OWN, 2, read_affinity, during);
     for (size_t i = 0; i < 2; i++)
         ck_assert(CPU_EQUAL(&before, &during[i]));
+}
+
+/* A thread that may use one CPU stays there. Whether any other has moved cannot be told for sure,
+ * since the system may move it back, but it does not do so every time. */
+TEST_EACH(a_thread_that_leaves_a_cpu_may_still_use_the_same_ones, 2) {
+    cpu_set_t all, before, after;
+    ck_assert_int_eq(sched_getaffinity(0, sizeof all, &all), 0);
+    before = all;
+    if (_i == 1) {
+        CPU_ZERO(&before);
+        CPU_SET(mf_os_current_cpu(), &before);
+        ck_assert_int_eq(sched_setaffinity(0, sizeof before, &before), 0);
+    }
+    int moves = 0;
+    for (int i = 0; i < 20; i++) {
+        const int cpu = mf_os_current_cpu();
+        mf_os_leave_cpu(cpu);
+        moves += mf_os_current_cpu() != cpu;
+    }
+    ck_assert_int_eq(sched_getaffinity(0, sizeof after, &after), 0);
+    sched_setaffinity(0, sizeof all, &all);
+    ck_assert(CPU_EQUAL(&before, &after));
+    if (prctl(PR_GET_SECCOMP) == 0)
+        ck_assert_int_eq(moves > 0, CPU_COUNT(&before) > 1);
 }
 
 static bool keeps_denormals(void) {
