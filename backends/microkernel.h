@@ -97,6 +97,11 @@ typedef struct mf_strip {
     const void *prefetch;
     size_t prefetch_bytes;
 
+    /* For a microkernel that has `staged_bytes`: null, or that much room, at the start of a cache
+     * line. Unless `new_rows`, A is that of the last strip that had this room. */
+    void *staged;
+    bool new_rows;
+
     mf_paired_strip paired; /* for the paired microkernel only */
     mf_sparse_strip sparse; /* for the sparse one only */
 } mf_strip;
@@ -160,6 +165,11 @@ typedef struct mf_ukernel {
     /* If set, it must have returned true before the microkernel runs. AMX asks the system for
      * permission here, which affects the whole process, and so is put off until it is needed. */
     bool (*enable)(void);
+    /* Set if it prepares A in a way that can be kept from panel to panel. Gives the room for that.
+     */
+    size_t (*staged_bytes)(size_t rows, size_t words);
+    /* Set for an 8-bit one that products of 16-bit integers can outrun (quantized.h). */
+    const struct mf_int16_kernels *int16;
 } mf_ukernel;
 
 static inline bool mf_ukernel_is_integer(const mf_ukernel *ukernel) {

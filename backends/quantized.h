@@ -58,6 +58,36 @@ static inline size_t mf_depthwise_channel(const mf_ukernel *ukernel, size_t inde
     return lane / 4 * 16 + index / ukernel->lanes * 4 + lane % 4;
 }
 
+/* Without a dot product of bytes, a product of int16 is not much slower than an exact one of bytes,
+ * and does not depend on the data. Convolution uses it where the operands are cheap to widen, and
+ * for Winograd's F(2x2, 3x3), whose transformed operands do not fit in bytes. */
+enum {
+    MF_INT16_POINTS = 16, /* the transform points of a tile of 2x2 outputs */
+    MF_INT16_VECTORS = 2, /* B lies in micro-panels of this many vectors of columns */
+};
+
+/* A strip whose rows are one row of output pixels, and whose sums come from transformed tiles. The
+ * filter was transformed to four times its true values, which makes those whole numbers. */
+typedef struct mf_tile_row {
+    mf_strip strip;
+    const mf_sums *points; /* one for each point, with a row for each tile */
+    size_t first_tile;
+    bool lower; /* the pixels are the second row of their tiles */
+} mf_tile_row;
+
+typedef struct mf_int16_kernels {
+    /* A word holds two int16. A's rows are found by `offsets`. Each micro-panel of B has the rows
+     * of all blocks, at its full width, and `b_stride` leads from one micro-panel to the next. */
+    mf_ukernel product;
+    /* Reads and writes `count` elements, rounded up to whole vectors. */
+    void (*widen)(const uint8_t *in, size_t count, int16_t *out);
+    /* Transforms the 4x4 pixels of bytes under a tile. The results for each point follow those of
+     * the one before at `point_stride` bytes. The channels are rounded up to whole vectors. */
+    void (*transform_input)(const uint8_t *in, size_t row_stride, size_t channels, char *out,
+                            size_t point_stride);
+    mf_ukernel transform_output; /* its strip is the first member of an mf_tile_row */
+} mf_int16_kernels;
+
 /* The blocked microkernel multiplies floats by block-quantised weights: unsigned values of a few
  * bits, with a scale and a zero point for each column and block of the inner axis. A block is
  *

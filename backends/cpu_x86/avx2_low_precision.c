@@ -18,6 +18,13 @@ MF_INLINE vec_s16 in_register(vec_s16 v) {
     return v;
 }
 
+/* In assembly, since the compiler would otherwise move the sums from register to register. */
+MF_INLINE vec_u32 add_products(vec_u32 sum, vec_s16 a, vec_s16 b) {
+    const vec_u32 products = multiply_pairs(a, b, true);
+    __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(products));
+    return sum;
+}
+
 #include "backends/vector/split_ukernels.h"
 
 #include "backends/cpu_x86/int16_accumulation.h"

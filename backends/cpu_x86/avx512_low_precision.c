@@ -19,6 +19,10 @@ MF_INLINE vec_s16 in_register(vec_s16 v) {
     return v;
 }
 
+MF_INLINE vec_u32 add_products(vec_u32 sum, vec_s16 a, vec_s16 b) {
+    return sum + multiply_pairs(a, b, true);
+}
+
 #include "backends/vector/split_ukernels.h"
 
 #include "backends/cpu_x86/int16_accumulation.h"

@@ -14,19 +14,16 @@ enum {
 typedef struct widened_slice {
     size_t words;
     const char *b[SLICE_WORDS]; /* the row of B for each word */
-    uint32_t a[MF_SUM_ROWS][2 * SLICE_WORDS];
-    vec_s16 weights[2 * SLICE_WORDS][DOT_VECTORS];
+    /* Of each word, the even bytes and the odd ones. */
+    uint32_t a[MF_SUM_ROWS][2][SLICE_WORDS + VEC_LANES];
+    vec_s16 weights[SLICE_WORDS][2][DOT_VECTORS];
 } widened_slice;
 
-/* Each of one or two words becomes two: its even bytes, and its odd ones. */
-MF_INLINE void widen_words(const char *from, uint32_t *to, size_t count) {
-    typedef uint8_t bytes __attribute__((vector_size(16)));
-    typedef uint64_t longs __attribute__((vector_size(16)));
-    uint64_t words = 0;
-    memcpy(&words, from, count * MF_WORD);
-    const bytes wide = __builtin_shufflevector((bytes)(longs){words, 0}, (bytes){0}, 0, 8, 2, 8, 1,
-                                               8, 3, 8, 4, 8, 6, 8, 5, 8, 7, 8);
-    memcpy(to, &wide, 2 * count * MF_WORD);
+/* `count` is at most VEC_LANES. */
+MF_INLINE void widen_words(const char *from, size_t count, uint32_t *even, uint32_t *odd) {
+    const vec words = vec_load_some(from, count);
+    vec_store(even, (vec)even_bytes(words, false));
+    vec_store(odd, (vec)odd_bytes(words, false));
 }
 
 /* Adds `count` words of a block to the slice. */
@@ -35,11 +32,13 @@ MF_INLINE void widen_rows(const mf_strip *strip, mf_range rows, size_t block, si
     const size_t at = slice->words;
     for (size_t row = rows.begin; row < rows.end; row++) {
         const char *a = mf_a_row(strip, block, row) + first * MF_WORD;
-        uint32_t *to = &slice->a[row - rows.begin][2 * at];
-        _Pragma("GCC unroll 2") for (size_t i = 0; i + 2 <= count; i += 2)
-            widen_words(a + i * MF_WORD, to + 2 * i, 2);
-        if (count & 1)
-            widen_words(a + (count - 1) * MF_WORD, to + 2 * (count - 1), 1);
+        uint32_t *even = &slice->a[row - rows.begin][0][at],
+                 *odd = &slice->a[row - rows.begin][1][at];
+        size_t i = 0;
+        for (; i + VEC_LANES <= count; i += VEC_LANES)
+            widen_words(a + i * MF_WORD, VEC_LANES, even + i, odd + i);
+        if (i < count)
+            widen_words(a + i * MF_WORD, count - i, even + i, odd + i);
     }
     const char *b = mf_b_block(strip, block) + first * strip->b_stride;
     for (size_t i = 0; i < count; i++)
@@ -55,8 +54,8 @@ MF_INLINE void multiply_slice(widened_slice *slice, mf_sums *out, size_t column,
         MF_UNROLL
         for (int j = 0; j < vectors; j++) {
             const vec weights = vec_load(slice->b[k] + column * MF_WORD + (size_t)j * sizeof(vec));
-            slice->weights[2 * k][j] = even_bytes(weights, true);
-            slice->weights[2 * k + 1][j] = odd_bytes(weights, true);
+            slice->weights[k][0][j] = even_bytes(weights, true);
+            slice->weights[k][1][j] = odd_bytes(weights, true);
         }
     }
     for (size_t row = 0; row < out->rows.end - out->rows.begin; row += WIDENED_ROWS) {
@@ -66,13 +65,17 @@ MF_INLINE void multiply_slice(widened_slice *slice, mf_sums *out, size_t column,
             sums[i][j] =
                 adds ? (vec_u32)vec_load(to + i * MF_WIDEST_PANEL + j * VEC_LANES) : (vec_u32){0};
         const char *rows = (const char *)slice->a[row];
-        _Pragma("GCC unroll 2") for (size_t k = 0; k < 2 * words; k++, rows += MF_WORD) {
-            vec_s16 weights[DOT_VECTORS];
-            EACH_IN_TILE (1, vectors)
-                weights[j] = in_register(slice->weights[k][j]);
-            EACH_IN_TILE (WIDENED_ROWS, vectors) {
-                const vec a = vec_set_word(rows + (size_t)i * sizeof slice->a[0]);
-                sums[i][j] += multiply_pairs((vec_s16)a, weights[j], true);
+        for (size_t k = 0; k < words; k++, rows += MF_WORD) {
+            MF_UNROLL
+            for (size_t half = 0; half < 2; half++) {
+                vec_s16 weights[DOT_VECTORS];
+                EACH_IN_TILE (1, vectors)
+                    weights[j] = in_register(slice->weights[k][half][j]);
+                EACH_IN_TILE (WIDENED_ROWS, vectors) {
+                    const vec a =
+                        vec_set_word(rows + (2 * (size_t)i + half) * sizeof slice->a[0][0]);
+                    sums[i][j] = add_products(sums[i][j], (vec_s16)a, weights[j]);
+                }
             }
         }
         EACH_IN_TILE (WIDENED_ROWS, vectors)

@@ -174,6 +174,8 @@ void mf_gemm_compute(const mf_gemm *gemm, const mf_gemm_task *task,
     strip.a = operands->a;
     strip.b_offsets = NULL;
     strip.n_tail = false;
+    strip.staged = operands->staged;
+    strip.new_rows = task->new_rows;
     strip.c = gemm->half_result ? scratch : c;
     strip.c_stride = gemm->half_result ? ukernel->width * sizeof(float) : operands->c_stride;
     strip.epilogue = mf_epilogue_at(operands->epilogue, 0, columns.begin);

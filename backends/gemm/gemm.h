@@ -91,6 +91,7 @@ typedef struct mf_gemm_operands {
     /* What the caller will read next, if anything. Where B stays in L2, this is prefetched. */
     const void *prefetch;
     size_t prefetch_bytes;
+    void *staged; /* null, or the strip's room of that name, kept from one task to the next */
 } mf_gemm_operands;
 
 /* `scratch` has gemm->scratch_bytes, and is kept from one of a worker's tasks to the next. */

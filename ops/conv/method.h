@@ -54,6 +54,7 @@ typedef struct mf_conv {
     bool by_taps;       /* direct: each tap is a GEMM of its own (by_taps.c) */
     bool planar;        /* direct: vectors hold pixels, and not channels (planar.c) */
     bool writes_planes; /* a planar one writes the output in ONNX's order itself */
+    size_t patch_height, patch_width; /* 8-bit methods: the output pixels of a task (integer.h) */
     size_t worker_bytes;
 } mf_conv;
 

@@ -48,7 +48,9 @@ mf_image_size mf_likely_size(const mf_tensor *image, bool channels_last, size_t 
  * scales, zero points and bias from the step, in the order of ops/quantize/integer.h. */
 mf_filter mf_describe_integer_filter(const mf_kernels *kernels, minfer_dtype x,
                                      const mf_tensor *weights, size_t groups);
-minfer_status mf_pack_integer_filter(mf_packer *packer, mf_filter *filter, mf_conv_inputs in);
+/* Changes such a filter, whose weights are constant, to the fastest method and packs it. */
+minfer_status mf_pack_integer_filter(mf_packer *packer, const mf_window_attributes *window,
+                                     mf_filter *filter, mf_conv_inputs in);
 
 /* How many groups of few output channels can share one vector. */
 size_t mf_groups_to_merge(const mf_filter *filter);

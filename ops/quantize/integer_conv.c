@@ -1,4 +1,4 @@
-/* IntegerConv: the convolution of 8-bit tensors. Its methods are in ops/conv/integer.c. */
+/* IntegerConv: the convolution of 8-bit tensors. Its methods are in ops/conv/integer.h. */
 #include "ops/conv/conv.h"
 #include "ops/quantize/integer_gemm.h"
 #include "ops/registry.h"
@@ -13,7 +13,7 @@ static minfer_status pack(mf_packer *packer, void *parameters) {
     params->filter = mf_describe_integer_filter(packer->kernels, packer->in[MF_INTEGER_X]->dtype,
                                                 weights, params->groups);
     packer->consumed = MF_INPUT(MF_INTEGER_W);
-    return mf_pack_integer_filter(packer, &params->filter,
+    return mf_pack_integer_filter(packer, &params->window, &params->filter,
                                   (mf_conv_inputs){weights, .zeros = zeros});
 }
 

@@ -15,6 +15,11 @@ enum {
     ROW_SUMS
 };
 
+enum {
+    /* Under half of this room is used, as a rule. Much more would no longer be in a near cache. */
+    MOST_STAGED_BYTES = 1 << 20
+};
+
 minfer_status mf_types_integer(const mf_step *step) {
     MF_TRY(mf_check_quantized_input(step, MF_INTEGER_X));
     MF_TRY(mf_check_quantized_input(step, MF_INTEGER_W));
@@ -43,6 +48,15 @@ minfer_status mf_check_integer_inputs(const mf_step *step, size_t rows, size_t c
     MF_TRY(check_count(step->in[MF_INTEGER_W_ZERO], "weights' zero point", columns));
     MF_TRY(check_count(step->in[MF_INTEGER_BIAS], "bias", columns));
     return mf_check_per_tensor(step, MF_INTEGER_Y_SCALE);
+}
+
+size_t mf_staged_bytes(const mf_gemm *gemm) {
+    const mf_ukernel *ukernel = gemm->ukernel;
+    if (!ukernel->staged_bytes || gemm->panels < 2 || gemm->row_blocks == 0)
+        return 0;
+    const size_t bytes =
+        ukernel->staged_bytes(mf_min(gemm->block_rows, gemm->m), gemm->blocks * gemm->depth);
+    return bytes <= MOST_STAGED_BYTES ? mf_round_up(bytes, MF_CACHE_LINE) : 0;
 }
 
 void mf_finish_panel(const mf_kernels *kernels, const mf_ukernel *ukernel, minfer_dtype dtype,

@@ -21,6 +21,9 @@ static inline const mf_ukernel *mf_integer_ukernel(const mf_kernels *kernels, mi
     return mf_low_precision_ukernel(&kernels->gemm, mf_integer_gemm_type(x, MINFER_INT8));
 }
 
+/* The room for a task's `staged` operand, in whole cache lines. Zero if it should have none. */
+size_t mf_staged_bytes(const mf_gemm *gemm);
+
 /* Makes a packed panel of `dtype` signed, and writes the sums of its columns. */
 void mf_finish_panel(const mf_kernels *kernels, const mf_ukernel *ukernel, minfer_dtype dtype,
                      void *panel, size_t depth, size_t columns, int32_t *sums);

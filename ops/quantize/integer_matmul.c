@@ -68,7 +68,8 @@ static minfer_status plan(mf_step *step) {
     if (!params->packed)
         plan->packed = mf_take_shared(step, mf_integer_weights_bytes(&plan->w));
     mf_matmul_plan(&plan->product, step->threads);
-    step->worker_bytes = mf_rescaler_bytes(mf_min(gemm->block_rows, gemm->m), gemm->n);
+    step->worker_bytes =
+        mf_staged_bytes(gemm) + mf_rescaler_bytes(mf_min(gemm->block_rows, gemm->m), gemm->n);
     step->flops = 2 * (double)mf_count(&plan->fusion.result) * (double)gemm->k;
     return MINFER_OK;
 }
@@ -98,16 +99,18 @@ static void multiply(const mf_step *step, const char *x, const mf_integer_weight
     const bool by_row =
         has_several(step->in[MF_INTEGER_X_SCALE]) || has_several(step->in[MF_INTEGER_X_ZERO]);
     const size_t k = mf_max(gemm->k, 1), c_stride = gemm->n * mf_dtype_size(step->out[0]->dtype);
+    const size_t staged = mf_staged_bytes(gemm);
     mf_rescaler rescaler = {.step = step,
                             .columns = gemm->n,
                             .weight_dtype = w->first.dtype,
                             .alpha = ((const mf_matmul_params *)step->params)->alpha,
-                            .scratch = worker->scratch};
+                            .scratch = (char *)worker->scratch + staged};
     /* W is filled up to whole words with zeros, so X's rows may run on into the next ones. */
     mf_gemm whole_words = *gemm;
     whole_words.k = gemm->depth * MF_WORD;
     const char *end = x + mf_bytes(step->in[MF_INTEGER_X]);
-    mf_gemm_operands operands = {.c_stride = c_stride};
+    mf_gemm_operands operands = {.c_stride = c_stride,
+                                 .staged = staged && !by_row ? worker->scratch : NULL};
     for (mf_gemm_task task = {0}; mf_gemm_next(gemm, worker, &task);) {
         const size_t rows = by_row ? 1 : task.rows.end - task.rows.begin;
         for (size_t row = task.rows.begin; row < task.rows.end; row += rows) {
@@ -126,9 +129,10 @@ static void multiply(const mf_step *step, const char *x, const mf_integer_weight
                 mf_sum_rows(&rescaler, gemm, rows, &operands);
             }
             const size_t left = (size_t)(end - (const char *)operands.a.data);
-            mf_gemm_compute(left >= (rows - 1) * gemm->k + whole_words.k ? &whole_words : gemm,
-                            &(mf_gemm_task){.panel = task.panel, .rows = {0, rows}}, &operands,
-                            NULL);
+            mf_gemm_compute(
+                left >= (rows - 1) * gemm->k + whole_words.k ? &whole_words : gemm,
+                &(mf_gemm_task){.panel = task.panel, .rows = {0, rows}, .new_rows = task.new_rows},
+                &operands, NULL);
         }
     }
 }

@@ -44,6 +44,11 @@ DEFINE_INTEGER_OPERATION(_mm512_packs_epi32, s16, 32,
 DEFINE_INTEGER_OPERATION(_mm512_packus_epi16, u8, 64,
                          saturated((i % 16 < 8 ? &a : &b)->s16[i / 16 * 8 + i % 8], 0, UINT8_MAX))
 
+static inline __m512i _mm512_cvtepu8_epi16(__m256i bytes) {
+    const zmm a = {.si = {bytes[0], bytes[1], bytes[2], bytes[3]}};
+    RETURN_LANES(si, u16, 32, a.u8[i]);
+}
+
 static inline __m512i _mm512_sad_epu8(__m512i first, __m512i second) {
     const zmm a = {.si = first}, b = {.si = second};
     zmm sums = {0};

@@ -39,11 +39,26 @@ typedef struct conv_case {
 } conv_case;
 
 static const conv_case convs[] = {
-    {1, 3, 20, 9, 11, 3, 2, 1, 1}, {1, 24, 70, 5, 7, 1, 1, 1, 0}, {2, 5, 3, 6, 6, 3, 1, 2, 2},
-    {1, 16, 16, 8, 8, 3, 1, 1, 0}, {3, 1, 2, 4, 5, 2, 1, 1, 1},   {72, 1, 1, 7, 6, 3, 1, 1, 1},
-    {32, 1, 1, 9, 9, 3, 2, 1, 1},  {5, 1, 1, 8, 9, 5, 2, 2, 4},   {2, 1, 1, 2, 530, 2, 1, 1, 1},
-    {8, 4, 4, 7, 6, 3, 1, 2, 1},   {6, 1, 2, 5, 5, 3, 1, 1, 1},   {1, 2, 4, 9, 40, 3, 2, 1, 1},
+    {1, 3, 20, 9, 11, 3, 2, 1, 1},
+    {1, 24, 70, 5, 7, 1, 1, 1, 0},
+    {2, 5, 3, 6, 6, 3, 1, 2, 2},
+    {1, 16, 16, 8, 8, 3, 1, 1, 0},
+    {3, 1, 2, 4, 5, 2, 1, 1, 1},
+    {72, 1, 1, 7, 6, 3, 1, 1, 1},
+    {32, 1, 1, 9, 9, 3, 2, 1, 1},
+    {5, 1, 1, 8, 9, 5, 2, 2, 4},
+    {2, 1, 1, 2, 530, 2, 1, 1, 1},
+    {8, 4, 4, 7, 6, 3, 1, 2, 1},
+    {6, 1, 2, 5, 5, 3, 1, 1, 1},
+    {1, 2, 4, 9, 40, 3, 2, 1, 1},
     {1, 132, 9, 4, 5, 1, 1, 1, 0},
+    /* Without VNNI, these three have a widened input, and the rest take Winograd's method. */
+    {1, 3, 70, 8, 35, 7, 2, 1, 3},
+    {1, 7, 9, 3, 300, 1, 1, 1, 0},
+    {1, 1, 33, 21, 20, 3, 3, 1, 2},
+    {1, 33, 70, 9, 9, 3, 1, 1, 1},
+    {1, 32, 5, 4, 65, 3, 1, 1, 0},
+    {1, 35, 18, 13, 12, 3, 1, 1, 2},
 };
 
 static int output_size(const conv_case *c, int size) {
@@ -224,8 +239,8 @@ TEST_EACH(depthwise_weights_at_a_bytes_edge_are_exact, 8) {
 static const struct {
     size_t m, k, n;
     bool batched; /* B has a matrix for each of A's */
-} products[] = {{1, 64, 70},         {37, 19, 33}, {5, 6, 3, true},
-                {70, 130, 17, true}, {3, 0, 2},    {500, 3, 3}};
+} products[] = {{1, 64, 70}, {37, 19, 33},  {5, 6, 3, true},      {70, 130, 17, true},
+                {3, 0, 2},   {3, 301, 108}, {70, 260, 130, true}, {500, 3, 3}};
 
 TEST_EACH(matrix_products_are_exact, 4 * MF_COUNT_OF(products)) {
     const size_t rows = products[_i / 4].m, k = products[_i / 4].k, n = products[_i / 4].n;
@@ -270,6 +285,21 @@ TEST(extreme_quants_do_not_saturate) {
     feed(m, "x", "1x64x3x3", ALL(255));
     expect(m, "y", "1x1x1x1", ALL(576 * 255 * -128));
     expect(m, "z", "1x64x1x1", ALL(9 * 255 * -255));
+    tolerance(m, 0, 0);
+    expect_same_everywhere(m);
+}
+
+/* Winograd's method gives four times each sum. With 917 channels that just fits in int32. */
+TEST_EACH(the_largest_sums_of_3x3_filters_are_exact, 2) {
+    const int channels = 917 + _i;
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_UINT8, text("1x%dx9x9", channels));
+    weight(m, "w", MINFER_INT8, text("2x%dx3x3", channels), ALL(-128));
+    weight(m, "top", MINFER_INT8, "", ALL(127));
+    node(m, "y = ConvInteger(x, w, , top)");
+    output(m, "y");
+    feed(m, "x", text("1x%dx9x9", channels), ALL(255));
+    expect(m, "y", "1x2x7x7", ALL(9.0 * channels * 255 * -255));
     tolerance(m, 0, 0);
     expect_same_everywhere(m);
 }
@@ -319,10 +349,10 @@ TEST_EACH(crowded_quants_convolve_exactly, sizeof crowds / sizeof *crowds) {
     input(m, "x", MINFER_UINT8, "1x36x7x9");
     input(m, "photo", MINFER_UINT8, "1x3x5x37");
     weight(m, "zero", MINFER_UINT8, "", ALL(crowds[_i].center));
-    weight(m, "w", MINFER_INT8, "24x36x3x3", RAW(extreme_weights(24, 324)));
+    weight(m, "w", MINFER_INT8, "88x36x3x3", RAW(extreme_weights(88, 324)));
     weight(m, "stem", MINFER_INT8, "8x3x3x3", RAW(extreme_weights(8, 27)));
     node(m, "y = ConvInteger(x, w, zero) pads=[1,1,1,1]");
-    node(m, "z = ConvInteger(photo, stem, zero) pads=[1,1,1,1]");
+    node(m, "z = ConvInteger(photo, stem, zero) pads=[1,1,1,1] dilations=[1,2]");
     output(m, "y, z");
     feed(m, "x", "1x36x7x9", RAW(crowded_quants(crowds[_i], (size_t)36 * 7 * 9)));
     feed(m, "photo", "1x3x5x37", RAW(crowded_quants(crowds[_i], (size_t)3 * 5 * 37)));
