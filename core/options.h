@@ -43,6 +43,7 @@ typedef enum mf_precision {
     X(ACTIVATIONS, "activations", "patterns")                                                      \
     X(NORMS, "norms", "patterns")                                                                  \
     X(ATTENTION, "attention", "patterns")                                                          \
+    X(SELECTIONS, "selections", "patterns")                                                        \
     X(FOCUS, "focus", "patterns")                                                                  \
     X(UPSAMPLING, "upsampling", "patterns")                                                        \
     X(AFFINE, "affine", "affine")                                                                  \

@@ -36,6 +36,9 @@ static const pass passes[] = {
 #ifndef MF_WITHOUT_SOFTMAX /* set by a trimmed build */
     {MF_PASS_ATTENTION, mf_fuse_attention, .approximates = true},
 #endif
+#ifndef MF_WITHOUT_NORMS /* and so without transformers */
+    {MF_PASS_SELECTIONS, mf_advance_selections},
+#endif
     {ALWAYS, mf_mark_exact},
     {MF_PASS_FOCUS, mf_fuse_focus},
     {MF_PASS_AFFINE, mf_fuse_affine}, /* before the next pass splits convolutions */

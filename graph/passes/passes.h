@@ -42,6 +42,7 @@ mf_graph_pass mf_simplify_matmul_reshapes;        /* matmul.c */
 mf_graph_pass mf_fuse_matmul_operands;            /* matmul.c */
 mf_graph_pass mf_recognise_activations;           /* activations.c */
 mf_graph_pass mf_recognise_norms;                 /* norms.c */
+mf_graph_pass mf_advance_selections;              /* selections.c */
 mf_graph_pass mf_recognise_phases;                /* phases.c */
 
 /* Bypasses Identity nodes and removes those that nothing reads, in subgraphs too. */

@@ -2,7 +2,7 @@
  * gives the same answer whether the file's opset has the lists as attributes or as inputs. Axes are
  * those of input 0 as it is stored.
  *
- * The parameters of Concat and Gather are an mf_axis_params, and those of Split start with one. */
+ * The parameters of Concat are an mf_axis_params, and those of Gather and Split start with one. */
 #ifndef MF_OPS_MOVEMENT_MOVEMENT_H
 #define MF_OPS_MOVEMENT_MOVEMENT_H
 

@@ -27,6 +27,7 @@ static const rewrite_case models[MF_PASS_COUNT] = {
          "s = DFT(x); q = Div(s, x); a = Atan(q); u = Add(a, 3.1415927); d = Sub(a, 3.1415927); g "
          "= Greater(s, 0.0); t = Where(g, u, d); l = Less(x, 0.0); y = Where(l, t, a)"},
     [MF_PASS_ATTENTION] = {"2x4x4", "s = MatMul(x, x); p = Softmax(s); y = MatMul(p, x)"},
+    [MF_PASS_SELECTIONS] = {"3x4", "p = MatMul(x, w4x4); y = Gather(p, 1)"},
     [MF_PASS_FOCUS] = {"1x3x6x8",
                        CORNER("a", "[0,0]") CORNER("b", "[1,0]") CORNER("c", "[0,1]") CORNER(
                            "d", "[1,1]") "j = Concat(a, b, c, d) axis=1; y = Conv(j, w4x12x1x1)"},
