@@ -57,7 +57,7 @@ MF_INLINE void activate_as(mf_unary_kind kind, const mf_activation *shared, cons
         activate_group(kind, &activation, data + row * stride + whole, 0, 1, tail);
 }
 
-static void activate_patch(const mf_activation *activation, const patch *area) {
+static void activate_rows(const mf_activation *activation, const patch *area) {
     switch (activation->kind) {
     case MF_UNARY_LEAKY_RELU: activate_as(MF_UNARY_LEAKY_RELU, activation, area); break;
     case MF_UNARY_HARD_SIGMOID: activate_as(MF_UNARY_HARD_SIGMOID, activation, area); break;
@@ -69,6 +69,18 @@ static void activate_patch(const mf_activation *activation, const patch *area) {
     case MF_UNARY_GELU_TANH: activate_as(MF_UNARY_GELU_TANH, activation, area); break;
     default: break;
     }
+}
+
+/* Rows that end inside a vector, but follow each other, are taken as one run of whole vectors. */
+static void activate_patch(const mf_activation *activation, const patch *area) {
+    if (area->columns % VEC_LANES == 0 || area->stride != area->columns * sizeof(float)) {
+        activate_rows(activation, area);
+        return;
+    }
+    const size_t count = area->rows * area->columns, whole = count / VEC_LANES;
+    activate_rows(activation, &(patch){area->data, sizeof(vec), whole, VEC_LANES});
+    activate_rows(activation,
+                  &(patch){(float *)area->data + whole * VEC_LANES, 0, 1, count % VEC_LANES});
 }
 
 #endif
