@@ -66,9 +66,12 @@ __attribute__((noinline)) static void add_tails(const mf_strip *strip, mf_sums *
 
 void mf_multiply_low_precision(const mf_strip *strip) {
     const mf_ukernel *ukernel = strip->ukernel;
-    mf_finish_sums *finish = mf_only_requantizes(&strip->epilogue)
-                                 ? strip->kernels->quantized.requantize
-                                 : strip->kernels->gemm.finish;
+    const mf_kernels *kernels = strip->kernels;
+    mf_finish_sums *finish = kernels->gemm.finish;
+    if (mf_only_requantizes(&strip->epilogue))
+        finish = kernels->quantized.requantize;
+    else if (mf_only_dequantizes(&strip->epilogue))
+        finish = kernels->quantized.dequantize;
     const mf_activation activation = strip->epilogue.activation;
     const size_t group = MF_SUM_ROWS / ukernel->height * ukernel->height;
     mf_sums sums;
@@ -84,8 +87,8 @@ void mf_multiply_low_precision(const mf_strip *strip) {
         finish(strip, &sums);
         for (size_t i = row; activation.kind > MF_UNARY_CLAMP && i < sums.rows.end; i++) {
             float *c = (float *)((char *)strip->c + i * strip->c_stride);
-            strip->kernels->elementwise.unary[activation.kind](c, c, strip->columns,
-                                                               activation.alpha, activation.beta);
+            kernels->elementwise.unary[activation.kind](c, c, strip->columns, activation.alpha,
+                                                        activation.beta);
         }
     }
     if (ukernel->leave)

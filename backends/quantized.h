@@ -143,8 +143,22 @@ static inline bool mf_only_requantizes(const mf_epilogue *epilogue) {
            rescale->offsets && rescale->scales && !rescale->row_sums;
 }
 
+/* Whether it is just sum + offset as int32, or that x scale, and any bias and addend, as float32.
+ * An activation other than a clamp follows the epilogue, and is no part of it. */
+static inline bool mf_only_dequantizes(const mf_epilogue *epilogue) {
+    const mf_rescale *rescale = epilogue->rescale;
+    if (!rescale || !rescale->offsets || rescale->row_sums)
+        return false;
+    if (rescale->dtype == MINFER_INT32)
+        return !epilogue->addend;
+    return rescale->dtype == MINFER_FLOAT32 && rescale->scales && epilogue->scale == 1 &&
+           epilogue->activation.kind != MF_UNARY_CLAMP &&
+           (!epilogue->addend || (epilogue->addend_scale == 1 && rescale->addend_zero == 0));
+}
+
 typedef struct mf_quantized_kernels {
-    mf_finish_sums *requantize; /* the GEMM's `finish` for such an epilogue, but faster */
+    mf_finish_sums *requantize,
+        *dequantize; /* the GEMM's `finish` for such epilogues, but faster */
     mf_combine_bytes *add, *multiply;
     /* Maps bytes through a table of 256. It may work in place. */
     void (*look_up)(const uint8_t *table, const uint8_t *in, uint8_t *out, size_t count);

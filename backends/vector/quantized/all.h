@@ -5,6 +5,7 @@
 
 #include "backends/vector/quantized/blocked.h"
 #include "backends/vector/quantized/depthwise.h"
+#include "backends/vector/quantized/dequantize.h"
 #include "backends/vector/quantized/elementwise.h"
 #include "backends/vector/quantized/requantize.h"
 #include "backends/vector/quantized/sums.h"
@@ -12,6 +13,7 @@
 static void install_quantized(mf_kernels *kernels) {
     kernels->quantized = (mf_quantized_kernels){
         .requantize = requantize,
+        .dequantize = dequantize,
         .add = add_quantized,
         .multiply = multiply_quantized,
         .look_up = look_up,
