@@ -267,8 +267,10 @@ void mf_gemm_plan(mf_gemm *gemm, size_t threads) {
     plan_slices(gemm);
     gemm->resident = gemm->packed && mf_panel_bytes(ukernel, gemm->blocks * gemm->depth, gemm->n) <=
                                          gemm->kernels->cache_bytes / 4;
-    /* Each worker reads the whole of the operand that is not divided. */
-    gemm->by_panels = gemm->batch == 1 && gemm->panels >= threads && gemm->n > gemm->m;
+    /* Each worker reads the whole of the operand that is not divided. An 8-bit B that is
+     * smaller than C is cheaper to read than C is to hand to the worker that has its rows next. */
+    const bool small_b = mf_ukernel_is_integer(ukernel) && gemm->blocks * gemm->k < gemm->m;
+    gemm->by_panels = gemm->batch == 1 && gemm->panels >= threads && gemm->n > gemm->m && !small_b;
     gemm->block_rows = block_rows(gemm, threads);
     gemm->row_blocks = mf_divide_up(gemm->m, gemm->block_rows);
     gemm->height = mf_tile_height(ukernel, mf_min(gemm->block_rows, gemm->m));
