@@ -101,7 +101,7 @@ static mf_panels choose_prefetch(const mf_gemm *gemm, const mf_gemm_task *task,
                         (!gemm->resident || task->first_rows || operands->prefetch_bytes == 0);
     if (!panels.prefetches) {
         const size_t each = gemm->resident ? mf_divide_up(operands->prefetch_bytes, gemm->n) : 0;
-        strip->prefetch = (const char *)operands->prefetch + columns.begin * each;
+        strip->prefetch = each ? (const char *)operands->prefetch + columns.begin * each : NULL;
         strip->prefetch_bytes = (columns.end - columns.begin) * each;
     }
     return panels;
