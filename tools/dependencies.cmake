@@ -27,8 +27,11 @@ endfunction()
 
 # Its own build needs a shell, and only writes these two headers.
 function(build_libexif source)
-  file(CONFIGURE OUTPUT ${written}/libexif/config.h
-    CONTENT "#define GETTEXT_PACKAGE \"libexif\"\n#define LOCALEDIR \"\"\n")
+  set(config "#define GETTEXT_PACKAGE \"libexif\"\n#define LOCALEDIR \"\"\n")
+  if(MSVC) # whose C library lacks this type
+    string(APPEND config "typedef long long ssize_t;\n")
+  endif()
+  file(CONFIGURE OUTPUT ${written}/libexif/config.h CONTENT "${config}")
   file(CONFIGURE OUTPUT ${written}/libexif/_stdint.h CONTENT "#include <stdint.h>\n")
   file(GLOB_RECURSE files ${source}/libexif/*.c)
   add_foreign_library(libexif "${source};${written}" ${files})
@@ -39,23 +42,31 @@ endfunction()
 function(build_libwebp source)
   file(GLOB files RELATIVE ${source} ${source}/src/de[cm]*/*.c ${source}/src/dsp/*.c
     ${source}/src/utils/*.c)
-  list(FILTER files EXCLUDE REGEX "enc|cost|ssim|palette|bit_writer|quant_levels_utils|mips|msa")
+  list(FILTER files EXCLUDE REGEX "enc|cost|ssim|bit_writer|quant_levels_utils|mips|msa")
   list(TRANSFORM files PREPEND ${source}/)
   add_foreign_library(libwebp ${source}/src ${files})
   target_include_directories(minfer_libwebp PRIVATE ${source})
   target_compile_definitions(minfer_libwebp PUBLIC WEBP_EXTERN=extern)
+  if(MSVC) # It takes clang-cl for MSVC, which needs no flag for the kernels that are chosen at run time.
+    file(GLOB sse41 ${source}/src/dsp/*_sse41.c)
+    file(GLOB avx2 ${source}/src/dsp/*_avx2.c)
+    set_property(SOURCE ${sse41} PROPERTY COMPILE_OPTIONS -msse4.1)
+    set_property(SOURCE ${avx2} PROPERTY COMPILE_OPTIONS -mavx2)
+  endif()
 endfunction()
 
 # It refuses to be a subfolder of another project, so it is built apart with the same toolchain.
 # Its x86 kernels need nasm.
 function(build_libjpeg-turbo source)
-  set(settings -DENABLE_SHARED=OFF -DWITH_TURBOJPEG=OFF -DWITH_CRT_DLL=ON
-    -DCMAKE_INSTALL_PREFIX=${written})
+  set(settings -DENABLE_SHARED=OFF -DWITH_TURBOJPEG=OFF -DCMAKE_INSTALL_PREFIX=${written})
+  if(MSVC) # It must have the same C library, as the command frees blocks that it allocates.
+    list(APPEND settings -DWITH_CRT_DLL=ON -DCMAKE_POLICY_DEFAULT_CMP0091=NEW)
+  endif()
   string(TOUPPER "CMAKE_C_FLAGS_${CMAKE_BUILD_TYPE}" type_flags)
   foreach(name CMAKE_TOOLCHAIN_FILE CMAKE_C_COMPILER CMAKE_C_COMPILER_LAUNCHER CMAKE_MAKE_PROGRAM
       CMAKE_BUILD_TYPE CMAKE_C_FLAGS ${type_flags} CMAKE_C_VISIBILITY_PRESET
       CMAKE_POSITION_INDEPENDENT_CODE CMAKE_OSX_ARCHITECTURES CMAKE_OSX_DEPLOYMENT_TARGET
-      ANDROID_ABI ANDROID_PLATFORM)
+      CMAKE_MSVC_RUNTIME_LIBRARY ANDROID_ABI ANDROID_PLATFORM)
     if(${name})
       list(APPEND settings "-D${name}=${${name}}")
     endif()
@@ -64,11 +75,17 @@ function(build_libjpeg-turbo source)
   string(MD5 digest ${source})
   string(SUBSTRING ${digest} 0 8 digest)
   set(folder ${written}/libjpeg-turbo-${digest})
-  set(archive ${folder}/$<IF:$<BOOL:${MSVC}>,jpeg-static.lib,libjpeg.a>)
+  set(subfolder "")
+  set(configuration "")
+  if(CMAKE_CONFIGURATION_TYPES) # as in Visual Studio and Xcode
+    set(subfolder $<CONFIG>/)
+    set(configuration --config $<CONFIG>)
+  endif()
+  set(archive ${folder}/${subfolder}$<IF:$<BOOL:${MSVC}>,jpeg-static.lib,libjpeg.a>)
   include(ExternalProject)
   ExternalProject_Add(minfer_libjpeg-turbo_build SOURCE_DIR ${source} BINARY_DIR ${folder}
     CMAKE_ARGS ${settings} -DCMAKE_POLICY_DEFAULT_CMP0063=NEW -DCMAKE_POLICY_VERSION_MINIMUM=3.5
-    BUILD_COMMAND ${CMAKE_COMMAND} --build . --target jpeg-static
+    BUILD_COMMAND ${CMAKE_COMMAND} --build . --target jpeg-static ${configuration}
     BUILD_BYPRODUCTS ${archive} INSTALL_COMMAND "" LOG_CONFIGURE ON LOG_OUTPUT_ON_FAILURE ON)
   add_library(minfer_libjpeg-turbo INTERFACE)
   add_dependencies(minfer_libjpeg-turbo minfer_libjpeg-turbo_build)

@@ -39,3 +39,14 @@ quick_build=(-DCMAKE_BUILD_TYPE=Quick "-DCMAKE_C_FLAGS_QUICK=-O0 -DNDEBUG -DMF_C
 need_node_tests() {
     [[ -d build/node-tests ]] || write_node_tests
 }
+
+# Also sets $scratch. Wine's server stays up between the programs, until the script ends.
+start_wine() {
+    make_scratch
+    # Wine reads names by the locale.
+    export LC_ALL=C.UTF-8 WINEPREFIX=$PWD/build/wine WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml="
+    mkdir -p "$WINEPREFIX"
+    wineserver --persistent=60 || true
+    trap 'wineserver --kill; rm -rf "$scratch"' EXIT
+    wineboot --init &>"$scratch/boot" </dev/null || fail "Wine does not start: $(cat "$scratch/boot")"
+}

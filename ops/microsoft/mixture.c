@@ -179,7 +179,7 @@ static minfer_status infer(mf_step *step) {
     MF_TRY(check_count(step->in[MF_MIXTURE_SCORES], "router_probs", plan->tokens, count));
     MF_TRY(check_count(mf_step_input(step, MF_MIXTURE_ROUTER_WEIGHTS), "router_weights",
                        plan->tokens, count));
-    for (mf_projection i = MF_UP; i < plan->projections; i++) {
+    for (mf_projection i = MF_UP; (size_t)i < plan->projections; i++) {
         const mf_projection_inputs in = mf_inputs_of_projection(step->operation, step->in, i);
         MF_TRY(check_count(in.biases, "a bias", count, plan->experts[i].n));
         MF_TRY(check_count(in.factors, "a global scale", count, 1));

@@ -142,7 +142,7 @@ static void gather(const mf_step *step, size_t token) {
     const choice *best = (const choice *)in_shared(step, plan->choices) + token * chosen;
     const float *x = (const float *)step->in[MF_MIXTURE_X]->data + token * plan->experts[MF_UP].k;
     for (const choice *c = best; c < best + chosen; c++)
-        for (mf_projection i = MF_UP; i < plan->projections; i++)
+        for (mf_projection i = MF_UP; (size_t)i < plan->projections; i++)
             if (i != MF_DOWN)
                 mf_stage_expert_row(&plan->experts[i], step->kernels, x,
                                     staged_row(step, i, c->slot));
@@ -228,7 +228,7 @@ minfer_status mf_run_mixture(const mf_step *step, mf_worker *worker) {
     const mf_mixture_params *params = step->params;
     const mf_mixture_plan *plan = step->plan;
     const mf_range tokens = mf_share(worker, plan->tokens), slots = mf_share(worker, plan->slots);
-    for (mf_projection i = MF_UP; i < plan->projections && !params->packed[i]; i++)
+    for (mf_projection i = MF_UP; (size_t)i < plan->projections && !params->packed[i]; i++)
         mf_pack_experts(worker, &(mf_expert_packing){
                                     step->kernels, &plan->experts[i],
                                     mf_inputs_of_projection(step->operation, step->in, i).tensors,

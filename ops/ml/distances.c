@@ -6,7 +6,7 @@
 #include "ops/ml/ml.h"
 #include "ops/registry.h"
 
-#include <tgmath.h>
+#include <math.h>
 
 enum {
     VECTOR_BYTES = 16, /* which every instruction set has */
@@ -56,7 +56,7 @@ typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may
     }
 
 /* For more, where there is a kernel, rows of `b` are transposed into a panel. */
-#define DEFINE_TILE(name, pair, type)                                                              \
+#define DEFINE_TILE(name, pair, type, root)                                                        \
     static void name(const mf_step *step, mf_range rows, size_t first, void *scratch) {            \
         enum {                                                                                     \
             LANES = MF_DISTANCE_BYTES / sizeof(type)                                               \
@@ -77,7 +77,7 @@ typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may
             for (size_t lane = 0; !packs && lane < width; lane++)                                  \
                 totals[lane] = pair(a, b + lane * length, length);                                 \
             for (size_t lane = 0; *(const bool *)step->params && lane < width; lane++)             \
-                totals[lane] = sqrt(totals[lane]);                                                 \
+                totals[lane] = root(totals[lane]);                                                 \
             if (width == LANES)                                                                    \
                 memcpy(out, totals, sizeof totals);                                                \
             else                                                                                   \
@@ -87,8 +87,8 @@ typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may
 
 DEFINE_PAIR(pair_of_floats, float, floats)
 DEFINE_PAIR(pair_of_doubles, double, doubles)
-DEFINE_TILE(tile_of_floats, pair_of_floats, float)
-DEFINE_TILE(tile_of_doubles, pair_of_doubles, double)
+DEFINE_TILE(tile_of_floats, pair_of_floats, float, sqrtf)
+DEFINE_TILE(tile_of_doubles, pair_of_doubles, double, sqrt)
 
 static minfer_status run(const mf_step *step, mf_worker *worker) {
     const minfer_dtype dtype = step->in[0]->dtype;
