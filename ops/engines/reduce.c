@@ -6,9 +6,10 @@
 
 enum {
     /* A long run is cut into chunks of about this many elements, and at least this many rows.
-     * Smaller chunks share out more evenly, and leave more for the next pass. */
+     * Smaller chunks share out more evenly, and leave more for the next pass. Wide rows are often
+     * a multiple of 4 KB apart, and then L1 holds a cache line of only eight of them. */
     CHUNK_ELEMENTS = 8192,
-    CHUNK_ROWS = 64,
+    CHUNK_ROWS = 8,
     /* A column is summed by one accumulator, which loses digits as the count grows. A row is spread
      * over many lanes, and needs no such limit. */
     MOST_CHUNK_ROWS = 256,
@@ -18,8 +19,8 @@ enum {
     NARROW_BYTES = 16,
     /* Workers divide their results at multiples of this, to keep whole cache lines. */
     GRAIN = 16,
-    /* Each run of axes takes a pass, and each further pass leaves under 1/32 of the elements. */
-    MAX_PASSES = (MF_MAX_RANK + 1) / 2 + 46 / 5,
+    /* Each run of axes takes a pass, and each further pass leaves under 1/4 of the elements. */
+    MAX_PASSES = (MF_MAX_RANK + 1) / 2 + 46 / 2,
 };
 
 /* Reduces outer x count x inner into outer x chunks x inner. */
