@@ -12,7 +12,8 @@ typedef struct mf_depthwise_row {
      * a filter of three axes. */
     const float *const *rows;
     size_t planes, row_count;
-    size_t input_width;
+    size_t input_width, in_stride;      /* the pixels of a row, and from one to the next */
+    size_t in_offset;                   /* from the start of a row to its first pixel */
     size_t taps, stride, dilation, pad; /* along the row */
 
     /* For each vector of channels, the filter's rows of `taps` vectors, padded with zeros. They

@@ -38,7 +38,7 @@ MF_INLINE uint32_t pixels_inside(ptrdiff_t first, size_t step, int count, size_t
 /* Adds `shape.taps` adjacent taps of one row of the filter. `from` may lie before the row. */
 MF_INLINE void add_row(const pixel_run *run, run_shape shape, uintptr_t from, const char *weights,
                        uint32_t inside, vec sums[RUN_PIXELS]) {
-    const size_t pixel = run->row->channels * sizeof(float);
+    const size_t pixel = run->row->in_stride;
     const size_t step = shape.taps == 1 ? run->row->stride * pixel : pixel;
     MF_FORGET(inside);
     vec filter[MOST_TAPS];
@@ -65,9 +65,8 @@ MF_INLINE void add_taps(const pixel_run *run, run_shape shape, size_t plane, siz
                         uint32_t inside, vec sums[RUN_PIXELS]) {
     const mf_depthwise_row *row = run->row;
     const float *const *rows = row->rows + plane * row->row_count;
-    const size_t start =
-        ((run->x * row->stride + tap * row->dilation - row->pad) * row->channels + run->channel) *
-        sizeof(float);
+    const size_t start = (run->x * row->stride + tap * row->dilation - row->pad) * row->in_stride +
+                         row->in_offset + run->channel * sizeof(float);
     const char *weights = (const char *)row->weights +
                           run->channel / VEC_LANES * row->weight_stride +
                           plane * row->plane_stride + tap * sizeof(vec);
@@ -152,7 +151,7 @@ MF_INLINE void convolve_as(const mf_depthwise_row *shared_row, int taps, int str
     }
 }
 
-static void convolve_depthwise(const mf_depthwise_row *row) {
+static void convolve_by_shape(const mf_depthwise_row *row) {
     const size_t taps =
         !VEC_COMPACT && row->dilation == 1 && row->row_count <= row->taps ? row->taps : 0;
     if (taps == 3 && row->stride == 1 && row->planes == 1)
@@ -173,6 +172,36 @@ static void convolve_depthwise(const mf_depthwise_row *row) {
         convolve_as(row, 7, 1, false);
     else
         convolve_as(row, 1, 1, true);
+}
+
+/* Under a dilation of d, every d-th output reads only every d-th input. Such a phase of the row is
+ * a convolution with no dilation, over pixels that lie d times as far apart. */
+static void convolve_phase(const mf_depthwise_row *row, size_t phase) {
+    const size_t d = row->dilation;
+    const ptrdiff_t first_tap = (ptrdiff_t)(phase - row->pad);
+    const size_t first_pixel = (size_t)(first_tap % (ptrdiff_t)d + (ptrdiff_t)d) % d;
+    mf_depthwise_row part = *row;
+    part.dilation = 1;
+    part.pad = (size_t)(((ptrdiff_t)first_pixel - first_tap) / (ptrdiff_t)d);
+    part.input_width = (row->input_width + d - 1 - first_pixel) / d;
+    part.in_offset += first_pixel * row->in_stride;
+    part.in_stride *= d;
+    part.width = mf_divide_up(row->width - phase, d);
+    part.out = (char *)row->out + phase * row->out_stride;
+    part.out_stride *= d;
+    part.epilogue = mf_epilogue_at(row->epilogue, phase, 0);
+    part.epilogue.addend_stride *= d;
+    convolve_by_shape(&part);
+}
+
+static void convolve_depthwise(const mf_depthwise_row *row) {
+    if (VEC_COMPACT || row->dilation == 1 || row->stride > 1 ||
+        row->width / row->dilation < RUN_PIXELS / 2) {
+        convolve_by_shape(row);
+        return;
+    }
+    for (size_t phase = 0; phase < row->dilation; phase++)
+        convolve_phase(row, phase);
 }
 
 static void install_depthwise(mf_kernels *kernels) {

@@ -44,6 +44,7 @@ mf_depthwise_row mf_describe_depthwise(const mf_conv *conv, const void *packed, 
                               .planes = 1,
                               .row_count = taps.end - taps.begin,
                               .input_width = x->input,
+                              .in_stride = conv->filter.groups * sizeof(float),
                               .taps = x->kernel,
                               .stride = x->stride,
                               .dilation = x->dilation,
@@ -55,6 +56,17 @@ mf_depthwise_row mf_describe_depthwise(const mf_conv *conv, const void *packed, 
                               .width = x->output};
 }
 
+/* The order of the output's rows. Those that are a dilation apart follow each other, since they
+ * share input rows, which are then still in the cache. */
+static size_t row_at(const mf_window_axis *y, size_t index) {
+    const size_t d = y->stride == 1 ? y->dilation : 1;
+    const size_t each = y->output / d, in_longer_phases = y->output % d * (each + 1);
+    if (index < in_longer_phases)
+        return index / (each + 1) + index % (each + 1) * d;
+    index -= in_longer_phases;
+    return y->output % d + index / each + index % each * d;
+}
+
 static void run(const mf_conv *conv, mf_conv_data *data, mf_worker *worker) {
     const mf_window_axis *z = &conv->window.axes[0], *y = z + 1, *x = z + 2;
     const size_t parts = y->output > 1 ? 1 : mf_divide_up(x->output, TASK_PIXELS);
@@ -63,7 +75,8 @@ static void run(const mf_conv *conv, mf_conv_data *data, mf_worker *worker) {
     for (size_t task; mf_claim(worker, lines * parts, &task);) {
         /* One row of every plane comes before the next row, as whole planes do not stay in cache.
          */
-        const size_t plane = task / parts % z->output, top = task / parts / z->output % y->output;
+        const size_t plane = task / parts % z->output;
+        const size_t top = row_at(y, task / parts / z->output % y->output);
         const size_t image = task / parts / z->output / y->output;
         const size_t line = (image * z->output + plane) * y->output + top;
         const mf_range planes = mf_window_taps(z, plane), taps = mf_window_taps(y, top);

@@ -182,6 +182,44 @@ TEST_EACH(the_usual_depthwise_filters_follow_the_definition, 36) {
     check_layer(l);
 }
 
+TEST_EACH(dilated_depthwise_filters_follow_the_definition, 18) {
+    random_seed((uint64_t)_i);
+    layer l = square_layer(between(1, 12), 3 + _i % 3 * 2, 1, 1, 1);
+    l.rank = _i % 6 == 5 ? 1 : 2;
+    l.before[1] = l.after[1] = 0;
+    l.groups = between(2, 20);
+    l.size[l.rank - 1] = l.rank == 1 ? between(300, 700) : between(10, 50);
+    for (int axis = 0; axis < l.rank; axis++) {
+        l.dilation[axis] = between(2, 5);
+        l.before[axis] = between(0, 20);
+        l.after[axis] = between(0, 20);
+    }
+    check_layer(l);
+}
+
+/* With only its centre tap, the filter copies the input, so the sum is twice that. */
+TEST(a_dilated_depthwise_filter_adds_its_residual_at_each_pixel) {
+    enum {
+        CHANNELS = 9,
+        COUNT = CHANNELS * 4 * 29
+    };
+    double taps[CHANNELS * 9] = {0}, y[COUNT];
+    for (int channel = 0; channel < CHANNELS; channel++)
+        taps[channel * 9 + 4] = 1;
+    test_model *m = new_model(17);
+    input(m, "x", MINFER_FLOAT32, "1x9x4x29");
+    weight(m, "w", MINFER_FLOAT32, "9x1x3x3", NUMBERS(taps, MF_COUNT_OF(taps)));
+    node(m, "a = Conv(x, w) group=9 pads=[1,1,1,1]");
+    node(m, "b = Conv(a, w) group=9 dilations=[3,3] pads=[3,3,3,3]");
+    node(m, "y = Add(b, a)");
+    output(m, "y");
+    const float *x = feed(m, "x", "1x9x4x29", RANDOM);
+    for (int i = 0; i < COUNT; i++)
+        y[i] = 2 * x[i];
+    expect(m, "y", "1x9x4x29", NUMBERS(y, COUNT));
+    expect_same_everywhere(m);
+}
+
 /* Through the portable kernels, whose choice of a form is the same on every machine. */
 static bool uses_portable_kernel(test_model *m, const char *kernel) {
     option(m, "isa", "generic");
