@@ -31,7 +31,8 @@ enum {
 
 /* Writes the mask of each chunk of a row of k floats, `stride` masks apart. Gives the bits set. */
 typedef size_t mf_find_nonzeros(const float *row, size_t k, mf_nonzero_mask *masks, size_t stride);
-/* Adds a row to a packed panel of k rows. Its first word is NaN unless all weights are finite. */
+/* Appends a row to a packed panel of k rows. The first word of that row is zero if all weights are
+ * finite, and otherwise NaN. */
 typedef void mf_check_panel(float *panel, size_t k, size_t width);
 
 /* What a strip has besides mf_strip's other fields. Each of its blocks starts at a chunk. */

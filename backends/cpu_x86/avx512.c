@@ -13,8 +13,8 @@ void mf_install_avx512(mf_kernels *kernels) {
     /* Zen 4. A Zen 5 has twice the pipes for the same loads, which would bound this loop. */
     kernels->gemm.paired.outruns_f32 = __builtin_cpu_is("amdfam19h");
     install_sparse(kernels);
-    /* The same CPU. A panel is four vectors wide, too few sums for one with two 512-bit FMA pipes.
-     */
+    /* Zen 4 again. A panel is four vectors wide, and four sums are too few to keep a CPU with two
+     * 512-bit FMA pipes busy. */
     kernels->gemm.sparse.outruns_f32 = kernels->gemm.paired.outruns_f32;
     mf_install_tuning(MF_CPU_AVX512, kernels);
     kernels->isa = MF_ISA_AVX512;

@@ -267,8 +267,9 @@ void mf_gemm_plan(mf_gemm *gemm, size_t threads) {
     plan_slices(gemm);
     gemm->resident = gemm->packed && mf_panel_bytes(ukernel, gemm->blocks * gemm->depth, gemm->n) <=
                                          gemm->kernels->cache_bytes / 4;
-    /* Each worker reads the whole of the operand that is not divided. An 8-bit B that is
-     * smaller than C is cheaper to read than C is to hand to the worker that has its rows next. */
+    /* Each worker reads the whole of the operand that is not divided, so the larger one is divided.
+     * The exception is an 8-bit B that is smaller than C: dividing the rows then leaves each part
+     * of C in the cache of the worker that reads it in the next layer. */
     const bool small_b = mf_ukernel_is_integer(ukernel) && gemm->blocks * gemm->k < gemm->m;
     gemm->by_panels = gemm->batch == 1 && gemm->panels >= threads && gemm->n > gemm->m && !small_b;
     gemm->block_rows = block_rows(gemm, threads);

@@ -125,7 +125,8 @@ void mf_set_paired_slice(mf_strip *strip, const mf_paired_rows *a, size_t k, mf_
 size_t mf_sparse_bytes(const mf_gemm *gemm, size_t rows);
 /* Notes in the scratch where a task's rows are zero. */
 void mf_find_task_nonzeros(const mf_gemm *gemm, const mf_rows *a, size_t rows, void *scratch);
-/* For those rows by the panel that has these columns, from the start of the depth. */
+/* The sparse part of the strip that multiplies those rows by the panel with these columns. Its
+ * masks start at word 0, and are null if the panel is to be multiplied in full. */
 mf_sparse_strip mf_sparse_strip_in(const mf_gemm *gemm, const void *b, mf_range columns,
                                    size_t rows, void *scratch);
 /* How many of its masks a strip passes over, if it starts at this word of this block. */

@@ -24,8 +24,8 @@ size_t mf_sparse_bytes(const mf_gemm *gemm, size_t rows) {
            mf_times(gemm->blocks * chunks_in_block(gemm), (rows + 1) * sizeof(mf_nonzero_mask));
 }
 
-/* After the last chunk comes another panel, or another layer, of which all is taken to be needed.
- */
+/* Sets the extra mask after each chunk's rows: the words of the next chunk that any row needs. What
+ * follows the last chunk is another panel or another layer, so all of it counts as needed. */
 static void note_needed_words(mf_nonzero_mask *masks, size_t chunks, size_t rows) {
     for (; chunks > 1; chunks--, masks += rows + 1) {
         mf_nonzero_mask any = 0;
@@ -53,6 +53,7 @@ void mf_find_task_nonzeros(const mf_gemm *gemm, const mf_rows *a, size_t rows, v
 
 mf_sparse_strip mf_sparse_strip_in(const mf_gemm *gemm, const void *b, mf_range columns,
                                    size_t rows, void *scratch) {
+    /* The row after the panel's last says whether its weights are finite (mf_check_panel). */
     const float *check = (const float *)((const char *)b + columns.begin * gemm->b.column_stride +
                                          mf_panel_bytes(gemm->ukernel, gemm->blocks * gemm->k,
                                                         columns.end - columns.begin));

@@ -1,4 +1,5 @@
-/* The sparse microkernel (backends/sparse.h). It follows gemm.h, and needs vec_condition_bits. */
+/* The sparse microkernel (backends/sparse.h). Include it after vector/gemm.h. It needs
+ * vec_condition_bits from vec.h. */
 
 enum {
     SPARSE_VECTORS = MF_SPARSE_WIDTH / VEC_LANES,
@@ -29,6 +30,8 @@ static size_t find_nonzeros(const float *row, size_t k, mf_nonzero_mask *masks, 
     return count;
 }
 
+/* A weight times zero is a zero if the weight is finite, and otherwise NaN. Once the bits of a NaN
+ * have been ORed into a lane, that lane stays NaN, and so does the sum of the lanes. */
 static void check_panel(float *panel, size_t k, size_t width) {
     vec_u32 unless_finite = {0};
     for (size_t at = 0; at < k * width; at += VEC_LANES)
@@ -37,8 +40,8 @@ static void check_panel(float *panel, size_t k, size_t width) {
     panel[k * width] = vec_sum((vec)unless_finite);
 }
 
-/* Memory keeps up only if it is asked evenly, so each row that is multiplied asks for a few lines.
- */
+/* A range to prefetch. A burst of prefetches would stall the core, so each row that is multiplied
+ * prefetches the next few `lines` of it. */
 typedef struct prefetch_run {
     const char *next;
     size_t lines;
@@ -110,7 +113,8 @@ MF_INLINE void finish_sparse_row(const sparse_state *state, size_t row, int vect
                        j + 1 < vectors ? VEC_LANES : last_lanes);
 }
 
-/* Takes every row through one chunk. Without masks, there is nothing to add. */
+/* Adds one chunk's products to the sums of every row. The `first` chunk starts them at zero, and
+ * the `last` writes C. Without masks the sums are complete already, and only C is written. */
 MF_INLINE void multiply_chunk_as(sparse_state *state, bool first, bool last, int vectors) {
     const mf_strip *strip = state->strip;
     const size_t rows = strip->rows, *offsets = strip->a.offsets;
@@ -181,7 +185,8 @@ static void multiply_chunks(sparse_state *state) {
     }
 }
 
-/* The plain microkernel leaves its sums where multiply_chunk does. */
+/* Multiplies the zeros too, with the plain microkernel. The sums go to the strip's scratch rows,
+ * from which multiply_chunk applies the epilogue. */
 static void multiply_in_full(const mf_strip *sparse) {
     const size_t width = (size_t)TILE_VECTORS * VEC_LANES;
     const size_t columns = mf_round_up(sparse->columns, VEC_LANES);
@@ -199,8 +204,8 @@ static void multiply_in_full(const mf_strip *sparse) {
 
 static void multiply_sparse(const mf_strip *strip) {
     sparse_state state = {.strip = strip, .a = strip->a.data};
-    /* The sign of a zero sum depends on whether zeros were skipped. Adding a bias that is never -0
-     * takes that away. */
+    /* A sum of zero may be +0 or -0, depending on whether zeros were skipped. Adding +0 makes both
+     * +0, so a bias is always added, with any -0 in it turned into +0 here. */
     const float *bias = strip->epilogue.bias;
     if (bias)
         EACH_VECTOR(strip->columns, state.bias[at / VEC_LANES] =

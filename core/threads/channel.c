@@ -185,7 +185,8 @@ static mf_service run_jobs(mf_channel *channel, roster mine) {
 
 mf_service mf_channel_serve(mf_channel *channel, unsigned pool_id, size_t seat) {
     roster mine = read_roster(channel);
-    /* Before it has a seat, nobody waits for it if it must queue for the other CPU. */
+    /* The move may have to wait for the other CPU. It comes before the helper takes a seat, so that
+     * the team does not wait with it. */
     if (seat > 0 && mine.seated < mine.seats)
         leave_leader_cpu(channel);
     if (!take_seat(channel, pool_id, seat, &mine))

@@ -74,7 +74,8 @@ mf_conv_patch mf_patch_at(const mf_conv *conv, size_t index);
 /* The copy is channels-last and unsigned. It has a slab of rows for each plane of the filter. */
 size_t mf_patch_row_bytes(const mf_conv *conv);
 size_t mf_patch_slab_bytes(const mf_conv *conv);
-/* The room for it, in whole cache lines, of which the last is only there to be run on into. */
+/* The room for the copy, in whole cache lines. It has a spare line at the end, since vector loads
+ * and stores may run past the last pixel. */
 size_t mf_patch_bytes(const mf_conv *conv);
 void mf_copy_patch(const mf_conv *conv, const mf_conv_data *data, const mf_conv_patch *patch,
                    uint8_t *to);

@@ -1,9 +1,9 @@
 /* Direct convolution of 8-bit tensors in int16, for one group and no dilation along the rows.
  *
- * It is for few input channels, as in a network's stem: their pixels are not filled up to whole
- * words, and a photo's bytes are too far apart to be summed in int16 anyway. The weights are stored
- * widened, and the input is widened once for each patch (integer.h). A block of the product is one
- * row of the filter. */
+ * It is for few input channels, as in a network's stem. The direct method would pad each pixel to
+ * whole words, and a photo's bytes vary too much for its short cut of summing in int16. Here the
+ * weights are stored widened, and the input is widened once for each patch (integer.h). A block of
+ * the product is one row of the filter. */
 #include "ops/conv/integer.h"
 
 #include <string.h>
@@ -102,7 +102,8 @@ static void run(const mf_conv *conv, mf_conv_data *data, mf_worker *worker) {
         strip.rows = patch.height * patch.width;
         strip.b = (const char *)data->packed + channel / mf_micro_panel(filter) * strip.b_stride;
         mf_aim_strip(conv, data, patch.pixel, channel, &strip);
-        /* The step is taken for each micro-panel, so the next panel is covered. */
+        /* The prefetch advances by this much for each micro-panel that is multiplied, and so covers
+         * the whole of the next panel. */
         strip.prefetch = (const char *)strip.b +
                          mf_divide_up(strip.columns, mf_micro_panel(filter)) * strip.b_stride;
         strip.prefetch_bytes = strip.b_stride;

@@ -19,7 +19,8 @@ enum {
     NARROW_BYTES = 16,
     /* Workers divide their results at multiples of this, to keep whole cache lines. */
     GRAIN = 16,
-    /* Each run of axes takes a pass, and each further pass leaves under 1/4 of the elements. */
+    /* Each run of reduced axes takes a pass. Each further pass leaves under 1/4 of the elements, of
+     * which a tensor has at most 2^46. */
     MAX_PASSES = (MF_MAX_RANK + 1) / 2 + 46 / 2,
 };
 

@@ -16,7 +16,8 @@ enum {
 };
 
 enum {
-    /* Under half of this room is used, as a rule. Much more would no longer be in a near cache. */
+    /* The limit on the room for staged rows, beyond which they would no longer stay in L2. The room
+     * allows for every run to be split, so as a rule under half of it is used. */
     MOST_STAGED_BYTES = 1 << 20
 };
 

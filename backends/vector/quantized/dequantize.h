@@ -27,6 +27,7 @@ MF_INLINE void dequantize_rows(const mf_strip *strip, const mf_sums *sums, bool 
     }
 }
 
+/* A strip that ends inside a vector is left to the general epilogue. */
 static void dequantize(const mf_strip *strip, const mf_sums *sums) {
     if (strip->columns % VEC_LANES != 0)
         strip->kernels->gemm.finish(strip, sums);

@@ -3,10 +3,10 @@
 #include "graph/passes/passes.h"
 #include "graph/passes/rewriter/match.h"
 
-/* In per cent. Networks with trained weights mostly have more. */
+/* The share of zeros, in per cent. Networks with trained weights mostly have more. */
 enum {
     AFTER_RELU = 50,
-    AFTER_RESIDUAL_RELU = 35, /* whose sum has a term that is never negative */
+    AFTER_RESIDUAL_RELU = 35, /* fewer, as a residual from another Relu is never negative */
 };
 
 static unsigned after_relu(const mf_node *node) {

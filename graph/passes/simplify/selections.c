@@ -8,8 +8,8 @@
 #include "ops/linear/matmul.h"
 #include "ops/norm/params.h"
 
-/* For a Gather of one constant index, its axis counted from the end, unless that is the last. Else
- * 0. */
+/* The axis of a Gather with one constant index, counted from the end, and so -2 or less. It is 0
+ * for any other node, and for a Gather along the last axis, which selects a column. */
 static int selected_axis(const mf_node *node) {
     if (!mf_is(node, &mf_op_gather) || !mf_is_float32(node->in[0]) ||
         !mf_is_constant(node->in[1]) || mf_count(&node->in[1]->tensor) != 1)
@@ -24,7 +24,8 @@ static int64_t size_along(const mf_value *value, int axis) {
     return value->tensor.rank + axis < 0 ? 1 : value->tensor.dims[value->tensor.rank + axis];
 }
 
-/* How many of a node's first inputs give each row of its result from the same row of theirs. */
+/* A node works row by row on an input if each row of its result needs only the same row of that
+ * input. This gives the number of such inputs, which are the node's first ones. */
 static size_t row_inputs(const mf_node *node) {
     const mf_op *op = node->operation.op;
     if (!mf_has_one_result(node) || op->flags & MF_OP_RANDOM)
@@ -44,11 +45,15 @@ static size_t row_inputs(const mf_node *node) {
     return node->operation.layout == MF_LAYOUT_BROADCAST ? node->in_count : 0;
 }
 
+/* Whether the node works row by row on this input, and the input is not broadcast along the
+ * axis. */
 static bool spans(const mf_node *node, size_t input, int axis) {
     return input < row_inputs(node) && node->in[input] && size_along(node->in[input], axis) != 1;
 }
 
-/* Whether the node can be given one row of each input that spans the axis. */
+/* Whether the node can compute one row from one row of each input that spans the axis. Those must
+ * provably have the result's size there: another dynamic size might turn out to be a broadcast
+ * 1. */
 static bool can_shrink(const mf_node *node, int axis) {
     const int64_t size = size_along(node->out[0], axis);
     bool any = false;
@@ -69,6 +74,8 @@ static const mf_node *sole_selector(const mf_value *value) {
                : NULL;
 }
 
+/* A step of the backward sweep. If one Gather alone needs this node's result, and the node can
+ * shrink, that Gather alone needs the inputs too, as far as this node is concerned. */
 static void note_needs(const mf_node *node) {
     const mf_node *selector = node->out_count > 0 ? sole_selector(node->out[0]) : NULL;
     if (selector && !can_shrink(node, selected_axis(selector)))
@@ -99,6 +106,8 @@ static mf_value *make_index(mf_rewriter *r, const mf_node *gather, int rank, boo
     return mf_make_constant(r, &index);
 }
 
+/* A step of the forward sweep. A node that shrinks gets a copy of the Gather on each input that is
+ * still whole. The original Gather stays, to give the result its rank, and takes row 0 of 1. */
 static void shrink(mf_rewriter *r, mf_node *node) {
     if (selected_axis(node) && sole_selector(node->in[0]))
         mf_replace_input(r, node, 1, make_index(r, node, node->in[1]->tensor.rank, true));
