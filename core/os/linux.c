@@ -58,6 +58,11 @@ int mf_os_current_cpu(void) {
     return sched_getcpu();
 }
 
+static bool has_mask(const cpu_set_t *expected) {
+    cpu_set_t mask;
+    return sched_getaffinity(0, sizeof mask, &mask) == 0 && CPU_EQUAL(&mask, expected);
+}
+
 /* Linux moves a thread at once when its mask no longer has the CPU that it is on. A seccomp filter
  * may kill the process for setting a mask, so under one the thread stays. */
 void mf_os_leave_cpu(int cpu) {
@@ -67,13 +72,14 @@ void mf_os_leave_cpu(int cpu) {
         return;
     mask = allowed;
     CPU_CLR(cpu, &mask);
-    if (sched_setaffinity(0, sizeof mask, &mask) != 0)
+    /* The move may wait for the other CPU. If the app sets a mask meanwhile, that one stays. */
+    if (sched_setaffinity(0, sizeof mask, &mask) != 0 || !has_mask(&mask))
         return;
     /* `allowed` lacks the CPUs that are offline, or outside the container for now. A thread that
      * had no limit of its own gets none, so that it can still use those when they come. */
     memset(&mask, UINT8_MAX, sizeof mask);
     sched_setaffinity(0, sizeof mask, &mask);
-    if (sched_getaffinity(0, sizeof mask, &mask) != 0 || !CPU_EQUAL(&mask, &allowed))
+    if (!has_mask(&allowed))
         sched_setaffinity(0, sizeof allowed, &allowed);
 }
 

@@ -4,6 +4,7 @@
 
 #include <fenv.h>
 #include <float.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -72,6 +73,50 @@ TEST_EACH(a_thread_that_leaves_a_cpu_may_still_use_the_same_ones, 2) {
     ck_assert(CPU_EQUAL(&before, &after));
     if (prctl(PR_GET_SECCOMP) == 0)
         ck_assert_int_eq(moves > 0, CPU_COUNT(&before) > 1);
+}
+
+typedef struct mover {
+    atomic_bool has_moved, may_end;
+} mover;
+
+static void *leave_own_cpu(void *argument) {
+    mover *state = argument;
+    mf_os_leave_cpu(mf_os_current_cpu());
+    state->has_moved = true;
+    while (!state->may_end)
+        sched_yield();
+    return NULL;
+}
+
+/* Catches a thread as it leaves a CPU, and pins it to that one. Says whether the pin was lost. */
+static bool loses_pin(const cpu_set_t *all) {
+    mover state = {0};
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, leave_own_cpu, &state), 0);
+    cpu_set_t seen = *all, pin;
+    while (!state.has_moved && CPU_EQUAL(&seen, all))
+        pthread_getaffinity_np(thread, sizeof seen, &seen);
+    CPU_XOR(&pin, all, &seen);
+    const bool pinned = pthread_setaffinity_np(thread, sizeof pin, &pin) == 0; /* unless empty */
+    while (!state.has_moved)
+        sched_yield();
+    pthread_getaffinity_np(thread, sizeof seen, &seen);
+    state.may_end = true;
+    pthread_join(thread, NULL);
+    return pinned && !CPU_EQUAL(&seen, &pin);
+}
+
+/* Linux has no compare-and-swap for a mask, so one that is set just after the move can be lost. */
+TEST(a_mask_that_the_app_sets_during_a_move_stays) {
+    enum {
+        TRIES = 40
+    };
+    cpu_set_t all;
+    ck_assert_int_eq(sched_getaffinity(0, sizeof all, &all), 0);
+    int lost = 0;
+    for (int i = 0; i < TRIES; i++)
+        lost += loses_pin(&all);
+    ck_assert_int_lt(lost, TRIES / 2);
 }
 
 static bool keeps_denormals(void) {
