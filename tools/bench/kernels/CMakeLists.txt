@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(minfer_kernel_race LANGUAGES C)
 set(CMAKE_BUILD_TYPE Release CACHE STRING "")
-set(MINFER_BUILD ${PROJECT_SOURCE_DIR}/../../../build CACHE PATH "Where libminfer.so was built")
+set(MINFER_BUILD ${PROJECT_SOURCE_DIR}/../../../build/release CACHE PATH "Has libminfer.so")
 
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_library(MINFER_LIBRARY minfer PATHS ${MINFER_BUILD} NO_DEFAULT_PATH REQUIRED)
