@@ -50,6 +50,11 @@ static inline size_t mf_divide_up(size_t a, size_t b) {
     return a / b + (a % b != 0);
 }
 
+/* The length of even parts of `count`, none longer than `most`. */
+static inline size_t mf_even_part(size_t count, size_t most) {
+    return mf_divide_up(count, mf_divide_up(count, most));
+}
+
 static inline size_t mf_round_up(size_t a, size_t multiple) {
     return mf_divide_up(a, multiple) * multiple;
 }

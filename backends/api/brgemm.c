@@ -220,7 +220,7 @@ static void multiply(mf_strip *strip) {
 __attribute__((noinline)) static void multiply_copied(mf_strip *whole) {
     alignas(MF_CACHE_LINE) char copy[COPIED_WORDS * MF_WIDEST_PANEL * MF_WORD];
     const size_t depth = whole->depth, row_bytes = whole->columns * MF_WORD;
-    const size_t words = mf_divide_up(depth, mf_divide_up(depth, COPIED_WORDS));
+    const size_t words = mf_even_part(depth, COPIED_WORDS);
     mf_strip part = *whole;
     part.b = copy;
     part.b_stride = row_bytes;
@@ -331,7 +331,7 @@ static void run_region(const batch *work, const region *whole) {
         const size_t row_bytes = mf_times(work->count, plan->depth * MF_WORD) + 1;
         const size_t most = mf_max(tuning[MF_TUNE_BRGEMM_BLOCK_BYTES] / row_bytes,
                                    2 * tuning[MF_TUNE_BRGEMM_COPY_ROWS]);
-        rows = mf_round_up(mf_divide_up(rows, mf_divide_up(rows, most)), plan->height);
+        rows = mf_round_up(mf_even_part(rows, most), plan->height);
     }
     region part = *whole;
     for (size_t row = whole->rows.begin; row < whole->rows.end; row += rows) {

@@ -261,8 +261,7 @@ static void multiply_runs(const mf_strip *strip) {
         sum_totals(&job);
     const bool widens = job.form.runs == RUN_WIDENED;
     mf_ukernel ukernel = *strip->ukernel;
-    ukernel.height =
-        widens ? WIDENED_ROWS : mf_divide_up(strip->rows, mf_divide_up(strip->rows, MF_SUM_ROWS));
+    ukernel.height = widens ? WIDENED_ROWS : mf_even_part(strip->rows, MF_SUM_ROWS);
     ukernel.accumulate = widens ? sum_widened : sum_in_int16;
     job.strip.ukernel = &ukernel;
     /* The prefetch advances for every DOT_VECTORS vectors of columns, and so several times for each

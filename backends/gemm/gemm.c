@@ -217,7 +217,7 @@ static void plan_slices(mf_gemm *gemm) {
     const bool paired = mf_ukernel_is_paired(ukernel);
     const size_t depth = mf_max(paired ? gemm->blocks * gemm->depth : gemm->depth, 1);
     gemm->slice_blocks = mf_max(most / depth, 1);
-    gemm->slice_words = mf_divide_up(depth, mf_divide_up(depth, most));
+    gemm->slice_words = mf_even_part(depth, most);
     if (ukernel->chunk)
         gemm->slice_words = mf_round_up(gemm->slice_words, ukernel->chunk);
 }

@@ -36,11 +36,6 @@ static bool reads_a_in_place(const mf_matmul *matmul) {
     return matmul->a.dtype == own && (matmul->a.column_stride == 1 || matmul->gemm.k <= 1);
 }
 
-/* The length of even parts of `count`, none longer than `most`. */
-static size_t even_part(size_t count, size_t most) {
-    return mf_divide_up(count, mf_divide_up(count, most));
-}
-
 /* Dividing the rows makes each task pack B again, and dividing the columns makes each read A again.
  * So the threads divide the longer side, unless the batch gives them enough to do. */
 static void plan_grid(mf_dynamic_plan *plan, const mf_gemm *gemm, size_t threads) {
@@ -71,9 +66,10 @@ static size_t plan_dynamic(mf_matmul *matmul, size_t threads) {
     /* An integer product has one slice, as its C may be of bytes, which cannot hold partial
      * sums. */
     const size_t depth = mf_max(gemm->depth, 1);
-    const size_t words = mf_ukernel_is_integer(ukernel)
-                             ? depth
-                             : even_part(depth, gemm->kernels->tuning[MF_TUNE_DYNAMIC_SLICE_WORDS]);
+    const size_t words =
+        mf_ukernel_is_integer(ukernel)
+            ? depth
+            : mf_even_part(depth, gemm->kernels->tuning[MF_TUNE_DYNAMIC_SLICE_WORDS]);
     plan->slice = words * ukernel->per_word;
     plan->height = mf_tile_height(ukernel, gemm->m);
     plan->strip_rows = mf_round_up(

@@ -153,6 +153,7 @@ MF_INLINE void multiply_chunk_as(sparse_state *state, bool first, bool last, int
 }
 
 static void multiply_chunk(sparse_state *state, bool first, bool last) {
+    _Static_assert(SPARSE_VECTORS <= 8, "each width of a panel needs a case");
     switch (mf_divide_up(state->strip->columns, VEC_LANES)) {
     case 1: multiply_chunk_as(state, first, last, 1); break;
     case 2: multiply_chunk_as(state, first, last, 2); break;

@@ -68,11 +68,11 @@ static const pass passes[] = {
 
 /* A subgraph learns what is known by now of the outer values that it reads. */
 static void pass_shapes_in(const mf_node *node) {
-    size_t outer = mf_explicit_inputs(node);
     for (size_t i = 0; i < node->body_count; i++) {
         const mf_graph *body = node->bodies[i];
+        mf_value *const *outer = mf_captured_inputs(node, i);
         for (size_t j = body->in_count - body->capture_count; j < body->in_count; j++)
-            mf_copy_shape(&body->in[j]->tensor, &node->in[outer++]->tensor);
+            mf_copy_shape(&body->in[j]->tensor, &(*outer++)->tensor);
     }
 }
 

@@ -177,9 +177,8 @@ typedef struct input_view {
     size_t top, left, height, width;         /* in output pixels */
 } input_view;
 
-/* From a plane of bytes for each channel to pixels. */
-static void transpose_bytes(const mf_kernels *kernels, const char *from, size_t plane,
-                            size_t channels, const mf_copy_axis *pixels, char *to) {
+void mf_transpose_bytes(const mf_kernels *kernels, const void *from, size_t plane, size_t channels,
+                        const mf_copy_axis *pixels, void *to) {
     mf_strided copy;
     mf_strided_begin(&copy, 1);
     mf_strided_axis(&copy, pixels->count, 1, pixels->out);
@@ -218,7 +217,7 @@ static void copy_pixels(const mf_conv *conv, const mf_conv_data *data, const mf_
     if (conv->nchw && size == sizeof(float))
         kernels->movement.transpose32(from, pixels, to, filter->inputs, filter->inputs, count);
     else if (conv->nchw)
-        transpose_bytes(kernels, from, pixels, filter->inputs, &along, to);
+        mf_transpose_bytes(kernels, from, pixels, filter->inputs, &along, to);
     else if (pixel != channels * size || filter->groups > 1)
         kernels->movement.copy(from, to, filter->inputs * size, &(mf_copy_axis){1}, &along);
     else if (!gate)

@@ -1,8 +1,6 @@
 /* Divides the output of an 8-bit convolution into patches, and copies the input of each. */
 #include "ops/conv/integer.h"
 
-#include "ops/engines/strided.h"
-
 #include <string.h>
 
 enum {
@@ -16,7 +14,7 @@ bool mf_plan_patches(mf_conv *conv, size_t bytes, size_t threads) {
     if (conv->window.batch == 0 || mf_window_outputs(&conv->window) == 0 ||
         conv->filter.groups == 0)
         return false;
-    conv->patch_width = mf_divide_up(x->output, mf_divide_up(x->output, WIDEST_PATCH));
+    conv->patch_width = mf_even_part(x->output, WIDEST_PATCH);
     const size_t fit = mf_max(bytes / z->kernel / mf_times(mf_patch_row_bytes(conv), y->stride), 1);
     const size_t patches = mf_round_up(mf_divide_up(y->output, fit), threads);
     conv->patch_height = conv->patch_width < x->output ? 1 : mf_divide_up(y->output, patches);
@@ -75,13 +73,9 @@ static void copy_pixels(const mf_conv *conv, const uint8_t *image, size_t first,
         _Pragma("GCC unroll 4") for (size_t i = 0; i < zipped; i++, to += channels)
             memcpy(to, &words[i], MF_WORD);
     }
-    if (count == 0)
-        return;
-    mf_strided copy;
-    mf_strided_begin(&copy, 1);
-    mf_strided_axis(&copy, count, 1, (ptrdiff_t)channels);
-    mf_strided_axis(&copy, channels, (ptrdiff_t)plane, 1);
-    mf_strided_run(&copy, conv->filter.kernels, image + first, to, MF_SOLO(NULL));
+    if (count > 0)
+        mf_transpose_bytes(conv->filter.kernels, image + first, plane, channels,
+                           &(mf_copy_axis){count, 1, (ptrdiff_t)channels}, to);
 }
 
 /* Makes int8 values unsigned by adding 128. It may run on for 7 bytes. */

@@ -109,18 +109,15 @@ static size_t point_stride(const mf_conv *conv) {
                               tile_bytes(&conv->filter));
 }
 
-static size_t even_part(size_t count, size_t most) {
-    return mf_divide_up(count, mf_divide_up(count, most));
-}
-
 static void plan(mf_conv *conv, size_t threads) {
     (void)threads;
     if (conv->window.batch == 0 || mf_window_outputs(&conv->window) == 0)
         return;
     const size_t most = MF_SUM_ROWS / conv->filter.ukernel->height * conv->filter.ukernel->height;
-    const size_t across = even_part(mf_divide_up(conv->window.axes[2].output, 2), most);
+    const size_t across = mf_even_part(mf_divide_up(conv->window.axes[2].output, 2), most);
     conv->patch_width = 2 * across;
-    conv->patch_height = 2 * even_part(mf_divide_up(conv->window.axes[1].output, 2), most / across);
+    conv->patch_height =
+        2 * mf_even_part(mf_divide_up(conv->window.axes[1].output, 2), most / across);
     conv->worker_bytes =
         sizeof(scratch) + mf_patch_bytes(conv) + MF_INT16_POINTS * point_stride(conv);
     mf_reserve_rescaler(conv);

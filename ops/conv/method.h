@@ -123,6 +123,10 @@ size_t mf_direct_bytes(const mf_filter *filter);
 mf_job mf_pack_direct;
 void mf_plan_direct(mf_conv *conv, size_t threads);
 
+/* From a plane of `plane` bytes for each channel to pixels, which lie pixels->out bytes apart. */
+void mf_transpose_bytes(const mf_kernels *kernels, const void *from, size_t plane, size_t channels,
+                        const mf_copy_axis *pixels, void *to);
+
 /* A run of output pixels, by one panel of a group's output channels. */
 typedef struct mf_direct_task {
     mf_gemm_task gemm;
